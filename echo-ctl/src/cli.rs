@@ -1,0 +1,30 @@
+//! The command line. Each command keeps its own arguments, beside the code that uses them.
+
+use clap::{Parser, Subcommand};
+
+use crate::{sessions, setup};
+
+/// Tells you the moment a coding agent is waiting for you.
+#[derive(Debug, Parser)]
+#[command(name = "echo-ctl", version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Sessions(sessions::Command),
+    #[command(flatten)]
+    Setup(setup::Command),
+}
+
+impl Cli {
+    pub(crate) fn run(self) -> anyhow::Result<()> {
+        match self.command {
+            Command::Sessions(command) => command.run(),
+            Command::Setup(command) => command.run(),
+        }
+    }
+}

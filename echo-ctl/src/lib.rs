@@ -1,0 +1,15 @@
+//! `echo-ctl`: Echo's command line. This crate serves that binary and promises nothing to others.
+
+mod cli;
+mod exit;
+mod render;
+mod sessions;
+mod setup;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+pub fn main() -> ExitCode {
+    exit::report(cli::Cli::parse().run())
+}

@@ -1,0 +1,1 @@
+//! How events and sessions look on a terminal.

@@ -1,0 +1,58 @@
+//! `echo-hook`: hands one hook payload, unparsed, to the daemon or else to the spool.
+//!
+//! It runs inside the agent's loop, where a failing status blocks the tool and anything printed
+//! reaches the model. So it always exits 0, and prints nothing but an opted-in answer.
+//!
+//! The modules that Echo's other binaries share are public, and promise nothing to others.
+
+pub mod copy;
+mod deliver;
+mod origin;
+pub mod spool;
+mod stdin;
+mod wait;
+
+use std::{env, panic};
+
+use echo_proto::Home;
+use echo_proto::wire::{Delivery, Greeting, Request};
+
+use crate::deliver::Receipt;
+use crate::spool::{EntryId, Spool};
+
+/// The argument that lets the hook wait for a decision.
+pub const ANSWERS_FLAG: &str = "--answers";
+
+/// How long the hook waits for a decision. The agent's own time-out should be a little longer.
+pub const ANSWER_WAIT: std::time::Duration = std::time::Duration::from_secs(12 * 60 * 60);
+
+pub fn main() {
+    panic::set_hook(Box::new(|_| {}));
+    let _ = panic::catch_unwind(forward);
+}
+
+fn forward() -> Option<()> {
+    let id = EntryId::now();
+    let home = Home::from_env().ok()?;
+    let mut delivery = Delivery::default();
+    delivery.id = Some(id.to_string());
+    delivery.at = Some(id.unix_seconds());
+    delivery.process = origin::agent_process();
+    delivery.attended = origin::attended();
+    delivery.tmux = origin::tmux_pane();
+    delivery.can_wait = env::args_os().any(|arg| arg == ANSWERS_FLAG);
+
+    let payload = stdin::read();
+    delivery.oversized = payload.is_none();
+    let payload = payload.unwrap_or_default();
+    delivery.bytes = Some(payload.len());
+    let mut header = serde_json::to_vec(&Greeting::from(Request::Hook(delivery))).ok()?;
+    header.push(b'\n');
+
+    match deliver::send(&home, &header, &payload) {
+        Ok(Receipt::Stored) => {}
+        Ok(Receipt::Held(replies)) => deliver::print_answer(replies).ok()?,
+        Err(_) => Spool::of(&home).put(&id, &header, &payload),
+    }
+    Some(())
+}

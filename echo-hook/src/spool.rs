@@ -1,0 +1,203 @@
+//! Where payloads wait while the daemon cannot take them.
+//!
+//! Each entry is one file in `spool/`, holding exactly what would have gone over the socket, so a
+//! torn one costs only itself. Hooks share two counters without a lock, because appending is
+//! atomic: the *length* of `spool.size` counts blocks in use, that of `spool.lost` payloads lost.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use echo_proto::Home;
+use nix::sys::signal::{SigSet, Signal};
+
+/// Past this, payloads are counted and dropped.
+pub const MAX_SPOOL_BYTES: u64 = 256 << 20;
+
+/// The smallest entry still takes this much disk.
+const BLOCK_BYTES: u64 = 4096;
+
+const DRAFT_EXTENSION: &str = "part";
+
+/// A draft this old belongs to a hook that died while writing it.
+const DRAFT_LIFETIME: Duration = Duration::from_secs(60);
+
+/// Names a delivery, and puts it in order even if the wall clock jumps.
+#[derive(Debug)]
+pub(crate) struct EntryId {
+    wall: Duration,
+    uptime: Duration,
+}
+
+impl EntryId {
+    pub(crate) fn now() -> Self {
+        let wall = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Self { wall, uptime: echo_platform::uptime() }
+    }
+
+    pub(crate) fn unix_seconds(&self) -> f64 {
+        self.wall.as_micros() as f64 / 1e6
+    }
+}
+
+impl fmt::Display for EntryId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (wall, uptime) = (self.wall.as_micros(), self.uptime.as_micros());
+        write!(f, "{wall:014x}-{uptime:012x}-{:x}", std::process::id())
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Spool {
+    home: PathBuf,
+    dir: PathBuf,
+}
+
+impl Spool {
+    pub fn of(home: &Home) -> Self {
+        Self { home: home.dir().to_owned(), dir: home.dir().join("spool") }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Creates the folder and the counters, so that a loss can be counted on a full disk.
+    pub fn prepare(&self) -> io::Result<()> {
+        echo_platform::private_dir(&self.dir)?;
+        self.counter("size").and(self.counter("lost")).map(drop)
+    }
+
+    /// Stores an entry, or failing that counts it as lost.
+    pub(crate) fn put(&self, id: &EntryId, header: &[u8], payload: &[u8]) {
+        // Past a file size limit, a write would kill us rather than fail.
+        let _ = SigSet::from(Signal::SIGXFSZ).thread_block();
+        if echo_platform::private_dir(&self.home).is_ok()
+            && self.write(id, header, payload).is_err()
+        {
+            let _ = self.counter("lost").and_then(|lost| add(&lost, 1));
+        }
+    }
+
+    fn write(&self, id: &EntryId, header: &[u8], payload: &[u8]) -> io::Result<()> {
+        let size = self.counter("size")?;
+        if DirBuilder::new().mode(0o700).create(&self.dir).is_ok() {
+            size.set_len(0)?;
+        }
+        let blocks = ((header.len() + payload.len()) as u64).div_ceil(BLOCK_BYTES);
+        if (size.metadata()?.len() + blocks) * BLOCK_BYTES > MAX_SPOOL_BYTES {
+            return Err(ErrorKind::StorageFull.into());
+        }
+        add(&size, blocks)?;
+        let entry = self.dir.join(format!("{id}-{}", echo_platform::boot_id()));
+        let draft = entry.with_extension(DRAFT_EXTENSION);
+        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
+        let written = file.write_all(header).and_then(|()| file.write_all(payload));
+        written
+            .and_then(|()| fs::rename(&draft, entry))
+            .inspect_err(|_| drop(fs::remove_file(&draft)))
+    }
+
+    /// Whether anything waits to be drained.
+    pub fn has_entries(&self) -> io::Result<bool> {
+        Ok(self.unsorted()?.next().is_some())
+    }
+
+    /// How many entries wait to be drained.
+    pub fn count(&self) -> u64 {
+        self.unsorted().map_or(0, |entries| entries.count() as u64)
+    }
+
+    /// The entries, oldest first: boot by boot, and within a boot by uptime.
+    pub fn entries(&self) -> io::Result<Vec<PathBuf>> {
+        let names = self.unsorted()?.map(|entry| entry.file_name());
+        let names: Vec<_> = names.filter_map(|name| name.into_string().ok()).collect();
+        Ok(in_order(&names).map(|name| self.dir.join(name)).collect())
+    }
+
+    fn unsorted(&self) -> io::Result<impl Iterator<Item = fs::DirEntry>> {
+        let listing = match fs::read_dir(&self.dir) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            listing => Some(listing?),
+        };
+        Ok(listing.into_iter().flatten().flatten().filter(is_entry))
+    }
+
+    /// Gives hooks the spool's whole allowance again. Call it when no entry is left.
+    pub fn mark_empty(&self) -> io::Result<()> {
+        let size = self.counter("size")?;
+        if size.metadata()?.len() == 0 { Ok(()) } else { size.set_len(0) }
+    }
+
+    /// How many payloads hooks have ever had to drop.
+    pub fn lost(&self) -> u64 {
+        fs::metadata(self.dir.with_extension("lost")).map_or(0, |counter| counter.len())
+    }
+
+    fn counter(&self, name: &str) -> io::Result<File> {
+        OpenOptions::new().append(true).create(true).mode(0o600).open(self.dir.with_extension(name))
+    }
+}
+
+fn add(mut counter: &File, amount: u64) -> io::Result<()> {
+    // On a full disk the file can still grow by a hole, though not atomically.
+    counter
+        .write_all(&vec![b'.'; amount as usize])
+        .or_else(|_| counter.set_len(counter.metadata()?.len() + amount))
+}
+
+fn is_entry(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    let is_draft = Path::new(&name).extension().is_some_and(|found| found == DRAFT_EXTENSION);
+    let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+    entry.file_type().is_ok_and(|kind| kind.is_file())
+        && name.to_str().is_some()
+        && (!is_draft || age().is_some_and(|age| age > DRAFT_LIFETIME))
+}
+
+/// Sorts names of the form `wall-uptime-pid-boot`, whose times have a fixed width.
+fn in_order(names: &[String]) -> impl Iterator<Item = &str> {
+    let mut boot_began = HashMap::new();
+    let mut entries = Vec::new();
+    for name in names {
+        let mut parts = name.split(['-', '.']);
+        let [wall, uptime, _, boot] = [(); 4].map(|()| parts.next().unwrap_or_default());
+        let began = boot_began.entry(boot).or_insert(wall);
+        *began = wall.min(began);
+        entries.push((boot, uptime, name.as_str()));
+    }
+    entries.sort_by_cached_key(|&(boot, uptime, name)| (boot_began[boot], uptime, name));
+    entries.into_iter().map(|(_, _, name)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn order_survives_a_clock_set_back_and_a_reboot() {
+        let written = ["50-10-1-aa", "20-11-2-aa", "21-12-3-aa", "90-01-1-bb", "91-02-2-bb"];
+        let listed: Vec<_> = written.iter().rev().map(ToString::to_string).collect();
+        assert_eq!(in_order(&listed).collect::<Vec<_>>(), written);
+    }
+
+    #[test]
+    fn a_full_spool_counts_what_it_drops_until_it_is_emptied() {
+        let dir = tempfile::tempdir().unwrap();
+        let spool = Spool::of(&Home::at(dir.path()));
+        spool.prepare().unwrap();
+        spool.counter("size").unwrap().set_len(MAX_SPOOL_BYTES / BLOCK_BYTES - 1).unwrap();
+        for _ in 0..3 {
+            spool.put(&EntryId::now(), b"header\n", b"payload");
+        }
+        assert_eq!((spool.count(), spool.lost()), (1, 2));
+
+        spool.mark_empty().unwrap();
+        spool.put(&EntryId::now(), b"header\n", b"payload");
+        assert_eq!((spool.count(), spool.lost()), (2, 2));
+    }
+}

@@ -1,0 +1,124 @@
+//! The few system facilities that Echo needs beyond `std`, the same on Linux and macOS.
+//!
+//! This crate serves Echo's own binaries and promises nothing to others.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod os;
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use nix::sys::socket::UnixAddr;
+use nix::unistd::geteuid;
+
+pub use os::{
+    ExitWatch, WATCHES_ARE_PROMPT, boot_id, exit_watch, peer, pid_namespace, process,
+    release_freed_memory,
+};
+
+/// The longest socket path that both systems take.
+const MAX_SOCKET_PATH: usize = 103;
+
+/// Ends a walk up the process tree that reused pids have turned into a loop.
+const MAX_ANCESTORS: usize = 256;
+
+/// A running process. `pid` and `started` together tell it from any later one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Process {
+    pub pid: u32,
+    pub parent: u32,
+    /// In the system's own unit: only good for comparing.
+    pub started: u64,
+    pub name: String,
+}
+
+/// Who is at the other end of a socket.
+#[derive(Debug, Clone, Copy)]
+pub struct Peer {
+    pub uid: u32,
+    /// Unknown when the peer is outside our pid namespace.
+    pub pid: Option<u32>,
+}
+
+impl Peer {
+    pub fn is_our_user(&self) -> bool {
+        self.uid == geteuid().as_raw()
+    }
+}
+
+/// The process `pid`, then its parent, and so on.
+pub fn lineage(pid: u32) -> impl Iterator<Item = Process> {
+    let mut next = pid;
+    std::iter::from_fn(move || process(next).inspect(|found| next = found.parent))
+        .take(MAX_ANCESTORS)
+}
+
+/// The wall clock, in Unix seconds.
+pub fn now() -> f64 {
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
+    since_epoch.unwrap_or_default().as_micros() as f64 / 1e6
+}
+
+/// Time since boot, sleep included. Unlike the wall clock it never jumps.
+pub fn uptime() -> Duration {
+    nix::time::clock_gettime(os::UPTIME_CLOCK).map_or(Duration::ZERO, Duration::from)
+}
+
+/// Calls `use_path` with a name for `path` that fits a socket address, however deep it lies.
+pub fn with_socket_path<T>(
+    path: &Path,
+    use_path: impl FnOnce(&Path) -> io::Result<T>,
+) -> io::Result<T> {
+    match (path.parent(), path.file_name()) {
+        (Some(dir), Some(name)) if path.as_os_str().len() > MAX_SOCKET_PATH => {
+            os::with_alias(dir, |alias| use_path(&alias.join(name)))
+        }
+        _ => use_path(path),
+    }
+}
+
+/// Connects to a socket that our own user serves, and returns it in non-blocking mode.
+///
+/// A blocking connect would hang on a full backlog; this gives `WouldBlock` instead.
+pub fn connect(path: &Path) -> io::Result<UnixStream> {
+    let stream = os::nonblocking_socket()?;
+    with_socket_path(path, |path| {
+        Ok(nix::sys::socket::connect(stream.as_raw_fd(), &UnixAddr::new(path)?)?)
+    })?;
+    if !peer(&stream)?.is_our_user() {
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "another user serves this socket"));
+    }
+    Ok(stream)
+}
+
+/// Makes `dir` a folder that only we can enter, creating or tightening it as needed.
+pub fn private_dir(dir: &Path) -> io::Result<()> {
+    let metadata = match fs::metadata(dir) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return DirBuilder::new().recursive(true).mode(0o700).create(dir);
+        }
+        found => found?,
+    };
+    let us = geteuid().as_raw();
+    if !metadata.is_dir() {
+        return Err(io::Error::new(ErrorKind::NotADirectory, "it is not a folder"));
+    }
+    // Whoever owns a link decides where it leads, so that must be us as well.
+    if metadata.uid() != us || fs::symlink_metadata(dir)?.uid() != us {
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "it belongs to another user"));
+    }
+    // Closing a folder such as /tmp would lock everybody else out of it.
+    if metadata.mode() & 0o1000 != 0 {
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "it is a shared folder"));
+    }
+    if metadata.mode() & 0o777 != 0o700 {
+        fs::set_permissions(dir, Permissions::from_mode(0o700))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, getsockopt, socket, sockopt};
+use nix::time::ClockId;
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
+use crate::{Peer, Process};
+
+/// Whether a file watch reports an append while the writer keeps the file open.
+pub const WATCHES_ARE_PROMPT: bool = true;
+
+pub(crate) const UPTIME_CLOCK: ClockId = ClockId::CLOCK_BOOTTIME;
+
+/// Becomes readable when a process exits.
+pub type ExitWatch = OwnedFd;
+
+pub fn exit_watch(pid: u32) -> io::Result<ExitWatch> {
+    let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
+    Ok(pidfd_open(pid.ok_or(io::ErrorKind::InvalidInput)?, PidfdFlags::empty())?)
+}
+
+/// The process `pid`, unless it has exited. A zombie has.
+pub fn process(pid: u32) -> Option<Process> {
+    let mut stat = [0; 1024];
+    let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut stat).ok()?;
+    let stat = String::from_utf8_lossy(&stat[..length]);
+    // The name may itself hold spaces and brackets.
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    let mut fields = rest.split(' ');
+    if matches!(fields.next()?, "Z" | "X") {
+        return None;
+    }
+    let parent = fields.next()?.parse().ok()?;
+    let started = fields.nth(17)?.parse().ok()?;
+    Some(Process { pid, parent, started, name: name.to_owned() })
+}
+
+/// The namespace in which this process's pids have their meaning.
+pub fn pid_namespace() -> Option<u64> {
+    let link = fs::read_link("/proc/self/ns/pid").ok()?;
+    link.to_str()?.strip_prefix("pid:[")?.strip_suffix(']')?.parse().ok()
+}
+
+/// Changes with every boot. Empty if the system does not say.
+pub fn boot_id() -> String {
+    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    id.chars().take(8).collect()
+}
+
+pub fn peer(socket: &impl AsFd) -> io::Result<Peer> {
+    let credentials = getsockopt(socket, sockopt::PeerCredentials)?;
+    let pid = u32::try_from(credentials.pid()).ok().filter(|&pid| pid != 0);
+    Ok(Peer { uid: credentials.uid(), pid })
+}
+
+/// Hands the heap's free pages back: glibc would keep a burst's peak for good.
+pub fn release_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    #[allow(unsafe_code)]
+    // SAFETY: malloc_trim has no preconditions, and no safe wrapper.
+    unsafe {
+        nix::libc::malloc_trim(0);
+    }
+}
+
+pub(crate) fn nonblocking_socket() -> io::Result<UnixStream> {
+    let flags = SockFlag::SOCK_NONBLOCK | SockFlag::SOCK_CLOEXEC;
+    Ok(socket(AddressFamily::Unix, SockType::Stream, flags, None)?.into())
+}
+
+pub(crate) fn with_alias<T>(
+    dir: &Path,
+    use_alias: impl FnOnce(&Path) -> io::Result<T>,
+) -> io::Result<T> {
+    let dir = File::open(dir)?;
+    use_alias(format!("/proc/self/fd/{}", dir.as_raw_fd()).as_ref())
+}

@@ -1,0 +1,102 @@
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::unix::fs::symlink;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::libc;
+use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, getsockopt, socket, sockopt};
+use nix::time::ClockId;
+
+use crate::{Peer, Process};
+
+/// FSEvents stays silent about an append until the writer closes the file.
+pub const WATCHES_ARE_PROMPT: bool = false;
+
+pub(crate) const UPTIME_CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
+
+/// Becomes readable when a process exits.
+pub struct ExitWatch(Kqueue);
+
+impl AsRawFd for ExitWatch {
+    fn as_raw_fd(&self) -> RawFd {
+        self.0.as_fd().as_raw_fd()
+    }
+}
+
+pub fn exit_watch(pid: u32) -> io::Result<ExitWatch> {
+    let queue = Kqueue::new()?;
+    let (filter, note) = (EventFilter::EVFILT_PROC, FilterFlag::NOTE_EXIT);
+    let exit = KEvent::new(pid as usize, filter, EvFlags::EV_ADD, note, 0, 0);
+    queue.kevent(&[exit], &mut [], None)?;
+    Ok(ExitWatch(queue))
+}
+
+/// The process `pid`, unless it has exited. A zombie has.
+#[allow(unsafe_code)]
+pub fn process(pid: u32) -> Option<Process> {
+    let mut info = MaybeUninit::<libc::proc_bsdinfo>::zeroed();
+    let size = size_of::<libc::proc_bsdinfo>() as libc::c_int;
+    let raw_pid = pid.try_into().ok()?;
+    // SAFETY: the buffer has the size passed, and all zeros is a valid value of this plain
+    // struct. The one safe wrapper, libproc, needs libclang to build.
+    let (filled, info) = unsafe {
+        let buffer = info.as_mut_ptr().cast();
+        (libc::proc_pidinfo(raw_pid, libc::PROC_PIDTBSDINFO, 0, buffer, size), info.assume_init())
+    };
+    let name = info.pbi_comm.iter().take_while(|&&byte| byte != 0).map(|&byte| byte as u8 as char);
+    (filled == size && info.pbi_status != libc::SZOMB).then(|| Process {
+        pid,
+        parent: info.pbi_ppid,
+        started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
+        name: name.collect(),
+    })
+}
+
+/// macOS has no pid namespaces.
+pub fn pid_namespace() -> Option<u64> {
+    None
+}
+
+/// Changes with every boot. Empty if the system does not say.
+#[allow(unsafe_code)]
+pub fn boot_id() -> String {
+    let mut id = [0u8; 64];
+    let mut length = id.len();
+    // SAFETY: the name ends in NUL and `length` is the buffer's. nix has no sysctl.
+    let status = unsafe {
+        let name = c"kern.bootsessionuuid".as_ptr();
+        libc::sysctlbyname(name, id.as_mut_ptr().cast(), &mut length, std::ptr::null_mut(), 0)
+    };
+    if status == 0 { String::from_utf8_lossy(&id[..8]).into_owned() } else { String::new() }
+}
+
+pub fn peer(socket: &impl AsFd) -> io::Result<Peer> {
+    let (uid, _) = nix::unistd::getpeereid(socket)?;
+    let pid = getsockopt(socket, sockopt::LocalPeerPid).ok();
+    Ok(Peer { uid: uid.as_raw(), pid: pid.and_then(|pid| pid.try_into().ok()) })
+}
+
+/// The system allocator does this by itself.
+pub fn release_freed_memory() {}
+
+pub(crate) fn nonblocking_socket() -> io::Result<UnixStream> {
+    let socket = socket(AddressFamily::Unix, SockType::Stream, SockFlag::empty(), None)?;
+    fcntl(&socket, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    let stream = UnixStream::from(socket);
+    stream.set_nonblocking(true)?;
+    Ok(stream)
+}
+
+pub(crate) fn with_alias<T>(
+    dir: &Path,
+    use_alias: impl FnOnce(&Path) -> io::Result<T>,
+) -> io::Result<T> {
+    let scratch = tempfile::tempdir_in("/tmp")?;
+    let alias = scratch.path().join("echo");
+    symlink(dir, &alias)?;
+    use_alias(&alias)
+}

@@ -1,0 +1,100 @@
+//! The blocking client.
+
+use std::time::Duration;
+
+use crate::connection::Connection;
+use crate::wire::{Decided, Reply, Request, StatusQuery, Verdict};
+use crate::{Error, Filter, Home, Status, Subscription};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Talks to the daemon. Each call makes its own connection.
+#[derive(Debug, Clone)]
+pub struct Client {
+    home: Home,
+    timeout: Duration,
+}
+
+impl Client {
+    /// A client of the daemon that the environment names.
+    pub fn from_env() -> Result<Self, Error> {
+        Home::from_env().map(Self::new)
+    }
+
+    /// A client of the daemon in `home`.
+    pub fn new(home: Home) -> Self {
+        Self { home, timeout: DEFAULT_TIMEOUT }
+    }
+
+    /// How long to wait for an answer, by default 5 s. Waiting for events has no limit.
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout.max(Duration::from_millis(1));
+        self
+    }
+
+    /// The daemon's health and its live sessions.
+    pub fn status(&self) -> Result<Status, Error> {
+        self.query(StatusQuery::default())
+    }
+
+    /// The daemon's health and the sessions that `query` picks.
+    pub fn query(&self, query: StatusQuery) -> Result<Status, Error> {
+        self.open(Request::Status(query))?.expect(as_status)
+    }
+
+    /// The status now, and again whenever it changes.
+    pub fn watch(&self, mut query: StatusQuery) -> Result<StatusWatch, Error> {
+        query.watch = true;
+        Ok(StatusWatch { connection: Some(self.open(Request::Status(query))?) })
+    }
+
+    /// The events that pass `filter`. The daemon must be running now; it may restart later.
+    pub fn subscribe(&self, filter: Filter) -> Result<Subscription, Error> {
+        Subscription::open(self.home.clone(), filter, self.timeout)
+    }
+
+    /// Resolves one block.
+    pub fn decide(&self, verdict: Verdict) -> Result<Decided, Error> {
+        self.open(Request::Decide(verdict))?.expect(|reply| match reply {
+            Reply::Decided(decided) => Some(*decided),
+            _ => None,
+        })
+    }
+
+    /// Sends any request that has a single reply.
+    pub fn request(&self, request: Request) -> Result<Reply, Error> {
+        self.open(request)?.expect(|reply| (!matches!(reply, Reply::Unknown)).then_some(reply))
+    }
+
+    fn open(&self, request: Request) -> Result<Connection, Error> {
+        Ok(Connection::open(&self.home, request, self.timeout)?.0)
+    }
+}
+
+/// Successive states, from [`Client::watch`]. Quick changes may be merged into one.
+///
+/// It ends after its first error, such as [`Error::Disconnected`] when the daemon stops.
+#[derive(Debug)]
+pub struct StatusWatch {
+    connection: Option<Connection>,
+}
+
+impl Iterator for StatusWatch {
+    type Item = Result<Status, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut connection = self.connection.take()?;
+        let status = connection.expect(as_status);
+        connection.wait_forever();
+        self.connection = status.is_ok().then_some(connection);
+        Some(status)
+    }
+}
+
+fn as_status(reply: Reply) -> Option<Status> {
+    match reply {
+        Reply::Status(status) => Some(status),
+        _ => None,
+    }
+}

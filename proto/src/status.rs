@@ -1,0 +1,158 @@
+//! The present state of the daemon and of every session.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Event, is_default};
+
+/// What `echo-ctl status --json` prints.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Status {
+    /// The daemon's health.
+    pub daemon: DaemonStatus,
+    /// Longest-blocked first, then working, idle and ended ones.
+    pub sessions: Vec<SessionStatus>,
+}
+
+/// The daemon's health.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct DaemonStatus {
+    /// Whether it answered.
+    pub running: bool,
+    /// Its process id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
+    /// Its release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// The identity of its journal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub journal: Option<String>,
+    /// The `seq` of the newest event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head: Option<u64>,
+    /// Hooks that wait in the spool.
+    #[serde(default)]
+    pub spooled: u64,
+    /// Inputs that could not be used. The log gives each one's cause.
+    #[serde(default)]
+    pub rejected: u64,
+    /// `gap` events stored: known losses.
+    #[serde(default)]
+    pub gaps: u64,
+    /// What the latest of them says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_gap: Option<String>,
+    /// What is wrong right now, such as a full disk, with what to do about it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
+    /// The token of the latest test payload that `echo-ctl doctor` sent through the hook.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe: Option<String>,
+}
+
+/// One session.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct SessionStatus {
+    /// The agent's own id for it.
+    pub session_id: String,
+    /// `claude-code`, or the name that a protocol agent gives.
+    pub agent: String,
+    /// What it is doing.
+    pub state: SessionState,
+    /// When that began, in Unix seconds. If blocked, when the oldest open block did.
+    pub since: f64,
+    /// The folder in which it began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// That folder's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// The agent's process id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
+    /// The model last seen in use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// What it waits for, is doing, or did last.
+    pub summary: String,
+    /// The open `agent_blocked` events, oldest first.
+    pub blocks: Vec<Event>,
+    /// The ids of those blocks that can be resolved through Echo right now.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub answerable: Vec<String>,
+    /// Its running subagents.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subagents: Vec<Subagent>,
+    /// How many tasks still run after its last turn.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub background_tasks: u64,
+    /// Tokens spent while Echo knew it, subagents included.
+    pub usage: Usage,
+    /// Where it runs, if in tmux.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tmux: Option<TmuxPane>,
+}
+
+/// What a session is doing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SessionState {
+    /// It waits for a person.
+    Blocked,
+    /// It, or one of its background tasks, is busy.
+    Working,
+    /// Its turn is over.
+    Idle,
+    /// It is gone.
+    Ended,
+    /// A value from a later release.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// A running subagent.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Subagent {
+    /// Its id, as on its events.
+    pub agent_id: String,
+    /// Its kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_type: Option<String>,
+}
+
+/// Token counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Usage {
+    /// Sent to the model, apart from the cache.
+    pub input_tokens: u64,
+    /// Written by the model.
+    pub output_tokens: u64,
+    /// Read from the prompt cache.
+    pub cache_read_tokens: u64,
+    /// Written to the prompt cache.
+    pub cache_write_tokens: u64,
+}
+
+/// A pane of a tmux server.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct TmuxPane {
+    /// The path of the server's socket.
+    pub socket: String,
+    /// The pane's id, such as `%3`.
+    pub pane: String,
+}

@@ -1,0 +1,256 @@
+//! The lines that pass over the socket. [`Client`](crate::Client) speaks them for you.
+//!
+//! A connection carries one [`Greeting`]. The daemon sends [`Reply`] lines, and on a
+//! subscription bare [`Event`] lines between them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Decision, Event, Filter, Status, TmuxPane, is_default};
+
+/// The version of these messages. It rises only for a change that an older peer would misread.
+pub const PROTOCOL: u32 = 1;
+
+/// The size of the largest hook payload, transcript line or protocol line, in bytes.
+pub const MAX_INPUT_BYTES: usize = 64 << 20;
+
+/// A connection's first line.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Greeting {
+    /// The [`PROTOCOL`] that the client speaks.
+    pub echo: u32,
+    /// What it wants.
+    #[serde(flatten)]
+    pub request: Request,
+}
+
+impl From<Request> for Greeting {
+    fn from(request: Request) -> Self {
+        Self { echo: PROTOCOL, request }
+    }
+}
+
+/// What a client wants.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "request", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Request {
+    /// Store the hook payload that follows.
+    Hook(Delivery),
+    /// Describe the daemon and its sessions.
+    Status(StatusQuery),
+    /// Send events.
+    Subscribe(Filter),
+    /// Resolve a block.
+    Decide(Verdict),
+    /// Say which alert channels the daemon can reach.
+    AlertChannels,
+    /// Fire every alert channel, and say how each fared.
+    AlertTest,
+}
+
+/// A line from the daemon.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "reply", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reply {
+    /// Opens the answer to every request but a hook's.
+    Hello(Hello),
+    /// The hook's payload is committed.
+    Stored,
+    /// The hook's payload is committed, and an [`Answer`](Self::Answer) may follow.
+    Hold,
+    /// What a held hook should print.
+    Answer(Answer),
+    /// The daemon and its sessions.
+    Status(Status),
+    /// Everything up to here that passes the filter has been sent.
+    Bookmark(Bookmark),
+    /// The block is resolved.
+    Decided(Box<Decided>),
+    /// The state of the alert channels.
+    Channels(Channels),
+    /// The request failed.
+    Error(Refusal),
+    /// A line from a later release. Skip it.
+    #[serde(other)]
+    Unknown,
+}
+
+/// What `echo-hook` knows about a payload. A spool entry begins with the same line.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Delivery {
+    /// The same on a retry, so that the payload is stored once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// The hook's clock reading, in Unix seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<f64>,
+    /// The length of the payload that follows. Without it, the payload is the next line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<usize>,
+    /// The payload exceeded [`MAX_INPUT_BYTES`] and does not follow.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub oversized: bool,
+    /// The agent that ran the hook.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process: Option<AgentProcess>,
+    /// Whether a person can see the agent's dialogs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attended: Option<bool>,
+    /// Where the agent runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tmux: Option<TmuxPane>,
+    /// The hook is willing to wait for an answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub can_wait: bool,
+}
+
+/// An agent's process.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AgentProcess {
+    /// Its id.
+    pub pid: u32,
+    /// Its start time in the system's unit, which tells it from a later one with that id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started: Option<u64>,
+    /// The pid namespace in which the id has its meaning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<u64>,
+}
+
+/// Which sessions to describe.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StatusQuery {
+    /// Ended ones too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub all: bool,
+    /// Only this one, live or ended: an id, a unique prefix of one, or a project's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// Stay connected, and send the status again whenever it changes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub watch: bool,
+}
+
+/// A decision on one block.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// The block. A decision on one that has ended is refused.
+    pub block_id: String,
+    /// What to do.
+    pub decision: Decision,
+    /// What to tell the agent along with a denial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// A label, a number or free text for each question; commas separate a multiple choice.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub choices: Vec<String>,
+}
+
+/// Who is answering.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Hello {
+    /// The [`PROTOCOL`] that the daemon speaks.
+    pub protocol: u32,
+    /// Its release.
+    pub version: String,
+    /// Its process id.
+    pub pid: u32,
+    /// The identity of its journal.
+    pub journal: String,
+}
+
+/// A decision, in the form that the agent reads.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Answer {
+    /// The JSON for the hook's standard output.
+    pub output: Value,
+}
+
+/// A subscription's position.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Bookmark {
+    /// Resume after this.
+    pub seq: u64,
+    /// The session that the filter was found to name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    /// The replay is over, and whatever follows is live.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub caught_up: bool,
+}
+
+/// A decision that is committed and on its way to the agent.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Decided {
+    /// What was decided on.
+    pub blocked: Event,
+    /// The record of the decision.
+    pub unblocked: Event,
+}
+
+/// The state of the alert channels.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Channels {
+    /// One entry for each, switched on or not.
+    pub channels: Vec<Channel>,
+}
+
+/// One way of reaching the developer.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Channel {
+    /// `desktop`, `tmux`, `speak` or `command`.
+    pub name: String,
+    /// Whether it works.
+    pub state: ChannelState,
+    /// What it uses, or why it does not work and what to do.
+    pub detail: String,
+}
+
+/// Whether an alert channel works.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ChannelState {
+    /// It is there; if it was fired, it took the alert.
+    Ok,
+    /// The configuration switches it off.
+    Off,
+    /// This machine lacks it.
+    Absent,
+    /// It failed or timed out.
+    Failed,
+    /// A value from a later release.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// Why a request failed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// A stable name for the cause, such as `no_such_session`.
+    pub code: String,
+    /// The cause and the next step, for a person.
+    pub message: String,
+}
+
+impl Refusal {
+    /// A refusal with a stable `code` and a `message` for a person.
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), message: message.into() }
+    }
+}

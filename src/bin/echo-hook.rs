@@ -1,0 +1,3 @@
+fn main() {
+    echo_hook::main();
+}

@@ -1,0 +1,1 @@
+//! Commands that show sessions and act on them.
