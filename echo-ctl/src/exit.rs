@@ -1,8 +1,10 @@
 //! How a command's result becomes an exit status. Status 2, for usage, is clap's.
 
 use std::fmt;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
+
+use crate::render;
 
 /// A failure with an exit status of its own.
 #[derive(Debug, Clone, Copy)]
@@ -21,6 +23,16 @@ impl fmt::Display for Exit {
 
 impl std::error::Error for Exit {}
 
+impl From<&echo_proto::Error> for Exit {
+    fn from(error: &echo_proto::Error) -> Self {
+        match error {
+            echo_proto::Error::NotRunning(_) => Self::NotRunning,
+            echo_proto::Error::TimedOut => Self::TimedOut,
+            _ => Self::Failed,
+        }
+    }
+}
+
 pub(crate) fn report(result: anyhow::Result<()>) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     if let Some(&exit) = error.downcast_ref::<Exit>() {
@@ -30,10 +42,6 @@ pub(crate) fn report(result: anyhow::Result<()>) -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    let _ = writeln!(io::stderr(), "echo-ctl: {error:#}");
-    ExitCode::from(match error.downcast_ref() {
-        Some(echo_proto::Error::NotRunning(_)) => Exit::NotRunning,
-        Some(echo_proto::Error::TimedOut) => Exit::TimedOut,
-        _ => Exit::Failed,
-    } as u8)
+    render::note(format_args!("{error:#}"));
+    ExitCode::from(error.downcast_ref().map_or(Exit::Failed, Exit::from) as u8)
 }

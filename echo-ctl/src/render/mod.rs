@@ -1,1 +1,22 @@
 //! How events and sessions look on a terminal.
+//!
+//! Everything is drawn as a [`Line`], which passes the text it is given through [`escape`].
+//! Only [`output`] does I/O; the rest is handed the clock and the width.
+
+pub(crate) mod block;
+mod escape;
+pub(crate) mod events;
+#[cfg(test)]
+pub(crate) mod examples;
+pub(crate) mod health;
+mod line;
+mod names;
+mod output;
+pub(crate) mod sessions;
+pub(crate) mod style;
+pub(crate) mod units;
+
+use escape::escape;
+pub(crate) use line::Line;
+pub(crate) use names::Names;
+pub(crate) use output::{ColorFlag, Output, note};

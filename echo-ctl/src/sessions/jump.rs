@@ -1,0 +1,69 @@
+//! `echo-ctl jump`.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result, bail};
+use echo_proto::{Client, SessionState, SessionStatus};
+
+use super::tmux::{Pane, Seen};
+use super::{query, selector};
+use crate::render::{ColorFlag, Line, Output};
+
+const EXAMPLES: &str = "\
+Examples:
+  echo-ctl jump
+  echo-ctl jump api
+  tmux bind-key g run-shell 'echo-ctl jump >/dev/null'";
+
+/// Go to an agent's tmux pane
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// A session's id, the start of one, or a project's name [default: the longest-blocked]
+    #[arg(value_name = "S", value_parser = selector)]
+    session: Option<String>,
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<()> {
+        let status = Client::from_env()?.query(query(self.session.as_deref(), false))?;
+        let wanted =
+            |one: &&SessionStatus| self.session.is_some() || one.state == SessionState::Blocked;
+        let session = status.sessions.iter().find(wanted).context(
+            "no session is blocked; name one from `echo-ctl status`, as in `echo-ctl jump PROJECT`",
+        )?;
+        let pane = pane_of(session)?;
+        let seen = pane.focus()?;
+        let at_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+        if seen == Seen::Nowhere && at_a_terminal && !super::tmux::is_around_us() {
+            return Err(pane.attach());
+        }
+        Ok(Output::new(ColorFlag::default()).print([Line::plain(arrival(session, &pane, seen))])?)
+    }
+}
+
+fn pane_of(session: &SessionStatus) -> Result<Pane<'_>> {
+    let name = name(session);
+    if session.state == SessionState::Ended {
+        bail!("{name} has ended; `echo-ctl status` lists the live sessions");
+    }
+    let Some(place) = &session.tmux else {
+        let pid = session.pid.map(|pid| format!(" as process {pid}")).unwrap_or_default();
+        let cwd = session.cwd.as_ref().map(|cwd| format!(" in {cwd}")).unwrap_or_default();
+        bail!("{name} is not known to be in tmux; look for the terminal where it runs{pid}{cwd}");
+    };
+    Pane::new(place)
+}
+
+fn arrival(session: &SessionStatus, pane: &Pane<'_>, seen: Seen) -> String {
+    let name = name(session);
+    match seen {
+        Seen::Here => format!("Jumped to {name}."),
+        Seen::Elsewhere => format!("Jumped to {name}, in the terminal attached to its tmux."),
+        Seen::Nowhere => format!("Selected {name}. To see it: {}", pane.attach_command()),
+    }
+}
+
+fn name(session: &SessionStatus) -> &str {
+    session.project.as_deref().unwrap_or(&session.session_id)
+}

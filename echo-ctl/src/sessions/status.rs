@@ -1,0 +1,97 @@
+//! `echo-ctl status`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use echo_hook::spool::Spool;
+use echo_proto::{Client, Error, Home, Status};
+
+use super::query;
+use crate::exit::Exit;
+use crate::render::units::{Clock, counted};
+use crate::render::{ColorFlag, Line, Output, health, note, sessions, style};
+
+/// A frozen daemon must not hold up a shell prompt for longer.
+const SHORT_PATIENCE: Duration = Duration::from_secs(1);
+
+const NO_SESSIONS: [&str; 2] = [
+    "No live sessions. Start `claude` in any folder and it shows up here.",
+    "If one is running already, `echo-ctl doctor` finds out why it is missing.",
+];
+
+const EXAMPLES: &str = "\
+Examples:
+  echo-ctl status
+  echo-ctl status --json | jq -r '.sessions[] | select(.state == \"blocked\").cwd'
+  tmux set -g status-right '#(echo-ctl status --short)'";
+
+/// Show every live session, longest-blocked first, and the daemon's health
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Show ended sessions too
+    #[arg(long)]
+    all: bool,
+    /// Print one JSON object, also when the daemon is down
+    #[arg(long)]
+    json: bool,
+    /// Print one line for a prompt or a status bar, and nothing when the daemon is down
+    #[arg(long, conflicts_with = "json")]
+    short: bool,
+    #[command(flatten)]
+    color: ColorFlag,
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<()> {
+        let (home, output) = (Home::from_env()?, Output::new(self.color));
+        let (client, query) = (Client::new(home.clone()), query(None, self.all));
+        if self.short {
+            let status = client.timeout(SHORT_PATIENCE).query(query);
+            return Ok(output.print(short(&status.map_err(|error| Exit::from(&error))?))?);
+        }
+        match client.query(query) {
+            Ok(status) if self.json => Ok(output.print([json(&status)?])?),
+            Ok(status) => Ok(output.print(report(&status, output.width()))?),
+            Err(error) => self.report_absence(error, &home, &output),
+        }
+    }
+
+    fn report_absence(&self, error: Error, home: &Home, output: &Output) -> Result<()> {
+        let mut status = Status::default();
+        status.daemon.spooled = Spool::of(home).count();
+        if self.json {
+            output.print([json(&status)?])?;
+        }
+        note(&error);
+        if let spooled @ 1.. = status.daemon.spooled {
+            note(format_args!(
+                "{} spooled, to be stored once it is back",
+                counted(spooled, "hook")
+            ));
+        }
+        Err(Exit::from(&error).into())
+    }
+}
+
+fn json(status: &Status) -> Result<Line> {
+    Ok(Line::plain(serde_json::to_string(status)?))
+}
+
+fn short(status: &Status) -> Option<Line> {
+    let mut parts = vec![sessions::tally(&status.sessions, &Clock::system())];
+    if let warnings @ 1.. = status.daemon.warnings.len() {
+        parts.push(Line::new(style::BAD, counted(warnings as u64, "warning")));
+    }
+    Some(Line::join(parts, ", ")).filter(|line| !line.is_empty())
+}
+
+fn report(status: &Status, width: Option<usize>) -> Vec<Line> {
+    let mut lines = match status.sessions.as_slice() {
+        [] => NO_SESSIONS.map(Line::plain).into(),
+        sessions => sessions::table(sessions, &Clock::system(), width),
+    };
+    lines.extend([Line::default(), health::identity(&status.daemon)]);
+    lines.extend(health::troubles(&status.daemon));
+    lines.iter().flat_map(|line| line.wrap(width.unwrap_or(usize::MAX))).collect()
+}

@@ -1,0 +1,128 @@
+//! `echo-ctl tail`.
+
+mod format;
+mod template;
+mod vocabulary;
+
+use std::os::fd::AsFd;
+use std::{io, process, thread};
+
+use anyhow::Result;
+use echo_proto::{Client, Event, EventType, Filter, Update};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+use self::format::Format;
+use super::{query, selector, times};
+use crate::render::events::{Log, needs_a_person};
+use crate::render::{ColorFlag, Output, note};
+
+const DEFAULT_EVENTS: u64 = 10;
+
+const EXAMPLES: &str = "\
+Examples:
+  echo-ctl tail --bell
+  echo-ctl tail --session api --since 14:30 --no-follow
+  echo-ctl tail --type agent_blocked,agent_stopped --format '{project}: {summary}'
+  echo-ctl tail --json --after 918";
+
+/// Show the latest events, then each new one as it happens
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Begin with the last N events [default: 10, or all with --after or --since]
+    #[arg(short = 'n', value_name = "N", value_parser = whole_number, allow_negative_numbers = true)]
+    last: Option<u64>,
+    /// Begin after the event with this seq; 0 is the beginning
+    #[arg(long, value_name = "SEQ", value_parser = whole_number, allow_negative_numbers = true)]
+    after: Option<u64>,
+    /// Begin at a time: 10m, 14:30, 2026-03-10 or RFC 3339
+    #[arg(long, value_name = "TIME", value_parser = times::parse_time)]
+    since: Option<f64>,
+    /// Exit after the stored events
+    #[arg(long)]
+    no_follow: bool,
+    /// Only this session: an id, the start of one, or a project's name
+    #[arg(long, value_name = "S", value_parser = selector)]
+    session: Option<String>,
+    /// Only these types of event, separated by commas
+    #[arg(long = "type", value_name = "T", value_delimiter = ',')]
+    #[arg(value_parser = vocabulary::event_type)]
+    types: Vec<EventType>,
+    /// Print each event as one line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Print each event through a template, such as '{time} {summary}'
+    #[arg(long, value_name = "F", conflicts_with = "json", allow_hyphen_values = true)]
+    format: Option<format::Choice>,
+    /// Ring the terminal's bell when an agent becomes blocked
+    #[arg(long)]
+    bell: bool,
+    #[command(flatten)]
+    color: ColorFlag,
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<()> {
+        let client = Client::from_env()?;
+        let mut subscription = client.subscribe(self.filter())?;
+        let mut format: Box<dyn Format> = match self.format {
+            Some(choice) => choice.into_format(),
+            None if self.json => Box::new(format::Json),
+            // The sessions only serve to align the first lines, so we can do without.
+            None => {
+                Box::new(Log::new(&client.query(query(None, true)).unwrap_or_default().sessions))
+            }
+        };
+        let output = Output::new(self.color);
+        thread::spawn(exit_when_nobody_reads);
+
+        let mut live = false;
+        while let Some(update) = subscription.next_update()? {
+            match update {
+                Update::Event(json) => {
+                    output.print(format.lines(json, output.width())?)?;
+                    if self.bell && live && is_block(json) {
+                        output.ring();
+                    }
+                }
+                Update::CaughtUp => live = true,
+                Update::Disconnected => note("lost the connection to echod; waiting to reconnect"),
+                Update::Reconnected => note("reconnected to echod"),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn filter(&self) -> Filter {
+        let has_start = self.after.is_some() || self.since.is_some();
+        let mut filter = Filter::new().types(self.types.iter().copied());
+        filter.last = self.last.or((!has_start).then_some(DEFAULT_EVENTS));
+        filter.after = self.after;
+        filter.since = self.since;
+        filter.session = self.session.clone();
+        filter.no_follow = self.no_follow;
+        filter
+    }
+}
+
+fn whole_number(text: &str) -> Result<u64, &'static str> {
+    text.parse().map_err(|_| "give a whole number, 0 or more")
+}
+
+fn is_block(json: &str) -> bool {
+    serde_json::from_str::<Event>(json).is_ok_and(|event| needs_a_person(&event))
+}
+
+/// Otherwise `tail | head -1` would hang until the next event made a write fail.
+fn exit_when_nobody_reads() {
+    let stdout = io::stdout();
+    // macOS reports a hangup only if asked to. Linux reports a closed pipe as an error.
+    let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::POLLHUP)];
+    while poll(&mut watched, PollTimeout::NONE) == Err(Errno::EINTR) {}
+    let closed = PollFlags::POLLHUP | PollFlags::POLLERR;
+    if watched[0].revents().is_some_and(|flags| flags.intersects(closed)) {
+        process::exit(0);
+    }
+}

@@ -1,0 +1,79 @@
+//! Durations and points in time, as people type them.
+
+use std::time::Duration;
+
+use jiff::civil::{DateTime, Time};
+use jiff::{Span, SpanRelativeTo, Timestamp, ZonedDateTime};
+
+/// A bare number counts seconds.
+pub(super) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
+    seconds().or_else(|| with_units(text)).ok_or("give a duration such as 30s, 500ms, 10m or 1h30m")
+}
+
+/// Gives Unix seconds.
+pub(super) fn parse_time(text: &str) -> Result<f64, &'static str> {
+    let time = time_before(&ZonedDateTime::now(), text.trim()).ok_or(
+        "give an age (10m, 2h, 3d), a local time (14:30), a date (2026-03-10), \
+         both (\"2026-03-10 14:30\") or RFC 3339 (2026-03-10T14:30:00Z)",
+    )?;
+    Ok(time.as_microsecond() as f64 / 1e6)
+}
+
+fn time_before(now: &ZonedDateTime, text: &str) -> Option<Timestamp> {
+    let local = |civil: DateTime| now.time_zone().to_timestamp(civil).ok();
+    // First, since a duration may be written `14:30:05` too.
+    if let Ok(time) = Time::strptime("%H:%M", text).or_else(|_| Time::strptime("%T%.f", text)) {
+        let day = if time <= now.time() { now.date() } else { now.date().yesterday().ok()? };
+        return local(day.to_datetime(time));
+    }
+    let age = || now.timestamp().checked_sub(with_units(text.trim_end_matches(" ago"))?).ok();
+    text.parse().ok().or_else(|| local(text.parse().ok()?)).or_else(age)
+}
+
+fn with_units(text: &str) -> Option<Duration> {
+    let span: Span = text.parse().ok().filter(|_| !text.contains(':'))?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn time(text: &str) -> Option<String> {
+        let now = "2026-03-10T14:30:00+01:00[+01:00]".parse().unwrap();
+        time_before(&now, text).map(|time| time.to_string())
+    }
+
+    #[test]
+    fn times_are_local_and_in_the_past() {
+        for (text, expected) in [
+            ("10m", "2026-03-10T13:20:00Z"),
+            ("1h30m ago", "2026-03-10T12:00:00Z"),
+            ("2d", "2026-03-08T13:30:00Z"),
+            ("9:05", "2026-03-10T08:05:00Z"),
+            ("14:29:59", "2026-03-10T13:29:59Z"),
+            ("23:00", "2026-03-09T22:00:00Z"),
+            ("2026-03-01", "2026-02-28T23:00:00Z"),
+            ("2026-03-01 08:00", "2026-03-01T07:00:00Z"),
+            ("2026-03-01T08:00:00.5-05:00", "2026-03-01T13:00:00.5Z"),
+        ] {
+            assert_eq!(time(text).as_deref(), Some(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_not_a_time_is_refused() {
+        for text in ["", "10", "soon", "-5m", "25:00", "25:00:00", "2026-02-30", "7000000d"] {
+            assert_eq!(time(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn durations_take_units_or_count_seconds() {
+        let millis = |text| parse_duration(text).ok().map(|duration| duration.as_millis());
+        let good = ["0", "1.5", "500ms", "0.2s", "1h30m", "1d"].map(millis);
+        assert_eq!(good, [0, 1500, 500, 200, 5_400_000, 86_400_000].map(Some));
+        assert_eq!(["", "-1", "-1s", "NaN", "1e99", "soon"].map(millis), [None; 6]);
+    }
+}
