@@ -7,6 +7,11 @@ use super::style::{BLOCKED, FAINT, GOOD, PLAIN, WAITING};
 use super::units::{Clock, amount, counted};
 use super::{Line, Names, block};
 
+pub(crate) const NO_SESSIONS: [&str; 2] = [
+    "No live sessions. Start `claude` in any folder and it shows up here.",
+    "If one is running already, `echo-ctl doctor` finds out why it is missing.",
+];
+
 const GAP: &str = "  ";
 const STATE_WIDTH: usize = 7;
 const TIMER_WIDTH: usize = 6;

@@ -42,6 +42,12 @@ impl Args {
     }
 }
 
+/// Focuses the session's pane, and says where that is.
+pub(super) fn focus(session: &SessionStatus) -> Result<String> {
+    let pane = pane_of(session)?;
+    Ok(arrival(session, &pane, pane.focus()?))
+}
+
 fn pane_of(session: &SessionStatus) -> Result<Pane<'_>> {
     let name = name(session);
     if session.state == SessionState::Ended {

@@ -6,6 +6,7 @@ mod status;
 mod tail;
 mod times;
 mod tmux;
+mod top;
 mod wait;
 mod watch;
 
@@ -15,6 +16,7 @@ use echo_proto::wire::StatusQuery;
 pub(crate) enum Command {
     Status(status::Args),
     Tail(tail::Args),
+    Top(top::Args),
     Wait(wait::Args),
     Jump(jump::Args),
     Approve(decide::Approve),
@@ -27,6 +29,7 @@ impl Command {
         match self {
             Self::Status(args) => args.run(),
             Self::Tail(args) => args.run(),
+            Self::Top(args) => args.run(),
             Self::Wait(args) => args.run(),
             Self::Jump(args) => args.run(),
             Self::Approve(args) => args.run(),

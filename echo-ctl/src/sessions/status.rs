@@ -14,11 +14,6 @@ use crate::render::{ColorFlag, Line, Output, health, note, sessions, style};
 /// A frozen daemon must not hold up a shell prompt for longer.
 const SHORT_PATIENCE: Duration = Duration::from_secs(1);
 
-const NO_SESSIONS: [&str; 2] = [
-    "No live sessions. Start `claude` in any folder and it shows up here.",
-    "If one is running already, `echo-ctl doctor` finds out why it is missing.",
-];
-
 const EXAMPLES: &str = "\
 Examples:
   echo-ctl status
@@ -88,7 +83,7 @@ fn short(status: &Status) -> Option<Line> {
 
 fn report(status: &Status, width: Option<usize>) -> Vec<Line> {
     let mut lines = match status.sessions.as_slice() {
-        [] => NO_SESSIONS.map(Line::plain).into(),
+        [] => sessions::NO_SESSIONS.map(Line::plain).into(),
         sessions => sessions::table(sessions, &Clock::system(), width),
     };
     lines.extend([Line::default(), health::identity(&status.daemon)]);

@@ -1,0 +1,82 @@
+//! The header and the footer.
+
+use super::app::App;
+use super::prompt::Prompt;
+use crate::render::sessions::tally;
+use crate::render::style::{BAD, CAUTION, FAINT, PLAIN, STRONG};
+use crate::render::units::Clock;
+use crate::render::{Line, health};
+
+const MAX_NOTICE_LINES: usize = 3;
+
+const KEYS: [(&str, &str); 7] = [
+    ("↑↓ tab", "select"),
+    ("a", "approve"),
+    ("d D", "deny"),
+    ("enter", "answer"),
+    ("g", "jump"),
+    ("/", "filter"),
+    ("q", "quit"),
+];
+const PROMPT_KEYS: [(&str, &str); 2] = [("enter", "confirm"), ("esc", "cancel")];
+
+/// The last line is the daemon's most pressing trouble, or blank.
+pub(super) fn header(app: &App, clock: &Clock) -> Vec<Line> {
+    let (status, filter) = (app.board.status(), app.board.filter());
+    let filter = (!filter.is_empty()).then(|| Line::new(CAUTION, format_args!("filter: {filter}")));
+    let title =
+        [Line::new(STRONG, "Echo"), tally(&status.sessions, clock), filter.unwrap_or_default()];
+    let trouble = match app.connected {
+        true => health::troubles(&status.daemon).into_iter().next().unwrap_or_default(),
+        false => Line::new(
+            BAD.bold(),
+            "echod is not answering, so this may be out of date. Reconnecting…",
+        ),
+    };
+    vec![Line::join(title, "  "), trouble]
+}
+
+pub(super) fn footer(app: &App, width: usize) -> Vec<Line> {
+    let Some(prompt) = &app.prompt else {
+        let notice = app.notice.clone().unwrap_or_default().wrap(width);
+        return notice.into_iter().take(MAX_NOTICE_LINES).chain(help(&KEYS, width)).collect();
+    };
+    let typed =
+        Line::new(STRONG, prompt.label()).then(PLAIN, &prompt.text).then(PLAIN.invert(), " ");
+    let mut lines = typed.wrap(width);
+    lines.drain(..lines.len().saturating_sub(MAX_NOTICE_LINES));
+    lines.push(Line::join(
+        help(&PROMPT_KEYS, usize::MAX).into_iter().chain([hint(app, prompt)]),
+        "  ",
+    ));
+    lines
+}
+
+fn hint(app: &App, prompt: &Prompt) -> Line {
+    let is_open = |id| app.board.rows().iter().any(|row| row.block_id() == Some(id));
+    match prompt.question() {
+        _ if !prompt.block_id().is_none_or(is_open) => {
+            Line::new(BAD.bold(), "This block has ended.")
+        }
+        Some(question) if question.multi_select => {
+            Line::new(FAINT, "Type numbers or labels, with commas.")
+        }
+        Some(_) => Line::new(FAINT, "Type a number, a label or your own words."),
+        None => Line::default(),
+    }
+}
+
+/// As many lines as it takes to show every key.
+fn help(keys: &[(&str, &str)], width: usize) -> Vec<Line> {
+    let mut lines: Vec<Line> = Vec::new();
+    for (key, action) in keys {
+        let entry = Line::new(STRONG, key).then(FAINT, format_args!(" {action}"));
+        match lines.last_mut() {
+            Some(line) if line.width() + 2 + entry.width() <= width => {
+                *line = Line::join([line.clone(), entry], "  ");
+            }
+            _ => lines.push(entry),
+        }
+    }
+    lines
+}

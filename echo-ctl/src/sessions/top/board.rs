@@ -1,0 +1,116 @@
+//! The rows on show, and which of them is selected.
+//!
+//! A selection names a block by its id, and only a key changes it. When that block ends, the cursor
+//! stays with its session but does not take hold of the session's next block.
+
+use echo_proto::{SessionStatus, Status};
+
+use crate::render::sessions::Row;
+
+#[derive(Debug)]
+pub(super) struct Board {
+    status: Status,
+    filter: String,
+    selection: Option<Selection>,
+}
+
+#[derive(Debug)]
+struct Selection {
+    session_id: String,
+    block_id: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    pub(super) index: usize,
+    pub(super) row: Row<'a>,
+    /// False while the row shows a block that came after the user's last choice.
+    pub(super) is_selected: bool,
+}
+
+impl Board {
+    pub(super) fn new(status: Status) -> Self {
+        let mut board = Self { status, filter: String::new(), selection: None };
+        board.select(0);
+        board
+    }
+
+    pub(super) fn status(&self) -> &Status {
+        &self.status
+    }
+
+    pub(super) fn update(&mut self, status: Status) {
+        self.status = status;
+        if self.selection.is_none() {
+            let beside = |session: &SessionStatus| Selection {
+                session_id: session.session_id.clone(),
+                block_id: None,
+            };
+            self.selection = self.status.sessions.first().map(beside);
+        }
+    }
+
+    pub(super) fn filter(&self) -> &str {
+        &self.filter
+    }
+
+    pub(super) fn set_filter(&mut self, filter: &str) {
+        filter.clone_into(&mut self.filter);
+        if self.cursor().is_none() {
+            self.select(0);
+        }
+    }
+
+    pub(super) fn rows(&self) -> Vec<Row<'_>> {
+        let wanted = self.filter.to_lowercase();
+        let passes = |row: &Row<'_>| {
+            let SessionStatus { project, session_id, state, .. } = row.session;
+            let words = [project.as_deref().unwrap_or_default(), &state.to_string(), row.summary()];
+            session_id.starts_with(&self.filter)
+                || words.iter().any(|text| text.to_lowercase().contains(&wanted))
+        };
+        self.status.sessions.iter().flat_map(Row::all_of).filter(passes).collect()
+    }
+
+    /// `None` if the selected session has ended or is filtered out.
+    pub(super) fn cursor(&self) -> Option<Cursor<'_>> {
+        let Selection { session_id, block_id } = self.selection.as_ref()?;
+        let rows = self.rows().into_iter().enumerate();
+        let cursors =
+            rows.filter(|(_, row)| row.session.session_id == *session_id).map(|(index, row)| {
+                let is_selected = row.block_id().is_none_or(|id| Some(id) == block_id.as_deref());
+                Cursor { index, row, is_selected }
+            });
+        cursors.min_by_key(|cursor| !cursor.is_selected)
+    }
+
+    /// Selects the row `rows` further down; or, if the cursor's own row is not selected yet, that.
+    pub(super) fn step(&mut self, rows: isize) {
+        self.select(match self.cursor() {
+            Some(cursor) if cursor.is_selected => cursor.index.saturating_add_signed(rows),
+            Some(cursor) => cursor.index,
+            None => 0,
+        });
+    }
+
+    /// Goes round the open blocks, beginning with the oldest.
+    pub(super) fn next_block(&mut self) {
+        let rows = self.rows();
+        let selected = self.cursor().filter(|cursor| cursor.is_selected);
+        let start = selected.map_or(0, |cursor| cursor.index + 1);
+        if let Some(index) =
+            (start..rows.len()).chain(0..start).find(|&at| rows[at].block.is_some())
+        {
+            self.select(index);
+        }
+    }
+
+    /// An index past the end means the last row.
+    pub(super) fn select(&mut self, index: usize) {
+        let rows = self.rows();
+        let Some(row) = rows.get(index).or(rows.last()) else { return };
+        let (session_id, block_id) =
+            (row.session.session_id.clone(), row.block_id().map(str::to_owned));
+        self.selection = Some(Selection { session_id, block_id });
+    }
+}

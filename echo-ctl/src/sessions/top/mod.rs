@@ -1,0 +1,158 @@
+//! `echo-ctl top`.
+//!
+//! [`App`] is the whole state and does no I/O. Threads feed it [`Input`]s through one channel and
+//! carry out the [`Task`]s that it asks for, so a slow daemon or tmux never freezes the screen.
+
+mod app;
+mod bars;
+mod board;
+mod detail;
+mod prompt;
+mod screen;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use std::io::{self, IsTerminal};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::Duration;
+use std::{iter, thread};
+
+use anyhow::{Result, ensure};
+use echo_proto::{Client, Event, EventType, Filter};
+use ratatui::crossterm::event;
+use signal_hook::consts::TERM_SIGNALS;
+use signal_hook::consts::signal::SIGHUP;
+use signal_hook::iterator::Signals;
+
+use self::app::{App, Input, Task};
+use self::screen::Screen;
+use super::{jump, query, watch};
+use crate::render::units::Clock;
+use crate::render::{ColorFlag, Line, block, style};
+
+const RECENT_EVENTS: u64 = 40;
+/// A call's start and a message's pieces would only repeat what follows them.
+const RECENT_TYPES: [EventType; 13] = {
+    use EventType::*;
+    [
+        SessionStart,
+        PromptSubmitted,
+        ToolExecuted,
+        AgentBlocked,
+        AgentUnblocked,
+        AgentMessage,
+        AgentStopped,
+        AgentError,
+        SubagentStart,
+        SubagentStop,
+        ContextCompacted,
+        SessionEnd,
+        Gap,
+    ]
+};
+
+const EXAMPLES: &str = "\
+Keys:
+  ↑ ↓ k j    select                 a      approve
+  tab        select the next block  d, D   deny, deny with a message
+  PgUp PgDn  scroll the request     enter  answer
+  /          filter                 g      jump to the agent's tmux pane
+  esc        cancel                 q      quit
+
+Examples:
+  echo-ctl top
+  tmux bind-key e display-popup -E -w 90% -h 80% 'echo-ctl top'";
+
+/// Watch every session on a live dashboard, and resolve blocks from it
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    color: ColorFlag,
+}
+
+/// What wakes the main loop.
+enum Wake {
+    Input(Input),
+    Signal(i32),
+    TerminalLost(io::Error),
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<()> {
+        let client = Client::from_env()?;
+        let app = App::new(client.status()?);
+        ensure!(
+            io::stdin().is_terminal() && io::stdout().is_terminal(),
+            "top needs a terminal; `echo-ctl status` and `echo-ctl tail` work without one"
+        );
+        let signals = Signals::new(TERM_SIGNALS.iter().chain([&SIGHUP]))?;
+        let screen = Screen::open(self.color.is_on())?;
+        if let Some(signal) = run(app, screen, &client, signals)? {
+            signal_hook::low_level::emulate_default_handler(signal)?;
+        }
+        Ok(())
+    }
+}
+
+/// Returns the signal that ended it, if one did.
+fn run(
+    mut app: App,
+    mut screen: Screen,
+    client: &Client,
+    mut signals: Signals,
+) -> Result<Option<i32>> {
+    let (sender, wakes) = mpsc::sync_channel(0);
+    let statuses = watch::statuses(client.clone(), query(None, false));
+    forward(&sender, statuses.map(|status| Wake::Input(Input::Status(status))));
+    forward(&sender, iter::from_fn(move || signals.forever().next().map(Wake::Signal)));
+    forward(&sender, iter::repeat_with(read_terminal));
+    while !app.has_quit() {
+        for task in app.take_tasks() {
+            let client = client.clone();
+            forward(&sender, iter::once_with(move || Wake::Input(perform(task, &client))));
+        }
+        // Every input is followed by a frame, so no key can act on what was never drawn.
+        screen.draw(|frame| view::draw(frame, &mut app, &Clock::system()))?;
+        match next_wake(&wakes, app.shows_timers()) {
+            Some(Wake::Input(input)) => app.handle(input),
+            Some(Wake::Signal(signal)) => return Ok(Some(signal)),
+            Some(Wake::TerminalLost(error)) => return Err(error.into()),
+            None => {}
+        }
+    }
+    Ok(None)
+}
+
+/// Gives `None` when it is time for the timers to tick.
+fn next_wake(wakes: &Receiver<Wake>, ticking: bool) -> Option<Wake> {
+    let until_next_second = Duration::from_secs_f64(1.0 - echo_platform::now().fract());
+    if ticking { wakes.recv_timeout(until_next_second).ok() } else { wakes.recv().ok() }
+}
+
+fn forward(sender: &SyncSender<Wake>, mut wakes: impl Iterator<Item = Wake> + Send + 'static) {
+    let sender = sender.clone();
+    thread::spawn(move || wakes.all(|wake| sender.send(wake).is_ok()));
+}
+
+fn read_terminal() -> Wake {
+    event::read().map_or_else(Wake::TerminalLost, |event| Wake::Input(Input::Terminal(event)))
+}
+
+fn perform(task: Task, client: &Client) -> Input {
+    let outcome = match task {
+        Task::Decide(verdict) => {
+            client.decide(verdict).map(|decided| block::headline(&decided)).map_err(Into::into)
+        }
+        Task::Jump(session) => jump::focus(&session).map(Line::plain),
+        Task::FetchRecent(id) => return Input::Recent(recent(client, id).unwrap_or_default()),
+    };
+    Input::Notice(outcome.unwrap_or_else(|error| Line::new(style::BAD, format_args!("{error:#}"))))
+}
+
+fn recent(client: &Client, session_id: String) -> Result<Vec<Event>, echo_proto::Error> {
+    let mut filter = Filter::new().session(session_id).types(RECENT_TYPES).no_follow();
+    filter.last = Some(RECENT_EVENTS);
+    client.subscribe(filter)?.collect()
+}

@@ -1,0 +1,215 @@
+//! The dashboard, driven by keys and statuses and drawn on a terminal in memory.
+
+use echo_proto::wire::Verdict;
+use echo_proto::{Error, SessionState, Status};
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use unicode_width::UnicodeWidthStr;
+
+use super::app::{App, Input, Task};
+use super::view;
+use crate::render::examples::{clock, events, status};
+use crate::sessions::decide::Ruling;
+
+struct Top {
+    app: App,
+    terminal: Terminal<TestBackend>,
+}
+
+impl Top {
+    fn new(status: Status) -> Self {
+        let mut top = Self {
+            app: App::new(status),
+            terminal: Terminal::new(TestBackend::new(80, 24)).unwrap(),
+        };
+        top.send(Input::Recent(events()));
+        top
+    }
+
+    fn send(&mut self, input: Input) -> &mut Self {
+        self.app.handle(input);
+        self.terminal.draw(|frame| view::draw(frame, &mut self.app, &clock())).unwrap();
+        self
+    }
+
+    fn update(&mut self, status: Status) -> &mut Self {
+        self.send(Input::Status(Ok(status)))
+    }
+
+    fn resize(&mut self, width: u16, height: u16) -> &mut Self {
+        self.terminal.backend_mut().resize(width, height);
+        self.send(Input::Terminal(Event::Resize(width, height)))
+    }
+
+    fn press(&mut self, key: impl Into<KeyEvent>) -> &mut Self {
+        self.send(Input::Terminal(Event::Key(key.into())))
+    }
+
+    fn types(&mut self, keys: &str) -> &mut Self {
+        keys.chars().fold(self, |top, key| match key {
+            '\n' => top.press(KeyCode::Enter),
+            '\t' => top.press(KeyCode::Tab),
+            _ => top.press(KeyCode::Char(key)),
+        })
+    }
+
+    fn verdicts(&mut self) -> Vec<Verdict> {
+        let verdict = |task| if let Task::Decide(verdict) = task { Some(verdict) } else { None };
+        self.app.take_tasks().into_iter().filter_map(verdict).collect()
+    }
+
+    fn screen(&self) -> String {
+        let buffer = self.terminal.backend().buffer();
+        let row = |y| {
+            let mut text = String::new();
+            // A wide character covers the cell after it.
+            while let Some(cell) = buffer.cell((text.width() as u16, y)) {
+                text += cell.symbol();
+            }
+            format!("│{text}│\n")
+        };
+        (0..buffer.area.height).map(row).collect()
+    }
+}
+
+/// The first session's block has ended, and it has raised another.
+fn with_next_block() -> Status {
+    let mut status = status();
+    status.sessions[0].blocks[0].block_id = Some("b9".into());
+    status.sessions[0].blocks[0].summary = "Wants to run: rm -rf /".into();
+    status.sessions[0].answerable = vec!["b9".into()];
+    status
+}
+
+#[test]
+fn a_command() {
+    insta::assert_snapshot!(Top::new(status()).screen());
+}
+
+#[test]
+fn a_second_question_being_answered() {
+    insta::assert_snapshot!(Top::new(status()).types("\t\n2\n1,").screen());
+}
+
+#[test]
+fn a_cut_diff_that_cannot_be_answered_here() {
+    insta::assert_snapshot!(Top::new(status()).types("jj").resize(132, 20).screen());
+}
+
+#[test]
+fn no_sessions_and_no_daemon() {
+    let mut top = Top::new(Status::default());
+    assert!(!top.app.shows_timers());
+    insta::assert_snapshot!(
+        top.resize(80, 12).send(Input::Status(Err(Error::Disconnected))).screen()
+    );
+}
+
+#[test]
+fn keys_decide_on_the_selected_block() {
+    let mut top = Top::new(status());
+    let answers = vec!["SQLite".into(), "1,3".into()];
+    assert_eq!(top.types("a").verdicts(), [Ruling::Approve.on("b1")]);
+    assert_eq!(top.types("d").verdicts(), [Ruling::Deny(None).on("b1")]);
+    assert_eq!(
+        top.types("Dbad idea\n").verdicts(),
+        [Ruling::Deny(Some("bad idea".into())).on("b1")]
+    );
+    assert_eq!(top.types("j\n\nSQLite\n1,3\n").verdicts(), [Ruling::Answer(answers).on("b2")]);
+    assert_eq!(top.types("Dnever mind").press(KeyCode::Esc).verdicts(), []);
+}
+
+#[test]
+fn the_selection_follows_its_block_when_rows_move() {
+    let mut reordered = status();
+    reordered.sessions.swap(0, 1);
+    assert_eq!(
+        Top::new(status()).update(reordered).types("a").verdicts(),
+        [Ruling::Approve.on("b1")]
+    );
+}
+
+#[test]
+fn the_next_block_of_the_same_session_must_be_selected_first() {
+    let mut top = Top::new(status());
+    assert_eq!(top.update(with_next_block()).types("adD").verdicts(), []);
+    insta::assert_snapshot!(top.screen());
+    assert_eq!(top.types("\na").verdicts(), [Ruling::Approve.on("b9")]);
+}
+
+#[test]
+fn no_block_that_arrives_is_selected_by_itself() {
+    let mut working = status();
+    working.sessions[0].blocks.clear();
+    working.sessions[0].state = SessionState::Working;
+    let mut ended = status();
+    ended.sessions.remove(0);
+    for (before, after) in [(working, status()), (Status::default(), status()), (status(), ended)] {
+        let mut top = Top::new(before);
+        assert_eq!(top.update(after).types("ad").verdicts(), []);
+        assert_eq!(top.types("\td").verdicts().len(), 1);
+    }
+}
+
+#[test]
+fn typing_never_turns_into_keys_when_the_block_ends() {
+    let mut top = Top::new(status());
+    top.types("Dno, ").update(with_next_block()).types("just ask dad");
+    assert!(top.screen().contains("This block has ended."));
+    assert_eq!(
+        top.types("\n").verdicts(),
+        [Ruling::Deny(Some("no, just ask dad".into())).on("b1")]
+    );
+}
+
+#[test]
+fn a_paste_a_chord_or_a_hidden_block_decides_nothing() {
+    let mut top = Top::new(status());
+    top.send(Input::Terminal(Event::Paste("a".into())));
+    top.press(KeyEvent::new(KeyCode::Char('a'), KeyModifiers::CONTROL));
+    top.resize(80, 5).types("a").resize(80, 24);
+    top.types("/matches nothing\na");
+    assert_eq!(top.verdicts(), []);
+}
+
+#[test]
+fn a_filter_narrows_the_rows_until_it_is_cleared() {
+    let mut top = Top::new(status());
+    assert_eq!(top.types("/HANDBOOK\n").app.board.rows().len(), 1);
+    let jump = Task::Jump(status().sessions[3].clone().into());
+    assert!(top.types("g").app.take_tasks().contains(&jump));
+    assert_eq!(top.press(KeyCode::Esc).app.board.rows().len(), 5);
+}
+
+#[test]
+fn a_long_request_can_be_read_to_its_end() {
+    let mut status = status();
+    status.sessions[0].blocks[0].detail = Some("x".repeat(78 * 20) + "; the end");
+    let mut top = Top::new(status);
+    assert!(top.screen().contains("PgDn for 13 more lines") && !top.screen().contains("the end"));
+    assert!(top.press(KeyCode::PageDown).screen().contains("; the end"));
+}
+
+#[test]
+fn at_every_size_a_key_acts_only_if_its_block_is_drawn() {
+    let mut top = Top::new(status());
+    for (width, height) in
+        [0, 1, 29, 30, 45, 200].into_iter().flat_map(|w| (0..20).map(move |h| (w, h)))
+    {
+        let screen = top.resize(width, height).screen();
+        let is_drawn = screen.contains("▶ ") && screen.contains("Wants to run: npm publish");
+        assert_eq!(top.types("a").verdicts().len(), usize::from(is_drawn), "{screen}");
+    }
+}
+
+#[test]
+fn recent_events_are_fetched_once_for_each_change() {
+    let mut top = Top::new(status());
+    let fetch = || [Task::FetchRecent(status().sessions[0].session_id.clone())];
+    assert_eq!(top.app.take_tasks(), fetch());
+    assert_eq!(top.send(Input::Recent(events())).update(status()).app.take_tasks(), []);
+    let mut later = status();
+    later.daemon.head = Some(2);
+    assert_eq!(top.update(later).app.take_tasks(), fetch());
+}

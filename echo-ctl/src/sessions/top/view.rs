@@ -1,0 +1,146 @@
+//! Lays the dashboard out, from top to bottom: header, sessions, request, recent events, footer.
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::{self, Span};
+use ratatui::widgets::{Block, Borders, List, ListState, Paragraph};
+
+use super::app::App;
+use super::{bars, detail};
+use crate::render::Line;
+use crate::render::sessions::{Columns, NO_SESSIONS, facts};
+use crate::render::style::{CAUTION, FAINT, STRONG};
+use crate::render::units::{Clock, counted};
+
+const MIN_WIDTH: u16 = 30;
+const MIN_HEIGHT: u16 = 12;
+/// Beyond this share of the screen the sessions scroll, to leave room for the request.
+const MAX_SESSIONS_SHARE: f32 = 0.45;
+/// Model and tokens get a column only if this much is left for the others.
+const MIN_ROW_WIDTH: usize = 80;
+
+pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App, clock: &Clock) {
+    let screen = frame.area();
+    app.viewport.detail_height = 0;
+    if screen.width < MIN_WIDTH || screen.height < MIN_HEIGHT {
+        let plea = Line::plain("Too small. Enlarge the window, or press q.");
+        return paint(frame, screen, plea.wrap(screen.width.into()));
+    }
+    let inside = screen.inner(Margin::new(1, 0));
+    let (header, footer) = (bars::header(app, clock), bars::footer(app, inside.width.into()));
+    let [top, body, bottom] =
+        Layout::vertical([height(&header), Fill(1), height(&footer)]).areas(inside);
+    paint(frame, top, header);
+    paint(frame, bottom, footer);
+
+    let rows = app.board.rows().len();
+    if rows == 0 {
+        let lines = match app.board.status().sessions.len() {
+            0 => NO_SESSIONS.map(Line::plain).into(),
+            _ => vec![Line::plain("No session matches the filter. Press esc to clear it.")],
+        };
+        return paint(frame, body, wrapped(&lines, body.width));
+    }
+    let most = (f32::from(body.height) * MAX_SESSIONS_SHARE) as usize;
+    let [table, below] =
+        Layout::vertical([Length(most.min(rows + 2).max(2) as u16), Fill(1)]).areas(body);
+    draw_sessions(frame, table, app, clock);
+    draw_detail(frame, below, app, clock);
+}
+
+fn draw_sessions(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock) {
+    let [heading, list] = Layout::vertical([Length(1), Fill(1)]).areas(area);
+    let (width, cursor) = (usize::from(area.width), app.board.cursor());
+    let columns = Columns::new(&app.board.status().sessions, width);
+    let rows = app.board.rows();
+    let widest_facts = rows.iter().map(|row| facts(row.session).width()).max().unwrap_or(0);
+    let facts_at = width.checked_sub(widest_facts).filter(|at| *at >= MIN_ROW_WIDTH);
+    let lines = rows.iter().enumerate().map(|(index, &row)| {
+        let (marker, line) =
+            (cursor.filter(|cursor| cursor.index == index), columns.row(row, clock));
+        let line = match marker {
+            Some(cursor) if cursor.is_selected => Line::new(STRONG, "▶ ").append(line),
+            Some(_) => Line::new(FAINT, "▷ ").append(line),
+            None => Line::plain("  ").append(line),
+        };
+        let line = match facts_at {
+            Some(at) => line.cut(at - 2).pad(at).append(facts(row.session)),
+            None => line.cut(width),
+        };
+        convert(&line)
+    });
+    let first_row = app.viewport.first_row.min(rows.len().saturating_sub(list.height.into()));
+    let mut state = ListState::default()
+        .with_offset(first_row)
+        .with_selected(cursor.map(|cursor| cursor.index));
+    frame.render_stateful_widget(List::new(lines), list, &mut state);
+    app.viewport.first_row = state.offset();
+
+    let hidden = rows.len().saturating_sub(list.height.into());
+    let more =
+        (hidden > 0).then(|| Line::new(FAINT, format_args!("({hidden} more; ↑↓ to scroll)")));
+    let titles = Line::join([columns.heading(), more.unwrap_or_default()], "  ");
+    paint(frame, heading, vec![Line::plain("  ").append(titles)]);
+}
+
+/// The request gets all the room it needs, and recent events get the rest.
+fn draw_detail(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock) {
+    let Some(cursor) = app.board.cursor() else {
+        let inner = draw_rule(frame, area, Line::default(), Line::default());
+        return paint(frame, inner, vec![Line::new(FAINT, "Nothing is selected. Press ↓ or tab.")]);
+    };
+    let request = wrapped(&detail::request(cursor, app.prompt.as_ref()), area.width);
+    let needed = u16::try_from(request.len() + 2).unwrap_or(u16::MAX);
+    let [upper, lower] = Layout::vertical([Length(needed.min(area.height)), Fill(1)]).areas(area);
+
+    let room = usize::from(upper.height.saturating_sub(1));
+    let wanted = if cursor.is_selected { app.viewport.first_detail_line } else { 0 };
+    let first = wanted.min(request.len().saturating_sub(room));
+    let position = match request.len().saturating_sub(first + room) {
+        0 if first == 0 => Line::default(),
+        0 => Line::new(CAUTION, "PgUp to go back"),
+        more => Line::new(CAUTION, format_args!("PgDn for {}", counted(more as u64, "more line"))),
+    };
+    let inner = draw_rule(frame, upper, detail::title(cursor), position);
+    paint(frame, inner, request.into_iter().skip(first).take(room).collect());
+
+    let recent = detail::recent(app, cursor, lower.height.saturating_sub(1).into(), clock);
+    if !recent.is_empty() {
+        let inner = draw_rule(frame, lower, Line::new(FAINT, "Recent"), Line::default());
+        paint(frame, inner, recent);
+    }
+    (app.viewport.first_detail_line, app.viewport.detail_height) = (first, room);
+}
+
+/// Draws a rule with titles along the top of `area`, and returns the rest of it.
+fn draw_rule(frame: &mut Frame<'_>, area: Rect, left: Line, right: Line) -> Rect {
+    let spaced = |title: Line| match title.is_empty() {
+        true => convert(&title),
+        false => convert(&Line::new(FAINT, "─ ").append(title).then(FAINT, " ─")),
+    };
+    let left = left.cut_middle(usize::from(area.width).saturating_sub(right.width() + 8));
+    let rule = Block::new().borders(Borders::TOP).border_style(FAINT);
+    let rule =
+        rule.title_style(Style::reset()).title(spaced(left)).title(spaced(right).right_aligned());
+    frame.render_widget(&rule, area);
+    rule.inner(area)
+}
+
+fn paint(frame: &mut Frame<'_>, area: Rect, lines: Vec<Line>) {
+    let fitted = lines.into_iter().map(|line| convert(&line.cut(area.width.into())));
+    frame.render_widget(Paragraph::new(fitted.collect::<Vec<_>>()), area);
+}
+
+fn convert(line: &Line) -> text::Line<'static> {
+    line.spans().map(|(style, text)| Span::styled(text.to_owned(), style)).collect()
+}
+
+fn wrapped(lines: &[Line], width: u16) -> Vec<Line> {
+    lines.iter().flat_map(|line| line.wrap(width.into())).collect()
+}
+
+fn height(lines: &[Line]) -> Constraint {
+    Length(lines.len() as u16)
+}
