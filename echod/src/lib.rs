@@ -1,5 +1,63 @@
 //! `echod`: merges what agents report into one durable stream of events.
+//!
+//! An input comes in by the `server` or the `collector`, is cleaned by `intake` and understood by
+//! one of the `adapters`. The `engine` runs it through the `tracker` and into the `journal`, where
+//! readers find it by cursor.
+//!
+//! This crate serves Echo's own binaries and promises nothing to others.
 
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+mod adapters;
+mod collector;
+mod config;
+mod daemon;
+mod delivery;
+mod digest;
+mod engine;
+mod intake;
+mod journal;
+mod launch;
+mod observation;
+mod premises;
+mod server;
+mod tracker;
+mod wording;
+
+use std::io;
+use std::process::ExitCode;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use echo_proto::Home;
+use nix::errno::Errno;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub fn main() -> ExitCode {
+    launch::main()
+}
+
+/// Fails as starting would, if `config.toml` has a mistake.
+pub fn check_config(home: &Home) -> anyhow::Result<()> {
+    config::Config::load(&home.config()).map(drop)
+}
+
+/// One task's panic is no reason to stop serving the rest.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Such an error says nothing about the file, and trying again will help.
+fn is_out_of_descriptors(error: &io::Error) -> bool {
+    matches!(error.raw_os_error().map(Errno::from_raw), Some(Errno::EMFILE | Errno::ENFILE))
+}
+
+/// The same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(0xec40);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

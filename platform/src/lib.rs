@@ -18,8 +18,7 @@ use nix::sys::socket::UnixAddr;
 use nix::unistd::geteuid;
 
 pub use os::{
-    ExitWatch, WATCHES_ARE_PROMPT, boot_id, exit_watch, peer, pid_namespace, process,
-    release_freed_memory,
+    WATCHES_ARE_PROMPT, boot_id, exit_watch, peer, pid_namespace, process, release_freed_memory,
 };
 
 /// The longest socket path that both systems take.

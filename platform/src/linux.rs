@@ -16,9 +16,7 @@ pub const WATCHES_ARE_PROMPT: bool = true;
 pub(crate) const UPTIME_CLOCK: ClockId = ClockId::CLOCK_BOOTTIME;
 
 /// Becomes readable when a process exits.
-pub type ExitWatch = OwnedFd;
-
-pub fn exit_watch(pid: u32) -> io::Result<ExitWatch> {
+pub fn exit_watch(pid: u32) -> io::Result<OwnedFd> {
     let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
     Ok(pidfd_open(pid.ok_or(io::ErrorKind::InvalidInput)?, PidfdFlags::empty())?)
 }

@@ -1,6 +1,6 @@
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -19,20 +19,12 @@ pub const WATCHES_ARE_PROMPT: bool = false;
 pub(crate) const UPTIME_CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
 
 /// Becomes readable when a process exits.
-pub struct ExitWatch(Kqueue);
-
-impl AsRawFd for ExitWatch {
-    fn as_raw_fd(&self) -> RawFd {
-        self.0.as_fd().as_raw_fd()
-    }
-}
-
-pub fn exit_watch(pid: u32) -> io::Result<ExitWatch> {
+pub fn exit_watch(pid: u32) -> io::Result<OwnedFd> {
     let queue = Kqueue::new()?;
     let (filter, note) = (EventFilter::EVFILT_PROC, FilterFlag::NOTE_EXIT);
     let exit = KEvent::new(pid as usize, filter, EvFlags::EV_ADD, note, 0, 0);
     queue.kevent(&[exit], &mut [], None)?;
-    Ok(ExitWatch(queue))
+    queue.as_fd().try_clone_to_owned()
 }
 
 /// The process `pid`, unless it has exited. A zombie has.

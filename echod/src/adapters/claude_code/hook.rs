@@ -1,0 +1,221 @@
+//! Hook payloads, of every client version and as people type them.
+
+use echo_proto::wire::Delivery;
+use echo_proto::{BlockReason, Outcome, Question, Source, StopReason};
+use serde_json::Value;
+
+use super::{AGENT, api_failure, is_synthetic_prompt, tools};
+use crate::intake::{Fields, Marks};
+use crate::observation::{
+    Call, CallResult, Fact, Hint, InputRequest, Observation, Origin, Start, TurnEnd,
+};
+
+/// Events that we know, and that say nothing about a session's state.
+const UNEVENTFUL: [&str; 16] = [
+    "ConfigChange",
+    "CwdChanged",
+    "DirectoryAdded",
+    "FileChanged",
+    "InstructionsLoaded",
+    "MessageDisplay",
+    "PostModelSwitch",
+    "PreModelSwitch",
+    "PreSkillShellCommand",
+    "Setup",
+    "TaskCompleted",
+    "TaskCreated",
+    "TeammateIdle",
+    "UserPromptExpansion",
+    "WorktreeCreate",
+    "WorktreeRemove",
+];
+
+/// The error says what the payload lacks.
+pub(crate) fn observe(
+    mut payload: Fields,
+    marks: Marks,
+    delivery: &Delivery,
+    at: f64,
+) -> Result<Observation, String> {
+    let name = payload.label("hook_event_name").ok_or("it has no hook_event_name")?;
+    let origin = Origin {
+        session_id: payload.label("session_id").ok_or("it has no session_id")?,
+        agent: AGENT.into(),
+        source: Source::Hook,
+        at,
+        claimed_at: None,
+        cwd: payload.label("cwd"),
+        agent_id: payload.label("agent_id"),
+        model: payload.label("model"),
+        turn_id: payload.label("prompt_id"),
+        process: delivery.process,
+        attended: delivery.attended,
+        tmux: delivery.tmux.clone(),
+        transcript: payload.label("transcript_path").map(Into::into),
+        marks,
+    };
+    let facts = facts(&name, &mut payload, marks)?
+        .unwrap_or_else(|| vec![Fact::Unrecognized { name, payload: payload.into_value() }]);
+    Ok(Observation { origin, facts })
+}
+
+/// `None` for an event that we do not know.
+fn facts(name: &str, payload: &mut Fields, marks: Marks) -> Result<Option<Vec<Fact>>, String> {
+    let mut call = || tools::call_in(payload, marks).ok_or("it has no tool_name");
+    let fact = match name {
+        "PreToolUse" => Fact::CallStarted(call()?),
+        "PermissionRequest" => {
+            // A block is worth knowing of even when we cannot say what it is about.
+            let unknown = || tools::call(None, "a tool".into(), None, marks);
+            Fact::PermissionAsked(call().unwrap_or_else(|_| unknown()))
+        }
+        "PostToolUse" => Fact::CallFinished(success(call()?, payload)),
+        "PostToolUseFailure" => Fact::CallFinished(failure(call()?, payload)),
+        "PermissionDenied" => {
+            let denied = result(call()?, payload, "reason");
+            Fact::CallFinished(CallResult { outcome: Some(Outcome::Denied), ..denied })
+        }
+        "PostToolBatch" => {
+            return Ok(Some(
+                payload
+                    .take_each("tool_calls")
+                    .filter_map(|item| batch_item(item, marks))
+                    .collect(),
+            ));
+        }
+        "Notification" => return Ok(notification(payload)),
+        "Elicitation" => Fact::InputAsked(elicitation(payload)),
+        "ElicitationResult" => {
+            Fact::InputGiven(payload.label("mcp_server_name").unwrap_or_default())
+        }
+        "SessionStart" => match payload.label("source").unwrap_or_else(|| "startup".into()) {
+            source if source == "compact" => Fact::Compacted { reason: None, witness: "start" },
+            reason => Fact::SessionStarted(Start { reason, ..Start::default() }),
+        },
+        "SessionEnd" => {
+            Fact::SessionEnded { reason: payload.label("reason").unwrap_or_else(|| "other".into()) }
+        }
+        "UserPromptSubmit" => Fact::Prompt(
+            Some(payload.take_text("prompt").unwrap_or_default())
+                .filter(|text| !is_synthetic_prompt(text)),
+        ),
+        "Stop" => Fact::TurnEnded(TurnEnd {
+            reason: Some(StopReason::EndTurn),
+            message: payload.take_text("last_assistant_message"),
+            background_tasks: payload.get("background_tasks").and_then(count_running),
+            failure: None,
+        }),
+        "StopFailure" => {
+            let message = payload
+                .take_text("last_assistant_message")
+                .or_else(|| payload.take_text("error_details"));
+            let failure = api_failure(payload.label("error"), message);
+            let message = Some(failure.message.clone());
+            Fact::TurnEnded(TurnEnd {
+                reason: Some(StopReason::Error),
+                message,
+                background_tasks: None,
+                failure: Some(failure),
+            })
+        }
+        "Interrupt" => {
+            Fact::TurnEnded(TurnEnd { reason: Some(StopReason::Interrupted), ..TurnEnd::default() })
+        }
+        "SubagentStart" => Fact::SubagentStarted { agent_type: payload.label("agent_type") },
+        // Compaction runs helpers of its own, which have a blank type and no start.
+        "SubagentStop" if payload.str("agent_type") == Some("") => return Ok(Some(Vec::new())),
+        "SubagentStop" => Fact::SubagentStopped { agent_type: payload.label("agent_type") },
+        "PreCompact" => Fact::CompactionBegan { reason: payload.label("trigger") },
+        "PostCompact" => Fact::Compacted { reason: payload.label("trigger"), witness: "end" },
+        _ => return Ok(UNEVENTFUL.contains(&name).then(Vec::new)),
+    };
+    Ok(Some(vec![fact]))
+}
+
+fn result(call: Call, payload: &mut Fields, output_key: &str) -> CallResult {
+    CallResult {
+        id: call.id.clone(),
+        call: Some(call),
+        output: payload.take(output_key),
+        duration_ms: payload.count("duration_ms"),
+        ..CallResult::default()
+    }
+}
+
+fn success(call: Call, payload: &mut Fields) -> CallResult {
+    let result = result(call, payload, "tool_response");
+    let response = result.output.as_ref().unwrap_or(&Value::Null);
+    let exit_code = response["exit_code"].as_i64().or(response["exitCode"].as_i64());
+    let outcome = match exit_code {
+        _ if response["interrupted"] == true => Outcome::Interrupted,
+        None | Some(0) => Outcome::Ok,
+        Some(_) => Outcome::Failed,
+    };
+    CallResult { outcome: Some(outcome), exit_code, ..result }
+}
+
+fn failure(call: Call, payload: &mut Fields) -> CallResult {
+    let result = result(call, payload, "error");
+    let exit_code = tools::exit_code_in_text(tools::result_text(result.output.as_ref()));
+    let interrupted = payload.flag("is_interrupt") == Some(true);
+    let outcome = if interrupted { Outcome::Interrupted } else { Outcome::Failed };
+    CallResult { outcome: Some(outcome), exit_code, ..result }
+}
+
+fn batch_item(mut item: Fields, marks: Marks) -> Option<Fact> {
+    // Without an id, this would be a second report of a call that its own hook has reported.
+    let call = tools::call_in(&mut item, marks).filter(|call| call.id.is_some())?;
+    let result = result(call, &mut item, "tool_response");
+    let outcome = tools::outcome_in_text(tools::result_text(result.output.as_ref()));
+    Some(Fact::CallFinished(CallResult { outcome, ..result }))
+}
+
+fn notification(payload: &Fields) -> Option<Vec<Fact>> {
+    let message = payload.str("message").map(str::to_owned);
+    let says = |words| message.as_deref().is_some_and(|message| message.contains(words));
+    // The oldest clients give no type.
+    let kind = payload.str("notification_type").or_else(|| {
+        let guesses = [
+            ("needs your permission", "permission_prompt"),
+            ("waiting for your input", "idle_prompt"),
+        ];
+        guesses.into_iter().find(|(words, _)| says(*words)).map(|(_, kind)| kind)
+    })?;
+    let (reason, about_call) = match kind {
+        "permission_prompt" if says("approval for the plan") => (BlockReason::PlanApproval, true),
+        "permission_prompt" => (BlockReason::PermissionPrompt, true),
+        "elicitation_dialog" | "elicitation_url_dialog" => (BlockReason::Question, false),
+        "idle_prompt" => return Some(vec![Fact::StillIdle { message }]),
+        "auth_success" | "elicitation_complete" | "elicitation_response" => return Some(Vec::new()),
+        _ => return None,
+    };
+    Some(vec![Fact::StillWaiting(Hint { reason, message, about_call })])
+}
+
+fn elicitation(payload: &mut Fields) -> InputRequest {
+    let server = payload.label("mcp_server_name").unwrap_or_default();
+    let mut question = Question::default();
+    question.text = payload.take_text("message").unwrap_or_else(|| format!("{server} needs input"));
+    InputRequest { tool_prefix: format!("mcp__{server}__"), key: server, question }
+}
+
+fn count_running(tasks: &Value) -> Option<u64> {
+    let is_over =
+        |task: &&Value| matches!(task["status"].as_str(), Some("completed" | "failed" | "killed"));
+    tasks
+        .as_u64()
+        .or(tasks.as_array().map(|tasks| tasks.iter().filter(|task| !is_over(task)).count() as u64))
+}
+
+/// The call that the hook may wait for a decision on. It must leave the client's own dialog
+/// usable, and a subagent's is withheld until its hooks have exited.
+pub(crate) fn call_to_wait_on(Observation { origin, facts }: &Observation) -> Option<&Call> {
+    match &facts[..] {
+        [Fact::PermissionAsked(call)]
+            if origin.agent_id.is_none() && origin.attended != Some(false) =>
+        {
+            Some(call)
+        }
+        _ => None,
+    }
+}

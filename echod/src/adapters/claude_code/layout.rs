@@ -1,0 +1,55 @@
+//! Where the client keeps its files. Only paths are worked out here; nothing is opened.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// The variable that moves the client's folder.
+pub(crate) const CONFIG_DIR_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+
+pub(crate) fn config_dir(variable: Option<OsString>, home: Option<PathBuf>) -> Option<PathBuf> {
+    let named = variable.filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    named.or_else(|| Some(home?.join(".claude")))
+}
+
+pub(crate) fn transcripts_dir(config_dir: &Path) -> PathBuf {
+    config_dir.join("projects")
+}
+
+pub(crate) fn status_dir(config_dir: &Path) -> PathBuf {
+    config_dir.join("sessions")
+}
+
+pub(crate) fn config_dir_of(transcript: &Path) -> Option<&Path> {
+    transcript.ancestors().skip(2).find(|dir| dir.ends_with("projects"))?.parent()
+}
+
+pub(crate) fn is_transcript(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "jsonl")
+}
+
+/// Key files lie beside these, and are none of our business.
+pub(crate) fn is_status_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "json")
+}
+
+pub(crate) fn transcript_name(session_id: &str) -> Option<String> {
+    (!session_id.contains('/')).then(|| format!("{session_id}.jsonl"))
+}
+
+/// The usual name of the folder that holds the transcripts of sessions begun in `cwd`.
+pub(crate) fn project_folder(cwd: &str) -> String {
+    cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+}
+
+pub(crate) fn subagents_dir(transcript: &Path) -> PathBuf {
+    transcript.with_extension("").join("subagents")
+}
+
+/// The session's own transcript, given that or one of its subagents'.
+pub(crate) fn main_transcript(transcript: &Path) -> PathBuf {
+    let subagents = transcript.ancestors().find(|dir| dir.ends_with("subagents"));
+    match subagents.and_then(Path::parent) {
+        Some(session) => session.with_added_extension("jsonl"),
+        None => transcript.to_owned(),
+    }
+}

@@ -1,0 +1,217 @@
+//! Transcript lines: the messages, the token counts, and the calls that no hook reports.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use echo_proto::{Outcome, Source, StopReason, Usage};
+use regex::bytes::Regex;
+use serde_json::Value;
+
+use super::{AGENT, api_failure, attended, is_synthetic_prompt, layout, tools};
+use crate::intake::{Fields, Marks};
+use crate::observation::{CallResult, Fact, Observation, Origin, TurnEnd};
+
+/// The client's own notes in the user's voice: slash commands, `!` commands and their output.
+const NOT_PROMPTS: [&str; 4] = ["<command-", "<local-command-", "<bash-", "<user-memory-input>"];
+
+#[derive(Debug)]
+pub(crate) struct Entry {
+    /// A fork's copy of a line has the same id and time.
+    pub(crate) id: Option<String>,
+    pub(crate) written_at: Option<f64>,
+    pub(crate) observation: Observation,
+}
+
+/// A quick look that spares most lines a parse: they record requests and attachments.
+pub(crate) fn may_matter(line: &[u8]) -> bool {
+    static KINDS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?-u)"type"\s*:\s*"(user|assistant|system|call-started|declined-call)""#)
+            .expect("the pattern is valid")
+    });
+    // A line that is not even an object is parsed too, so that it is counted as damaged.
+    !matches!(line.trim_ascii(), [] | [b'{', .., b'}']) || KINDS.is_match(line)
+}
+
+/// `None` for a line that says nothing we use.
+pub(crate) fn observe(mut line: Fields, marks: Marks, path: &Path, now: f64) -> Option<Entry> {
+    let (mut message, mut declined) = (line.take_fields("message"), line.take_fields("call"));
+    let written_at = line.time("timestamp").or_else(|| declined.time("at"));
+    let is_sidechain = line.flag("isSidechain") == Some(true);
+    let transcript = layout::main_transcript(path);
+    let origin = Origin {
+        session_id: line
+            .label("sessionId")
+            .or_else(|| Some(transcript.file_stem()?.to_str()?.into()))?,
+        agent: AGENT.into(),
+        source: Source::Transcript,
+        at: written_at.map_or(now, |at| at.min(now)),
+        cwd: line.label("cwd"),
+        // The oldest clients write subagents into the main file, with no id.
+        agent_id: is_sidechain.then(|| line.label("agentId").unwrap_or_else(|| "sidechain".into())),
+        model: message.label("model").filter(|model| model != "<synthetic>"),
+        turn_id: line.label("promptId"),
+        attended: attended(line.str("entrypoint")),
+        transcript: Some(transcript),
+        marks,
+        ..Origin::default()
+    };
+    let facts = match line.label("type")?.as_str() {
+        "assistant" => assistant(&line, &mut message, &origin),
+        "user" => user(&mut line, &mut message, &origin),
+        "system" => system(&mut line).into_iter().collect(),
+        "call-started" => vec![Fact::CallProceeded(line.label("toolUseId")?)],
+        "declined-call" => {
+            let id = declined.label("id");
+            let call = declined
+                .label("name")
+                .map(|name| tools::call(id.clone(), name, declined.take("input"), marks));
+            let (outcome, output) = (Some(Outcome::Denied), declined.take("message"));
+            vec![Fact::CallFinished(CallResult {
+                id: Some(id?),
+                call,
+                outcome,
+                output,
+                ..CallResult::default()
+            })]
+        }
+        _ => return None,
+    };
+    let id = line.label("uuid");
+    (!facts.is_empty()).then(|| Entry {
+        id,
+        written_at,
+        observation: Observation { origin, facts },
+    })
+}
+
+fn assistant(line: &Fields, message: &mut Fields, origin: &Origin) -> Vec<Fact> {
+    let mut blocks = content(message);
+    if line.flag("isApiErrorMessage") == Some(true) {
+        let text = blocks.iter_mut().find_map(|block| block.take_text("text"));
+        let failure = api_failure(line.label("error"), text);
+        let message = Some(failure.message.clone());
+        let end = TurnEnd {
+            reason: Some(StopReason::Error),
+            message,
+            background_tasks: None,
+            failure: Some(failure),
+        };
+        return if origin.agent_id.is_none() { vec![Fact::TurnSeemsOver(end)] } else { Vec::new() };
+    }
+    if message.str("model") == Some("<synthetic>") {
+        return Vec::new();
+    }
+
+    let (mut facts, mut last_words) = (Vec::from_iter(usage(message)), None);
+    for (index, mut block) in blocks.into_iter().enumerate() {
+        match (block.label("type").as_deref(), block.label("name")) {
+            (Some("text"), _) => {
+                let text = block.take_text("text").unwrap_or_default();
+                last_words = Some(text.clone());
+                facts.push(Fact::Message {
+                    id: line.label("uuid").map(|id| format!("{id} {index}")),
+                    text,
+                });
+            }
+            (Some("tool_use"), Some(name)) => {
+                let call = tools::call(block.label("id"), name, block.take("input"), origin.marks);
+                facts.push(Fact::CallStarted(call));
+            }
+            _ => {}
+        }
+    }
+    if message.str("stop_reason") == Some("end_turn") && last_words.is_some() {
+        let end = TurnEnd {
+            reason: Some(StopReason::EndTurn),
+            message: last_words,
+            ..TurnEnd::default()
+        };
+        facts.push(match origin.agent_id {
+            Some(_) => Fact::SubagentStopped { agent_type: None },
+            None => Fact::TurnSeemsOver(end),
+        });
+    }
+    facts
+}
+
+fn usage(message: &mut Fields) -> Option<Fact> {
+    let counts = Fields::from(message.take("usage")?);
+    let count = |key| counts.count(key).unwrap_or_default();
+    let mut usage = Usage::default();
+    usage.input_tokens = count("input_tokens");
+    usage.output_tokens = count("output_tokens");
+    usage.cache_read_tokens = count("cache_read_input_tokens");
+    usage.cache_write_tokens = count("cache_creation_input_tokens");
+    Some(Fact::Usage { message_id: message.label("id")?, usage })
+}
+
+fn user(line: &mut Fields, message: &mut Fields, origin: &Origin) -> Vec<Fact> {
+    let (mut facts, mut texts) = (Vec::new(), Vec::new());
+    for mut block in content(message) {
+        match block.str("type") {
+            Some("tool_result") => facts.extend(tool_result(line, block).map(Fact::CallFinished)),
+            Some("text") => texts.extend(block.take_text("text")),
+            _ => {}
+        }
+    }
+    let is_note = ["isMeta", "isCompactSummary"].iter().any(|key| line.flag(key) == Some(true));
+    let text = texts.join("\n");
+    if texts.iter().any(|text| tools::is_interruption_marker(text)) {
+        let end = TurnEnd { reason: Some(StopReason::Interrupted), ..TurnEnd::default() };
+        facts.extend(origin.agent_id.is_none().then_some(Fact::TurnEnded(end)));
+    } else if facts.is_empty() && !texts.is_empty() && !is_note {
+        facts.extend(match origin.agent_id {
+            // Some clients warm their cache with subagents that never work.
+            Some(_) if text == "Warmup" || line.get("parentUuid").is_some() => None,
+            Some(_) => Some(Fact::SubagentStarted { agent_type: None }),
+            None if NOT_PROMPTS.iter().any(|tag| text.starts_with(tag)) => None,
+            None => Some(Fact::Prompt(Some(text).filter(|text| !is_synthetic_prompt(text)))),
+        });
+    }
+    facts
+}
+
+fn tool_result(line: &mut Fields, mut block: Fields) -> Option<CallResult> {
+    let is_error = block.flag("is_error") == Some(true);
+    let text = if is_error { tools::result_text(block.get("content")) } else { "" };
+    let outcome = if line.str("toolCallEnded") == Some("stopped_during_run") {
+        Outcome::Interrupted
+    } else if line.get("toolDenialKind").is_some() {
+        Outcome::Denied
+    } else if is_error {
+        tools::outcome_in_text(text).unwrap_or(Outcome::Failed)
+    } else {
+        Outcome::Ok
+    };
+    let exit_code = tools::exit_code_in_text(text);
+    // Hooks give the structured result on success and the text on failure, and so do we.
+    let output = line.take("toolUseResult").filter(|_| !is_error).or_else(|| block.take("content"));
+    let id = Some(block.label("tool_use_id")?);
+    Some(CallResult { id, outcome: Some(outcome), output, exit_code, ..CallResult::default() })
+}
+
+fn system(line: &mut Fields) -> Option<Fact> {
+    match line.label("subtype")?.as_str() {
+        "turn_duration" => Some(Fact::TurnSeemsOver(TurnEnd {
+            reason: Some(StopReason::EndTurn),
+            background_tasks: line.count("pendingBackgroundAgentCount"),
+            ..TurnEnd::default()
+        })),
+        "compact_boundary" => {
+            let reason = line.take_fields("compactMetadata").label("trigger");
+            Some(Fact::Compacted { reason, witness: "transcript" })
+        }
+        _ => None,
+    }
+}
+
+/// A message's content blocks. A bare string is one text block.
+fn content(message: &mut Fields) -> Vec<Fields> {
+    match message.take("content") {
+        Some(Value::Array(blocks)) => blocks.into_iter().map(Fields::from).collect(),
+        Some(text @ Value::String(_)) => {
+            vec![serde_json::json!({"type": "text", "text": text}).into()]
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,200 @@
+//! The AI CLI Live Tool Protocol, which an agent emits from inside its own code.
+//!
+//! Its documents disagree on several shapes. We read them all, and never refuse a message for its
+//! timestamp or for fields that we do not know.
+
+mod calls;
+pub(crate) mod reply;
+mod stream;
+
+use echo_proto::wire::AgentProcess;
+use echo_proto::{Source, StopReason};
+use serde_json::Value;
+
+use crate::digest;
+use crate::intake::{Fields, Marks};
+use crate::observation::{Fact, Failure, Observation, Origin, Start, TurnEnd};
+
+pub(crate) use reply::{Address, Fault};
+pub(crate) use stream::{Piece, Streams};
+
+/// The name of an agent that gives none.
+const UNNAMED_AGENT: &str = "agent";
+
+/// Types that we know, and that say nothing about a session's state.
+const UNEVENTFUL: [&str; 9] = [
+    "ack",
+    "backpressure_alert",
+    "flow_control",
+    "handshake_request",
+    "session_closed",
+    "session_confirmation",
+    "status_update",
+    "tool_approval",
+    "tool_confirmation_response",
+];
+
+/// One message, understood.
+#[derive(Debug)]
+pub(crate) struct Message {
+    pub(crate) observation: Observation,
+    /// Its part in a streamed message, which takes other messages to make sense of.
+    pub(crate) piece: Option<Piece>,
+    pub(crate) address: Address,
+    pub(crate) wants_ack: bool,
+    /// The same for a resend, if one can be told from a new message.
+    pub(crate) identity: Option<u64>,
+    /// The id of the call that it asks about.
+    pub(crate) confirmation: Option<String>,
+    pub(crate) is_heartbeat: bool,
+    /// It is stored, but deserves an error all the same.
+    pub(crate) complaint: Option<Fault>,
+}
+
+pub(crate) fn read(mut envelope: Fields, marks: Marks, now: f64) -> Result<Message, Fault> {
+    let address = Address::of(&envelope);
+    let kind = envelope.label("type").ok_or_else(|| address.missing("type"))?;
+    let session_id = address.session_id().ok_or_else(|| address.missing("session_id"))?;
+    let claimed_at = envelope.time("timestamp").map(|at| at.clamp(0.0, now));
+    let wants_ack = envelope
+        .flag("ack_required")
+        .or(envelope.get("data").and_then(|data| data["ack_required"].as_bool()))
+        == Some(true);
+    let identity = wants_ack.then(|| identity(&envelope, &address)).flatten();
+    let whole = (!is_known(&kind)).then(|| envelope.clone().into_value());
+
+    let mut data = envelope.take_fields("data");
+    data.fill_from(envelope.take_fields("value"));
+    data.fill_from(envelope);
+    let mut origin = Origin {
+        session_id: session_id.to_owned(),
+        agent: UNNAMED_AGENT.into(),
+        source: Source::Protocol,
+        at: now,
+        claimed_at,
+        marks,
+        ..Origin::default()
+    };
+    let piece = Piece::read(&kind, &mut data, &mut origin);
+    let mut complaint = None;
+    let fact = match whole {
+        Some(payload) => {
+            complaint = Some(address.unknown_type(&kind));
+            Some(Fact::Unrecognized { name: kind.clone(), payload })
+        }
+        None => fact(&kind, data, &mut origin).map_err(|field| address.missing(field))?,
+    };
+    let confirmation = match &fact {
+        Some(Fact::PermissionAsked(call)) => call.id.clone(),
+        _ => None,
+    };
+    let observation = Observation { origin, facts: fact.into_iter().collect() };
+    let is_heartbeat = kind == "heartbeat";
+    Ok(Message {
+        observation,
+        piece,
+        address,
+        wants_ack,
+        identity,
+        confirmation,
+        is_heartbeat,
+        complaint,
+    })
+}
+
+fn is_known(kind: &str) -> bool {
+    const EVENTFUL: [&str; 12] = [
+        "error",
+        "heartbeat",
+        "interrupt",
+        "model_switch",
+        "session_end",
+        "session_start",
+        "session_state",
+        "tool_call_confirmation",
+        "tool_call_request",
+        "tool_call_response",
+        "tool_execution_status",
+        "user_input",
+    ];
+    EVENTFUL.contains(&kind) || UNEVENTFUL.contains(&kind) || stream::TYPES.contains(&kind)
+}
+
+/// The error names a field that is missing.
+fn fact(kind: &str, mut data: Fields, origin: &mut Origin) -> Result<Option<Fact>, &'static str> {
+    let ended = |reason| Fact::TurnEnded(TurnEnd { reason: Some(reason), ..TurnEnd::default() });
+    Ok(Some(match kind {
+        "tool_call_request" => Fact::CallStarted(calls::request(data, origin.marks)?),
+        "tool_call_confirmation" => Fact::PermissionAsked(calls::confirmation(data, origin.marks)?),
+        "tool_call_response" => Fact::CallFinished(calls::response(data, origin.marks)?),
+        "user_input" => {
+            Fact::Prompt(Some(data.take("content").map(into_text).ok_or("data.content")?))
+        }
+        "interrupt" => ended(StopReason::Interrupted),
+        "error" => Fact::Failure(Failure {
+            code: data.label("error_code"),
+            message: data
+                .take_text("message")
+                .or(data.label("error_code"))
+                .ok_or("data.message")?,
+            severity: data.label("severity"),
+            retriable: data.flag("retriable"),
+        }),
+        "session_start" => Fact::SessionStarted(start(data, origin)),
+        "session_end" => {
+            let keys = ["completion_reason", "termination_reason", "reason", "status"];
+            let reason = keys.iter().find_map(|key| data.label(key));
+            Fact::SessionEnded { reason: reason.unwrap_or_else(|| "other".into()) }
+        }
+        "session_state" => match data.str("status") {
+            Some("running") => Fact::Working,
+            Some("paused") => Fact::Paused,
+            Some("completed" | "idle") => ended(StopReason::EndTurn),
+            Some("interrupted") => ended(StopReason::Interrupted),
+            Some("failed") => ended(StopReason::Error),
+            _ => Fact::Alive,
+        },
+        "model_switch" => {
+            origin.model = data.label("model_id");
+            Fact::Alive
+        }
+        "heartbeat" | "tool_execution_status" => Fact::Alive,
+        _ => return Ok(None),
+    }))
+}
+
+fn start(mut data: Fields, origin: &mut Origin) -> Start {
+    let metadata = data.take("metadata");
+    data.fill_from(metadata.clone().map(Fields::from).unwrap_or_default());
+    if let Some(name) = data.label("agent").or_else(|| data.label("session_type")) {
+        origin.agent = name;
+    }
+    (origin.cwd, origin.model) = (data.label("cwd"), data.label("model"));
+    origin.process = data.count("pid").and_then(|pid| {
+        let mut process = AgentProcess::default();
+        process.pid = pid.try_into().ok()?;
+        Some(process)
+    });
+    Start { reason: "startup".into(), parent_session_id: data.label("parent_session_id"), metadata }
+}
+
+/// Tool messages go by their call's id instead, and two deltas may rightly be the same.
+fn identity(envelope: &Fields, address: &Address) -> Option<u64> {
+    let kind = envelope.str("type")?;
+    if kind.starts_with("tool_call_") || stream::TYPES.contains(&kind) {
+        return None;
+    }
+    let mut message = envelope.clone();
+    if address.is_correlated() {
+        // A resend may be stamped anew.
+        message.take("timestamp");
+    }
+    Some(digest::of_json(&message.into_value()))
+}
+
+fn into_text(value: Value) -> String {
+    match value {
+        Value::String(text) => text,
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,99 @@
+//! How other threads ask the collector for things. Requests merge, so they take bounded room.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use echo_proto::wire::AgentProcess;
+use tokio::sync::oneshot;
+
+use crate::engine::Whereabouts;
+use crate::locked;
+
+/// Beyond this many changed paths, looking at everything is no more work.
+const MAX_CHANGED: usize = 4096;
+
+#[derive(Default)]
+pub(crate) struct Inbox {
+    mail: Mutex<Mail>,
+    arrived: Condvar,
+}
+
+#[derive(Default)]
+pub(super) struct Mail {
+    is_unread: bool,
+    pub(super) stop: bool,
+    pub(super) rescan: bool,
+    pub(super) watch_error: Option<String>,
+    pub(super) changed: HashSet<PathBuf>,
+    pub(super) follow: Vec<Whereabouts>,
+    pub(super) exited: Vec<AgentProcess>,
+    /// Who waits for the spool to be drained, and perhaps for a transcript to be read.
+    pub(super) waiting: Vec<(Option<PathBuf>, oneshot::Sender<()>)>,
+}
+
+impl Mail {
+    pub(super) fn note_change(&mut self, path: PathBuf) {
+        if self.changed.len() < MAX_CHANGED {
+            self.changed.insert(path);
+        } else {
+            self.rescan = true;
+        }
+    }
+}
+
+impl Inbox {
+    pub(crate) fn follow(&self, whereabouts: Whereabouts) {
+        if whereabouts.process.is_some() || whereabouts.transcript.is_some() {
+            self.post(|mail| mail.follow.push(whereabouts));
+        }
+    }
+
+    pub(crate) fn check_spool(&self) {
+        self.post(|_| {});
+    }
+
+    /// Returns true once the spool is drained and `transcript` has been looked at.
+    pub(crate) async fn flush(&self, transcript: Option<PathBuf>) -> bool {
+        let (done, finished) = oneshot::channel();
+        self.post(|mail| {
+            mail.waiting.retain(|(_, done)| !done.is_closed());
+            mail.waiting.push((transcript, done));
+        });
+        finished.await.is_ok()
+    }
+
+    pub(super) fn post(&self, write: impl FnOnce(&mut Mail)) {
+        let mut mail = locked(&self.mail);
+        write(&mut mail);
+        mail.is_unread = true;
+        drop(mail);
+        self.arrived.notify_one();
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        locked(&self.mail).stop
+    }
+
+    /// Waits for mail, but not past `deadline`. `None` means stop.
+    pub(super) fn collect(&self, deadline: Option<Instant>) -> Option<Mail> {
+        let (mail, is_empty) = (locked(&self.mail), |mail: &mut Mail| !mail.is_unread);
+        let mut mail = match deadline {
+            Some(at) => {
+                let timeout = at.saturating_duration_since(Instant::now());
+                self.arrived
+                    .wait_timeout_while(mail, timeout, is_empty)
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .0
+            }
+            None => self.arrived.wait_while(mail, is_empty).unwrap_or_else(PoisonError::into_inner),
+        };
+        (!mail.stop).then(|| std::mem::take(&mut *mail))
+    }
+
+    /// Sleeps through any mail but a stop.
+    pub(super) fn pause(&self, length: Duration) {
+        drop(self.arrived.wait_timeout_while(locked(&self.mail), length, |mail| !mail.stop));
+    }
+}

@@ -1,0 +1,169 @@
+//! Reads the client's status files. One that is missing, half-written or strange is passed over.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, OpenOptions};
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use echo_proto::wire::AgentProcess;
+use nix::fcntl::OFlag;
+
+use super::outbox::Outbox;
+use super::transcripts::{Transcripts, modified_at};
+use crate::adapters::claude_code::{layout, status_file};
+use crate::observation::{Fact, Level, Observation, Origin};
+use crate::{delivery, digest, intake, is_out_of_descriptors};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// A file whose process cannot be checked is believed for this long after it was written.
+const UNVERIFIED_LIFETIME: f64 = 60.0 * 60.0;
+
+#[derive(Default)]
+pub(super) struct StatusFiles {
+    changed: HashSet<PathBuf>,
+    in_use: HashMap<PathBuf, Told>,
+}
+
+/// What a file last told the tracker.
+struct Told {
+    content: u64,
+    origin: Origin,
+}
+
+impl StatusFiles {
+    pub(super) fn has_work(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
+    pub(super) fn any_in_use(&self) -> bool {
+        !self.in_use.is_empty()
+    }
+
+    /// Has every file told again, for when a commit failed.
+    pub(super) fn forget_contents(&mut self) {
+        self.in_use.values_mut().for_each(|told| told.content = 0);
+    }
+
+    pub(super) fn note(&mut self, path: PathBuf) {
+        if layout::is_status_file(&path) {
+            self.changed.insert(path);
+        }
+    }
+
+    pub(super) fn note_folder(&mut self, folder: &Path) {
+        self.changed.extend(self.in_use.keys().cloned());
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|entry| self.note(entry.path()));
+    }
+
+    pub(super) fn read(&mut self, transcripts: &mut Transcripts, out: &mut Outbox) -> Result<()> {
+        for path in std::mem::take(&mut self.changed) {
+            match read_file(&path) {
+                Ok((bytes, modified_at)) => {
+                    self.take(path, &bytes, modified_at, transcripts, out)?
+                }
+                Err(error) if is_out_of_descriptors(&error) => return Err(error.into()),
+                Err(_) => self.withdraw(&path, out),
+            }
+        }
+        Ok(())
+    }
+
+    fn take(
+        &mut self,
+        path: PathBuf,
+        bytes: &[u8],
+        modified_at: f64,
+        transcripts: &mut Transcripts,
+        out: &mut Outbox,
+    ) -> Result<()> {
+        let (content, now, told) =
+            (digest::of([bytes]), echo_platform::now(), self.in_use.get(&path));
+        if let Some(told) = told.filter(|told| told.content == content) {
+            if !is_believable(told.origin.process, modified_at, now) {
+                self.in_use.remove(&path);
+            }
+            return Ok(());
+        }
+        let Ok((file, marks)) = intake::parse(bytes, out.engine.redactor()) else { return Ok(()) };
+        let Some(mut observation) = status_file::observe(&file, marks, modified_at, now) else {
+            self.withdraw(&path, out);
+            return Ok(());
+        };
+        let origin = &mut observation.origin;
+        origin.process = origin.process.map(identify);
+        if !is_believable(origin.process, modified_at, now) {
+            self.in_use.remove(&path);
+            return Ok(());
+        }
+
+        let is_new = told.is_none_or(|told| told.origin.session_id != origin.session_id);
+        let root = path.ancestors().nth(2).filter(|_| is_new);
+        origin.transcript = out
+            .engine
+            .transcript_of(&origin.session_id)
+            .or_else(|| Transcripts::find(root?, origin));
+        if let Some(transcript) = &origin.transcript {
+            if !transcripts.catch_up(transcript, None, out)? {
+                self.changed.insert(path);
+                return Ok(());
+            }
+            if is_new {
+                // Calls that an idle agent, or an earlier process, left open are not under way.
+                let is_idle = matches!(observation.facts[..], [Fact::Level(Level::Idle)]);
+                let since =
+                    if is_idle { now } else { status_file::started_at(&file).unwrap_or_default() };
+                transcripts.recall(transcript, since, origin, out);
+            }
+        }
+        self.in_use.insert(path, Told { content, origin: origin.clone() });
+        out.batch.inputs.push(observation.into());
+        Ok(())
+    }
+
+    /// The file no longer says anything, so what it last said must not be relied on.
+    fn withdraw(&mut self, path: &Path, out: &mut Outbox) {
+        if let Some(Told { origin, .. }) = self.in_use.remove(path) {
+            let origin = Origin { at: echo_platform::now(), process: None, ..origin };
+            let is_gone = !path.exists();
+            let facts = vec![Fact::Level(if is_gone { Level::Withdrawn } else { Level::Unknown })];
+            out.batch.inputs.push(Observation { origin, facts }.into());
+        }
+    }
+}
+
+fn read_file(path: &Path) -> io::Result<(Vec<u8>, f64)> {
+    let file = OpenOptions::new().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(path)?;
+    let mut bytes = Vec::new();
+    (&file).take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    Ok((bytes, modified_at(&file.metadata()?)))
+}
+
+/// Gives a process that is ours to see a start time, and takes it from one that is not.
+fn identify(mut process: AgentProcess) -> AgentProcess {
+    process.namespace = process.namespace.or(delivery::our_namespace());
+    process.started = if delivery::is_in_our_namespace(&process) {
+        process
+            .started
+            .or_else(|| Some(echo_platform::process(process.pid).map_or(0, |found| found.started)))
+    } else {
+        None
+    };
+    process
+}
+
+/// A client that is killed leaves its file behind.
+fn is_believable(process: Option<AgentProcess>, modified_at: f64, now: f64) -> bool {
+    match process.and_then(|process| Some((process.pid, process.started?))) {
+        Some((pid, started)) => {
+            echo_platform::process(pid).is_some_and(|found| found.started == started)
+        }
+        None => now - modified_at < UNVERIFIED_LIFETIME,
+    }
+}

@@ -1,0 +1,292 @@
+//! Which transcripts have news, and the line between their news and their history.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::news::{self, EXACT, Reading};
+use super::outbox::Outbox;
+use super::roots::Roots;
+use super::tail::{self, Tail};
+use crate::adapters::claude_code::layout;
+use crate::engine::Engine;
+use crate::journal::Position;
+use crate::observation::Origin;
+use crate::{digest, is_out_of_descriptors};
+
+/// In a file that was being written as Echo first ran, news can only be in this much of its end.
+const OVERLAP_BYTES: u64 = 1 << 20;
+/// A file's time can lag the clock by a tick.
+const MTIME_SLACK: f64 = 0.05;
+/// Ends a search that links have led in a circle.
+const MAX_FOLDER_DEPTH: usize = 8;
+/// How many slices one file may have before the rest get their turn.
+const SLICES_PER_TURN: usize = 8;
+
+pub(super) struct Transcripts {
+    engine: Arc<Engine>,
+    usual_root: Option<PathBuf>,
+    started_at: f64,
+    roots: Roots,
+    positions: HashMap<u64, Position>,
+    /// Files that just changed, and go first.
+    fresh: HashSet<PathBuf>,
+    /// Files with much to read. One at a time, oldest first, so that an original precedes its fork.
+    backlog: VecDeque<PathBuf>,
+}
+
+impl Transcripts {
+    pub(super) fn new(engine: &Arc<Engine>, usual_root: Option<PathBuf>) -> Self {
+        Self {
+            engine: Arc::clone(engine),
+            usual_root,
+            started_at: echo_platform::now(),
+            roots: Roots::default(),
+            positions: HashMap::new(),
+            fresh: HashSet::new(),
+            backlog: VecDeque::new(),
+        }
+    }
+
+    /// Takes up the positions that the journal holds.
+    pub(super) fn load(&mut self) -> Result<()> {
+        self.roots = Roots::load(self.engine.feed(), self.usual_root.as_deref(), self.started_at)?;
+        self.positions = self.engine.feed().positions()?;
+        Ok(())
+    }
+
+    pub(super) fn root_dirs(&self) -> Vec<PathBuf> {
+        self.roots.dirs()
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        !self.fresh.is_empty() || !self.backlog.is_empty()
+    }
+
+    pub(super) fn note(&mut self, path: PathBuf) {
+        if layout::is_transcript(&path) {
+            self.fresh.insert(path);
+        }
+    }
+
+    pub(super) fn note_session(&mut self, transcript: &Path) {
+        let files = self.files_of(transcript, echo_platform::now());
+        self.fresh.extend(files);
+    }
+
+    /// The session's own transcript, then its subagents'.
+    fn files_of(&mut self, transcript: &Path, at: f64) -> Vec<PathBuf> {
+        if !transcript.is_absolute() || !layout::is_transcript(transcript) {
+            return Vec::new();
+        }
+        let mut files = vec![self.roots.locate(transcript, at)];
+        let _ = walk(&layout::subagents_dir(&files[0]), 0, &mut |path, _| files.push(path));
+        files
+    }
+
+    /// Looks through every root, and forgets the files that are gone.
+    pub(super) fn scan_everything(&mut self, out: &mut Outbox) -> Result<()> {
+        let mut gone: HashSet<_> = self.positions.keys().copied().collect();
+        self.backlog.clear();
+        for root in self.roots.dirs() {
+            self.scan_noting(&layout::transcripts_dir(&root), out, |key| _ = gone.remove(&key))?;
+        }
+        for key in gone {
+            self.set_position(key, None, out);
+            out.commit_if_full()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn scan(&mut self, folder: &Path, out: &mut Outbox) -> Result<()> {
+        self.scan_noting(folder, out, |_| {})
+    }
+
+    fn scan_noting(
+        &mut self,
+        folder: &Path,
+        out: &mut Outbox,
+        mut found: impl FnMut(u64),
+    ) -> Result<()> {
+        let (mut changed, mut result) = (Vec::new(), Ok(()));
+        self.roots.save(out);
+        walk(folder, 0, &mut |path, metadata| {
+            found(key(&path));
+            if self.position_if_changed(&path, &metadata, out).is_some() {
+                changed.push((metadata.created().or(metadata.modified()).ok(), path));
+            }
+            if result.is_ok() {
+                result = out.commit_if_full();
+            }
+        })?;
+        changed.sort();
+        self.backlog.extend(changed.into_iter().map(|(_, path)| path));
+        result
+    }
+
+    /// Reads a little of everything that just changed, and a little of the backlog.
+    pub(super) fn read_some(&mut self, out: &mut Outbox) -> Result<()> {
+        self.roots.save(out);
+        for path in std::mem::take(&mut self.fresh) {
+            if !self.read(&path, None, out)? && !self.backlog.contains(&path) {
+                self.backlog.push_back(path);
+            }
+        }
+        if let Some(path) = self.backlog.pop_front()
+            && !self.read(&path, None, out)?
+        {
+            self.backlog.push_front(path);
+        }
+        Ok(())
+    }
+
+    /// Reads on in a session's files, but not past `until`. Returns whether that was all.
+    pub(super) fn catch_up(
+        &mut self,
+        transcript: &Path,
+        until: Option<f64>,
+        out: &mut Outbox,
+    ) -> Result<bool> {
+        let mut is_done = true;
+        for path in self.files_of(transcript, until.unwrap_or_else(echo_platform::now)) {
+            if !self.read(&path, until, out)? {
+                is_done = false;
+                self.fresh.insert(path);
+            }
+        }
+        Ok(is_done)
+    }
+
+    /// For a session that is found running: tells what its history shows to be under way.
+    pub(super) fn recall(
+        &mut self,
+        transcript: &Path,
+        since: f64,
+        origin: &Origin,
+        out: &mut Outbox,
+    ) {
+        for (index, path) in self.files_of(transcript, origin.at).iter().enumerate() {
+            let is_current =
+                index == 0 || fs::metadata(path).is_ok_and(|found| modified_at(&found) >= since);
+            if let Some(&position) = self.positions.get(&key(path)).filter(|_| is_current)
+                && let Ok(position) = Tail::open(path, position)
+                    .and_then(|tail| news::recall(tail, path, since, origin, out))
+            {
+                self.set_position(key(path), Some(position), out);
+            }
+        }
+    }
+
+    /// The transcript of a session that only its status file has named.
+    pub(super) fn find(root: &Path, origin: &Origin) -> Option<PathBuf> {
+        let (projects, name) =
+            (layout::transcripts_dir(root), layout::transcript_name(&origin.session_id)?);
+        let usual = origin.cwd.as_deref().map(|cwd| projects.join(layout::project_folder(cwd)));
+        let others =
+            fs::read_dir(&projects).into_iter().flatten().flatten().map(|entry| entry.path());
+        usual.into_iter().chain(others).map(|folder| folder.join(&name)).find(|path| path.is_file())
+    }
+
+    /// Returns whether there is nothing more to read for now.
+    fn read(&mut self, path: &Path, until: Option<f64>, out: &mut Outbox) -> Result<bool> {
+        for _ in 0..SLICES_PER_TURN {
+            let slice = fs::metadata(path).and_then(|metadata| {
+                let Some(position) = self.position_if_changed(path, &metadata, out) else {
+                    return Ok(None);
+                };
+                let reading = Reading { path, horizon: self.roots.horizon(path), until };
+                reading.slice(Tail::open(path, position)?, out).map(Some)
+            });
+            match slice {
+                Ok(Some((position, is_done))) => {
+                    self.set_position(key(path), Some(position), out);
+                    out.commit_if_full()?;
+                    if is_done {
+                        return Ok(true);
+                    }
+                }
+                Ok(None) => return Ok(true),
+                Err(error) if is_out_of_descriptors(&error) => return Err(error.into()),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    self.set_position(key(path), None, out);
+                    return Ok(true);
+                }
+                Err(error) => {
+                    tracing::debug!("cannot read {path:?}: {error}");
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// A file that is new to us is placed first: after its history, without opening it.
+    fn position_if_changed(
+        &mut self,
+        path: &Path,
+        metadata: &Metadata,
+        out: &mut Outbox,
+    ) -> Option<Position> {
+        let position = self.positions.get(&key(path)).copied().unwrap_or_else(|| {
+            let horizon = self.roots.horizon(path);
+            let born_at = metadata
+                .created()
+                .ok()
+                .and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok());
+            let position = if modified_at(metadata) < horizon - MTIME_SLACK {
+                let skipped = tail::skip_to(metadata.len(), metadata);
+                Position { flags: skipped.flags | EXACT, ..skipped }
+            } else if born_at.map_or(horizon >= self.started_at, |at| at.as_secs_f64() < horizon)
+                && modified_at(metadata) < horizon + 60.0
+            {
+                tail::skip_to(metadata.len().saturating_sub(OVERLAP_BYTES), metadata)
+            } else {
+                Position::default()
+            };
+            self.set_position(key(path), Some(position), out);
+            position
+        });
+        (position.stamp != tail::stamp(metadata)).then_some(position)
+    }
+
+    fn set_position(&mut self, key: u64, position: Option<Position>, out: &mut Outbox) {
+        let before = match position {
+            Some(position) => self.positions.insert(key, position),
+            None => self.positions.remove(&key),
+        };
+        if before != position {
+            out.batch.positions.push((key, position));
+        }
+    }
+}
+
+fn key(path: &Path) -> u64 {
+    digest::of([path.as_os_str().as_encoded_bytes()])
+}
+
+pub(super) fn modified_at(metadata: &Metadata) -> f64 {
+    metadata.mtime() as f64 + metadata.mtime_nsec() as f64 / 1e9
+}
+
+/// Shows `visit` each transcript under `folder`. Fails only if trying again could help.
+fn walk(folder: &Path, depth: usize, visit: &mut impl FnMut(PathBuf, Metadata)) -> io::Result<()> {
+    let entries = match fs::read_dir(folder) {
+        Ok(entries) => entries,
+        Err(error) => return if is_out_of_descriptors(&error) { Err(error) } else { Ok(()) },
+    };
+    for path in entries.flatten().map(|entry| entry.path()) {
+        match fs::metadata(&path) {
+            Ok(found) if found.is_dir() && depth < MAX_FOLDER_DEPTH => {
+                walk(&path, depth + 1, visit)?
+            }
+            Ok(found) if found.is_file() && layout::is_transcript(&path) => visit(path, found),
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! File watches on the client's folders, which may not exist yet and may be replaced.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+
+use super::inbox::{Inbox, Mail};
+use crate::adapters::claude_code::layout;
+
+pub(super) struct Watches {
+    inbox: Arc<Inbox>,
+    watcher: Option<RecommendedWatcher>,
+    watched: HashSet<PathBuf>,
+    /// The roots that the watches were last made to cover, unless one may since have changed.
+    covered: Option<Vec<PathBuf>>,
+    failure: Option<String>,
+}
+
+impl Watches {
+    pub(super) fn new(inbox: &Arc<Inbox>) -> Self {
+        Self {
+            inbox: Arc::clone(inbox),
+            watcher: None,
+            watched: HashSet::new(),
+            covered: None,
+            failure: None,
+        }
+    }
+
+    pub(super) fn are_prompt(&self) -> bool {
+        echo_platform::WATCHES_ARE_PROMPT && self.failure.is_none()
+    }
+
+    pub(super) fn trouble(&self) -> Option<String> {
+        let advice = "Raise fs.inotify.max_user_watches and max_user_instances";
+        self.failure.as_ref().map(|why| {
+            format!("Cannot watch Claude Code's files ({why}), so they are polled. {advice}")
+        })
+    }
+
+    /// Takes in what the notifications say about the watches themselves.
+    pub(super) fn note(&mut self, mail: &mut Mail) {
+        self.failure = mail.watch_error.take().or(self.failure.take());
+        let folders: Vec<_> = self.covered.iter().flatten().flat_map(|root| wanted(root)).collect();
+        for path in mail
+            .changed
+            .iter()
+            .filter(|path| folders.iter().any(|(folder, _)| folder.starts_with(path)))
+        {
+            self.covered = None;
+            for stale in self.watched.extract_if(|watched| watched.starts_with(path)) {
+                self.watcher.as_mut().map(|watcher| watcher.unwatch(&stale));
+            }
+        }
+    }
+
+    /// Watches what exists of each root. Returns the folders that were not watched until now.
+    pub(super) fn cover(&mut self, roots: &[PathBuf], try_again: bool) -> Vec<PathBuf> {
+        if try_again && self.failure.take().is_some() {
+            (self.watcher, self.covered) = (None, None);
+            self.watched.clear();
+        }
+        let mut fresh = Vec::new();
+        if self.covered.as_deref() == Some(roots) {
+            return fresh;
+        }
+        let mut needed = HashSet::new();
+        for root in roots {
+            // Until the root exists, its nearest ancestor tells when it does. It may appear as we go.
+            let mut nearest = None;
+            while let Some(found) =
+                root.ancestors().find(|dir| dir.is_dir()).filter(|&found| nearest != Some(found))
+            {
+                self.watch(found, RecursiveMode::NonRecursive);
+                nearest = Some(found);
+            }
+            needed.extend(nearest.map(Path::to_owned));
+            for (folder, mode) in wanted(root).into_iter().filter(|(folder, _)| folder.is_dir()) {
+                fresh.extend(self.watch(&folder, mode).then(|| folder.clone()));
+                needed.insert(folder);
+            }
+        }
+        for idle in self.watched.extract_if(|watched| !needed.contains(watched)) {
+            self.watcher.as_mut().map(|watcher| watcher.unwatch(&idle));
+        }
+        self.covered = Some(roots.to_vec());
+        fresh
+    }
+
+    /// Returns whether the folder is new to us.
+    fn watch(&mut self, folder: &Path, mode: RecursiveMode) -> bool {
+        let is_new = self.watched.insert(folder.to_owned());
+        if is_new && let Err(error) = self.watcher().and_then(|watcher| watcher.watch(folder, mode))
+        {
+            self.failure = Some(cause(error));
+        }
+        is_new
+    }
+
+    fn watcher(&mut self) -> notify::Result<&mut RecommendedWatcher> {
+        let watcher = match self.watcher.take() {
+            Some(watcher) => watcher,
+            None => {
+                let inbox = Arc::clone(&self.inbox);
+                let kinds = EventKindMask::CORE - EventKindMask::MODIFY_META;
+                let config = Config::default().with_event_kinds(kinds);
+                RecommendedWatcher::new(move |event| inbox.post(|mail| file(event, mail)), config)?
+            }
+        };
+        Ok(self.watcher.insert(watcher))
+    }
+}
+
+fn wanted(root: &Path) -> [(PathBuf, RecursiveMode); 2] {
+    [
+        (layout::transcripts_dir(root), RecursiveMode::Recursive),
+        (layout::status_dir(root), RecursiveMode::NonRecursive),
+    ]
+}
+
+fn file(event: notify::Result<notify::Event>, mail: &mut Mail) {
+    match event {
+        Ok(event) if event.need_rescan() => mail.rescan = true,
+        Ok(event) => event.paths.into_iter().for_each(|path| mail.note_change(path)),
+        Err(error) if matches!(error.kind, notify::ErrorKind::PathNotFound) => {}
+        Err(error) => mail.watch_error = Some(cause(error)),
+    }
+}
+
+fn cause(error: notify::Error) -> String {
+    error.set_paths(Vec::new()).to_string()
+}

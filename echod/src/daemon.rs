@@ -1,0 +1,239 @@
+//! Puts the parts together, and starts them afresh if the ground is taken from under them.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use echo_hook::copy;
+use echo_hook::spool::Spool;
+use echo_proto::Home;
+use tokio::runtime::{self, Handle, Runtime};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+
+use crate::adapters::claude_code::layout;
+use crate::collector::{Collecting, Inbox};
+use crate::config::Config;
+use crate::engine::{Batch, Content, Engine, Pruner};
+use crate::journal::{self, Journal, Loss};
+use crate::launch::{FileId, Lock};
+use crate::premises::Premises;
+use crate::server::{Listener, Server};
+
+/// The first answers wait this long for the backlog, so that after a short absence they are whole.
+const CATCH_UP_WAIT: Duration = Duration::from_millis(400);
+
+pub(crate) struct Settings {
+    home: Home,
+    config: Config,
+    client_dir: Option<PathBuf>,
+    /// The `echo-hook` that was installed with us.
+    hook: Option<PathBuf>,
+}
+
+impl Settings {
+    pub(crate) fn load(home: Home) -> Result<Self> {
+        let client_dir =
+            layout::config_dir(env::var_os(layout::CONFIG_DIR_VARIABLE), env::home_dir());
+        let client_dir = client_dir.and_then(|dir| std::path::absolute(dir).ok());
+        Ok(Self {
+            config: Config::load(&home.config())?,
+            client_dir,
+            hook: copy::original().ok(),
+            home,
+        })
+    }
+}
+
+/// Why a spell of serving ended.
+enum Ending {
+    Signal,
+    /// The lock or the journal is no longer where it was.
+    Deleted,
+    Corrupt,
+}
+
+/// What one spell of serving hands to the next.
+#[derive(Default)]
+struct Handover {
+    head: u64,
+    losses: Vec<Loss>,
+    had_hook_copy: bool,
+}
+
+/// Serves until SIGTERM or SIGINT. Calls `ready` whenever it has begun to.
+pub(crate) fn run(settings: &Settings, ready: impl Fn()) -> Result<()> {
+    new_runtime()?.block_on(async {
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut handover = Handover::default();
+        loop {
+            let lock = Lock::take(&settings.home)?;
+            let stop = async {
+                tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+            };
+            match serve(settings, &lock, &mut handover, &ready, stop).await? {
+                Ending::Signal => break Ok(tracing::info!("stopped")),
+                Ending::Corrupt => {
+                    handover.losses.push(journal::set_aside(&journal::path(&settings.home))?)
+                }
+                Ending::Deleted => {
+                    let is_wanted =
+                        settings.home.dir().parent().is_none_or(|parent| parent.is_dir());
+                    ensure!(
+                        is_wanted,
+                        "the folder that held {} is gone",
+                        settings.home.dir().display()
+                    );
+                    tracing::warn!(
+                        "files in {:?} were deleted; starting afresh",
+                        settings.home.dir()
+                    );
+                }
+            }
+        }
+    })
+}
+
+async fn serve(
+    settings: &Settings,
+    lock: &Lock,
+    handover: &mut Handover,
+    ready: impl Fn(),
+    stop: impl Future<Output = ()>,
+) -> Result<Ending> {
+    let Settings { home, config, client_dir, .. } = settings;
+    let inbox = Arc::new(Inbox::default());
+    let engine = open_engine(settings, &inbox, handover)?;
+    let journal_file = FileId::of(&journal::path(home))?;
+    let mut premises = Premises::new(home, &inbox);
+    premises.secure(&engine);
+    refresh_hook_copy(settings, handover);
+    handover.had_hook_copy = home.hook().exists();
+
+    let readers = Readers::start()?;
+    let collecting = Collecting::start(
+        &engine,
+        &inbox,
+        Spool::of(home),
+        client_dir.clone(),
+        readers.handle.clone(),
+    )?;
+    let pruner = Pruner::start(&engine, config.retention())?;
+    let mut caught_up = collecting.caught_up.clone();
+    let _ = tokio::time::timeout(CATCH_UP_WAIT, caught_up.wait_for(|&done| done)).await;
+
+    let server = Server::new(&engine, &inbox, Spool::of(home), readers.handle.clone());
+    let mut listener = Listener::bind(&home.socket())?;
+    tracing::info!("echod {} is listening on {:?}", crate::VERSION, home.socket());
+    ready();
+
+    let mut tasks = JoinSet::new();
+    let timekeeper = Arc::clone(&engine);
+    tasks.spawn(async move {
+        // A deadline that passed while we were away may have been met in the backlog.
+        let _ = tokio::time::timeout(5 * CATCH_UP_WAIT, caught_up.wait_for(|&done| done)).await;
+        timekeeper.keep_time().await;
+    });
+    tokio::pin!(stop);
+    let ending = loop {
+        tokio::select! {
+            () = server.accept(&listener, &mut tasks) => {}
+            () = &mut stop => break Ending::Signal,
+            () = engine.found_corruption() => break Ending::Corrupt,
+            () = premises.disturbance() => {
+                if !lock.holds() || !journal_file.is_at(&journal::path(home)) {
+                    break Ending::Deleted;
+                }
+                premises.secure(&engine);
+                handover.had_hook_copy = home.hook().exists();
+                if !listener.is_reachable() {
+                    tracing::warn!("the socket was deleted; listening anew");
+                    listener = Listener::bind(&home.socket())?;
+                }
+            }
+        }
+    };
+
+    drop(listener);
+    tasks.shutdown().await;
+    drop((collecting, pruner, readers));
+    handover.head = engine.feed().head();
+    if !matches!(ending, Ending::Corrupt)
+        && let Err(error) = engine.close()
+    {
+        tracing::warn!("cannot close the journal cleanly: {error:#}");
+    }
+    Ok(ending)
+}
+
+fn open_engine(
+    settings: &Settings,
+    inbox: &Arc<Inbox>,
+    handover: &mut Handover,
+) -> Result<Arc<Engine>> {
+    let (journal, found) =
+        Journal::open(&settings.home, settings.config.retention(), handover.head)?;
+    let inbox = Arc::clone(inbox);
+    let engine = Engine::new(journal, settings.config.redactor(), move |whereabouts| {
+        inbox.follow(whereabouts)
+    })?;
+    let losses =
+        if handover.losses.is_empty() { found } else { std::mem::take(&mut handover.losses) };
+    let inputs = losses
+        .into_iter()
+        .map(|Loss { message, events }| Content::Lost { message, count: events }.into());
+    engine.commit(Batch { inputs: inputs.collect(), ..Batch::default() })?;
+    // Their connections went with the last daemon.
+    let _ = engine.dismiss_absent_askers();
+    Ok(Arc::new(engine))
+}
+
+/// An upgrade leaves the installed copy of the hook behind, and a deleted folder takes it along.
+fn refresh_hook_copy(settings: &Settings, handover: &Handover) {
+    if let Some(original) = &settings.hook
+        && (handover.had_hook_copy || settings.home.hook().exists())
+        && let Err(error) = copy::refresh(&settings.home, original)
+    {
+        tracing::warn!("cannot refresh the hook's copy from {original:?}: {error}");
+    }
+}
+
+/// The thread that serves readers. Its tasks end when it is dropped.
+struct Readers {
+    handle: Handle,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Readers {
+    fn start() -> Result<Self> {
+        let (runtime, (stop, stopped)) = (new_runtime()?, oneshot::channel());
+        let handle = runtime.handle().clone();
+        let thread = thread::Builder::new()
+            .name("read".into())
+            .spawn(move || drop(runtime.block_on(stopped)))?;
+        Ok(Self { handle, running: Some((stop, thread)) })
+    }
+}
+
+impl Drop for Readers {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+fn new_runtime() -> std::io::Result<Runtime> {
+    let mut builder = runtime::Builder::new_current_thread();
+    builder
+        .enable_all()
+        .max_blocking_threads(2)
+        .thread_keep_alive(Duration::from_millis(500))
+        .build()
+}

@@ -1,0 +1,194 @@
+//! The one owner of sessions and of the journal's writer.
+//!
+//! Callers bring inputs that are already parsed. The engine runs them through the tracker and
+//! commits the result under one lock, so whoever brought an input knows when it is safe.
+
+mod choices;
+mod decide;
+mod input;
+mod status;
+mod upkeep;
+mod work;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use echo_proto::wire::AgentProcess;
+use tokio::sync::{Notify, watch};
+
+pub(crate) use input::{Asker, Batch, Content, Input};
+pub(crate) use upkeep::Pruner;
+pub(crate) use work::gap;
+
+use self::status::Tally;
+use self::work::Work;
+use crate::intake::Redactor;
+use crate::journal::{self, Feed, Journal};
+use crate::locked;
+use crate::tracker::Session;
+
+pub(crate) struct Engine {
+    state: Mutex<State>,
+    feed: Arc<Feed>,
+    redactor: Redactor,
+    /// Told when a session turns out to have a process or a transcript.
+    follow: Box<dyn Fn(Whereabouts) + Send + Sync>,
+    warnings: Mutex<BTreeMap<&'static str, String>>,
+    changed: watch::Sender<()>,
+    deadline_moved: Notify,
+    journal_grew: upkeep::Growth,
+    corrupt: Notify,
+}
+
+struct State {
+    journal: Journal,
+    /// Ended sessions live in the journal alone, and are loaded if anything more is heard of them.
+    live: HashMap<String, Session>,
+    /// By block id: who is waiting to pass a decision on.
+    askers: HashMap<String, Asker>,
+    tally: Tally,
+    probe: Option<String>,
+    /// No session has a deadline before this.
+    next_deadline: f64,
+}
+
+/// Where else to look for news of a session.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Whereabouts {
+    pub(crate) process: Option<AgentProcess>,
+    pub(crate) transcript: Option<PathBuf>,
+}
+
+impl Whereabouts {
+    fn of(session: &Session) -> Self {
+        Self {
+            process: session.watchable_process(),
+            transcript: session.transcript().map(Into::into),
+        }
+    }
+}
+
+impl Engine {
+    pub(crate) fn new(
+        journal: Journal,
+        redactor: Redactor,
+        follow: impl Fn(Whereabouts) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let feed = Arc::clone(journal.feed());
+        let (live, tally) = (by_id(journal.live_sessions()?), Tally::read(&feed)?);
+        live.values().for_each(|session| follow(Whereabouts::of(session)));
+        let askers = HashMap::new();
+        Ok(Self {
+            state: Mutex::new(State {
+                journal,
+                live,
+                askers,
+                tally,
+                probe: None,
+                next_deadline: 0.0,
+            }),
+            feed,
+            redactor,
+            follow: Box::new(follow),
+            warnings: Mutex::default(),
+            changed: watch::Sender::new(()),
+            deadline_moved: Notify::new(),
+            journal_grew: upkeep::Growth::default(),
+            corrupt: Notify::new(),
+        })
+    }
+
+    pub(crate) fn feed(&self) -> &Arc<Feed> {
+        &self.feed
+    }
+
+    pub(crate) fn redactor(&self) -> &Redactor {
+        &self.redactor
+    }
+
+    /// Commits all of the batch, or none of it.
+    pub(crate) fn commit(&self, batch: Batch) -> Result<()> {
+        self.transact(|work| work.take(batch))
+    }
+
+    /// Ends the sessions of a process that has exited.
+    pub(crate) fn bury(&self, process: AgentProcess) -> Result<()> {
+        self.transact(|work| work.bury(process))
+    }
+
+    /// The whereabouts of the live sessions that `wanted` picks.
+    pub(crate) fn whereabouts(&self, wanted: impl Fn(&Session) -> bool) -> Vec<Whereabouts> {
+        locked(&self.state)
+            .live
+            .values()
+            .filter(|session| wanted(session))
+            .map(Whereabouts::of)
+            .collect()
+    }
+
+    pub(crate) fn transcript_of(&self, session_id: &str) -> Option<PathBuf> {
+        locked(&self.state).live.get(session_id)?.transcript().map(Into::into)
+    }
+
+    /// Passes on an error from reading or writing the journal, after noting if it is damaged.
+    pub(crate) fn vet(&self, error: anyhow::Error) -> anyhow::Error {
+        if journal::is_corruption(&error) {
+            self.corrupt.notify_one();
+        }
+        error
+    }
+
+    pub(crate) async fn found_corruption(&self) {
+        self.corrupt.notified().await;
+    }
+
+    pub(crate) fn close(&self) -> Result<()> {
+        locked(&self.state).journal.close()
+    }
+
+    fn transact<T>(&self, job: impl FnOnce(&mut Work) -> Result<T>) -> Result<T> {
+        let mut state = locked(&self.state);
+        let result = Work::begin(&mut state, echo_platform::now()).and_then(|mut work| {
+            let value = job(&mut work)?;
+            Ok((value, work.finish()?))
+        });
+        match result {
+            Ok((value, outcome)) => {
+                drop(state);
+                if outcome.deadline_moved {
+                    self.deadline_moved.notify_one();
+                }
+                outcome.to_follow.into_iter().for_each(&self.follow);
+                self.journal_grew.add(outcome.bytes);
+                if outcome.bytes > 0 {
+                    self.set_warning("journal", None);
+                }
+                self.changed.send_replace(());
+                Ok(value)
+            }
+            Err(error) => {
+                self.roll_back(&mut state);
+                let warning = format!(
+                    "Cannot write the journal: {error:#}. Free some disk space; hooks are spooled meanwhile"
+                );
+                self.set_warning("journal", Some(warning));
+                Err(self.vet(error))
+            }
+        }
+    }
+
+    /// The tracker has moved on, and the journal has not: the journal is right.
+    fn roll_back(&self, state: &mut State) {
+        match state.journal.live_sessions() {
+            Ok(sessions) => state.live = by_id(sessions),
+            Err(error) => tracing::error!("cannot reload the sessions: {:#}", self.vet(error)),
+        }
+        state.journal.empty_log();
+    }
+}
+
+fn by_id(sessions: Vec<Session>) -> HashMap<String, Session> {
+    sessions.into_iter().map(|session| (session.id().to_owned(), session)).collect()
+}

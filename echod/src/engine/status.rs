@@ -1,0 +1,89 @@
+//! The present state, as `echo-ctl status` shows it.
+
+use anyhow::Result;
+use echo_proto::{DaemonStatus, SessionStatus};
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use super::{Engine, State};
+use crate::journal::Feed;
+use crate::locked;
+use crate::tracker::Session;
+
+/// What has gone wrong in this journal's lifetime.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Tally {
+    pub(super) rejected: u64,
+    gaps: u64,
+    last_gap: Option<String>,
+}
+
+impl Tally {
+    pub(super) const NOTE: &str = "tally";
+
+    pub(super) fn read(feed: &Feed) -> Result<Self> {
+        Ok(feed.note(Self::NOTE)?.unwrap_or_default())
+    }
+
+    pub(super) fn note_gap(&mut self, message: &str) {
+        self.gaps += 1;
+        self.last_gap = Some(message.to_owned());
+    }
+}
+
+impl Engine {
+    /// The daemon's health, but for the spool, and the live sessions as of its `head`.
+    pub(crate) fn status(&self, only: Option<&str>) -> (DaemonStatus, Vec<SessionStatus>) {
+        let mut daemon = DaemonStatus::default();
+        daemon.running = true;
+        daemon.pid = Some(std::process::id());
+        daemon.version = Some(crate::VERSION.into());
+        daemon.journal = Some(self.feed.id().into());
+        daemon.warnings = locked(&self.warnings).values().cloned().collect();
+
+        let state = locked(&self.state);
+        let Tally { rejected, gaps, last_gap } = state.tally.clone();
+        (daemon.rejected, daemon.gaps, daemon.last_gap) = (rejected, gaps, last_gap);
+        daemon.head = Some(self.feed.head());
+        daemon.probe.clone_from(&state.probe);
+        let sessions =
+            state.live.values().filter(|session| only.is_none_or(|id| id == session.id()));
+        (daemon, sessions.map(|session| state.describe(session)).collect())
+    }
+
+    /// Changes whenever the status may have.
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Raises or withdraws the one warning on this topic.
+    pub(crate) fn set_warning(&self, topic: &'static str, warning: Option<String>) {
+        let mut warnings = locked(&self.warnings);
+        if warnings.get(topic) == warning.as_ref() {
+            return;
+        }
+        match warning {
+            Some(warning) => {
+                tracing::warn!("{}", warning.escape_debug());
+                warnings.insert(topic, warning);
+            }
+            None => {
+                tracing::info!("the trouble with the {topic} is over");
+                warnings.remove(topic);
+            }
+        }
+        self.changed.send_replace(());
+    }
+}
+
+impl State {
+    fn describe(&self, session: &Session) -> SessionStatus {
+        let mut status = session.status();
+        let ids = status.blocks.iter().filter_map(|block| block.block_id.clone());
+        status.answerable = ids
+            .filter(|id| self.askers.get(id).is_some_and(|asker| asker.is_listening()))
+            .collect();
+        status
+    }
+}

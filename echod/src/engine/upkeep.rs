@@ -1,0 +1,155 @@
+//! The engine's own timers: the tracker's deadlines, and retention. Neither wakes without cause.
+
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::Result;
+use echo_proto::Source;
+
+use super::Engine;
+use crate::journal::{Pruning, Retention};
+use crate::locked;
+use crate::tracker::{EXPIRED, Session};
+
+/// Beyond this, the sessions that have been silent longest are given up early.
+pub(super) const MAX_LIVE_SESSIONS: usize = 10_000;
+
+const RETRY: Duration = Duration::from_secs(1);
+
+/// Between two steps of pruning, so that whoever waits for the lock gets it.
+const BREATH: Duration = Duration::from_micros(200);
+
+impl Engine {
+    pub(crate) async fn keep_time(&self) {
+        loop {
+            let next_deadline = locked(&self.state).next_deadline;
+            let wait = Duration::try_from_secs_f64((next_deadline - echo_platform::now()).max(0.0));
+            let moved = self.deadline_moved.notified();
+            let is_due = match wait {
+                Ok(wait) => tokio::time::timeout(wait, moved).await.is_err(),
+                Err(_) => {
+                    moved.await;
+                    false
+                }
+            };
+            if is_due && self.tick().is_err() {
+                locked(&self.state).next_deadline = 0.0;
+                tokio::time::sleep(RETRY).await;
+            }
+        }
+    }
+
+    fn tick(&self) -> Result<()> {
+        self.transact(|work| {
+            let now = work.now;
+            for id in work.ids_of(|session| session.is_due(now)) {
+                work.step(&id, Session::tick)?;
+            }
+            if let Some(excess) = work.live.len().checked_sub(MAX_LIVE_SESSIONS + 1) {
+                let mut heard: Vec<_> = work.live.values().map(Session::last_heard_at).collect();
+                let newest_to_go = *heard.select_nth_unstable_by(excess, f64::total_cmp).1;
+                let is_stale = |session: &Session| {
+                    session.last_heard_at() <= newest_to_go
+                        && session.open_blocks().next().is_none()
+                };
+                work.end_sessions(is_stale, Source::Daemon, now, EXPIRED)?;
+            }
+            *work.next_deadline =
+                work.live.values().filter_map(Session::deadline).fold(f64::INFINITY, f64::min);
+            Ok(())
+        })
+    }
+}
+
+/// How much has been written since the journal's size was last looked at.
+#[derive(Default)]
+pub(super) struct Growth {
+    state: Mutex<GrowthState>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct GrowthState {
+    /// How much more is worth a look.
+    allowance: usize,
+    stop: bool,
+}
+
+impl Growth {
+    pub(super) fn add(&self, bytes: usize) {
+        let mut state = locked(&self.state);
+        if (1..=bytes).contains(&state.allowance) {
+            self.changed.notify_one();
+        }
+        state.allowance = state.allowance.saturating_sub(bytes);
+    }
+
+    /// Returns whether to go on.
+    fn wait(&self, timeout: Duration) -> bool {
+        let is_quiet = |state: &mut GrowthState| state.allowance > 0 && !state.stop;
+        let waited = self.changed.wait_timeout_while(locked(&self.state), timeout, is_quiet);
+        !waited.unwrap_or_else(PoisonError::into_inner).0.stop
+    }
+}
+
+/// The thread that enforces retention. It stops when dropped.
+pub(crate) struct Pruner {
+    engine: Arc<Engine>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Pruner {
+    pub(crate) fn start(engine: &Arc<Engine>, limits: Retention) -> Result<Self> {
+        let worker = Arc::clone(engine);
+        let thread = thread::Builder::new()
+            .name("prune".into())
+            .spawn(move || prune_forever(&worker, limits))?;
+        Ok(Self { engine: Arc::clone(engine), thread: Some(thread) })
+    }
+}
+
+impl Drop for Pruner {
+    fn drop(&mut self) {
+        locked(&self.engine.journal_grew.state).stop = true;
+        self.engine.journal_grew.changed.notify_one();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn prune_forever(engine: &Engine, limits: Retention) {
+    // A wall clock that jumps ahead must not age the journal.
+    let booted_at = echo_platform::now() - echo_platform::uptime().as_secs_f64();
+    let steady_now = || echo_platform::now().min(booted_at + echo_platform::uptime().as_secs_f64());
+    let growth = &engine.journal_grew;
+    loop {
+        locked(&growth.state).allowance = (limits.max_size / 32) as usize;
+        let pause = prune_once(engine, limits, steady_now()).unwrap_or_else(|error| {
+            tracing::warn!("cannot prune the journal: {:#}", engine.vet(error));
+            60 * RETRY
+        });
+        echo_platform::release_freed_memory();
+        if !growth.wait(pause) {
+            return;
+        }
+    }
+}
+
+/// Returns how long to wait before the next round.
+fn prune_once(engine: &Engine, limits: Retention, now: f64) -> Result<Duration> {
+    let mut stage = Pruning::Start;
+    loop {
+        let was_freeing = matches!(stage, Pruning::FreePages);
+        stage = locked(&engine.state).journal.prune(stage, limits, now)?;
+        match stage {
+            Pruning::Done(pause) => {
+                if was_freeing {
+                    locked(&engine.state).journal.release_space();
+                }
+                return Ok(pause);
+            }
+            _ if locked(&engine.journal_grew.state).stop => return Ok(RETRY),
+            _ => thread::sleep(BREATH),
+        }
+    }
+}

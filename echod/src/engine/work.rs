@@ -1,0 +1,236 @@
+//! One transaction's worth of inputs, run through the tracker into the journal.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::Result;
+use echo_proto::wire::AgentProcess;
+use echo_proto::{Event, EventType, Source};
+
+use super::status::Tally;
+use super::upkeep::MAX_LIVE_SESSIONS;
+use super::{Asker, Batch, Content, Input, State, Whereabouts};
+use crate::journal::Commit;
+use crate::observation::{Fact, Observation, Origin};
+use crate::tracker::{Context, Memory, PROCESS_EXITED, Session};
+use crate::wording;
+
+pub(super) struct Work<'a> {
+    pub(super) now: f64,
+    pub(super) live: &'a mut HashMap<String, Session>,
+    pub(super) askers: &'a mut HashMap<String, Asker>,
+    pub(super) next_deadline: &'a mut f64,
+    commit: Commit<'a>,
+    tally: &'a mut Tally,
+    probe: &'a mut Option<String>,
+    /// What follows takes effect only once the commit has succeeded.
+    new_tally: Option<Tally>,
+    new_askers: Vec<(String, Asker)>,
+    closed_blocks: Vec<String>,
+    /// The sessions that were changed, and their whereabouts before that.
+    touched: HashMap<String, Whereabouts>,
+}
+
+pub(super) struct Outcome {
+    pub(super) bytes: usize,
+    pub(super) deadline_moved: bool,
+    pub(super) to_follow: Vec<Whereabouts>,
+}
+
+impl<'a> Work<'a> {
+    pub(super) fn begin(state: &'a mut State, now: f64) -> Result<Self> {
+        let State { journal, live, askers, tally, probe, next_deadline } = state;
+        Ok(Self {
+            now,
+            live,
+            askers,
+            next_deadline,
+            commit: journal.begin(now)?,
+            tally,
+            probe,
+            new_tally: None,
+            new_askers: Vec::new(),
+            closed_blocks: Vec::new(),
+            touched: HashMap::new(),
+        })
+    }
+
+    pub(super) fn take(&mut self, batch: Batch) -> Result<()> {
+        batch.inputs.into_iter().try_for_each(|input| self.take_input(input))?;
+        for (file, position) in batch.positions {
+            self.commit.save_position(file, position)?;
+        }
+        batch.notes.iter().try_for_each(|(name, value)| self.commit.save_note(name, value))
+    }
+
+    fn take_input(&mut self, Input { content, once, asker }: Input) -> Result<()> {
+        if let Content::Observed(observation) = &content
+            && self.load(&observation.origin)?.inherited(&observation.origin)
+        {
+            // Not remembered, since the session that it was copied from may yet be read.
+            return Ok(());
+        }
+        if once.is_some_and(|key| !self.commit.remember(&key)) {
+            return Ok(());
+        }
+        match content {
+            Content::Observed(observation) => self.observe(*observation, asker)?,
+            Content::Rejected(cause) => self.reject(&cause),
+            Content::Skipped(cause) => {
+                self.reject(&cause);
+                self.gap(format!("Skipped {cause}"), Some(1))?;
+            }
+            Content::Lost { message, count } => self.gap(message, count)?,
+            Content::Probe(token) => *self.probe = Some(token),
+        }
+        Ok(())
+    }
+
+    /// Brings the session into `live` for the length of this transaction, whatever its state.
+    fn load(&mut self, origin: &Origin) -> Result<&Session> {
+        let id = &origin.session_id;
+        if !self.live.contains_key(id) {
+            let session = self.commit.session(id)?.unwrap_or_else(|| Session::new(origin));
+            self.live.insert(id.clone(), session);
+            self.touched.insert(id.clone(), Whereabouts { process: None, transcript: None });
+        }
+        Ok(&self.live[id])
+    }
+
+    fn observe(&mut self, observation: Observation, asker: Option<Asker>) -> Result<()> {
+        let id = observation.origin.session_id.clone();
+        let had_level = self.live.get(&id).is_some_and(Session::has_level);
+        let origin = observation.origin.clone();
+        let asked = self.step(&id, |session, cx| {
+            session.observe(observation, cx);
+            cx.asked.take()
+        })?;
+        self.new_askers.extend(asked.flatten().zip(asker));
+        if !had_level && self.live.get(&id).is_some_and(Session::has_level) {
+            // A process has one status file, and if it names a new session, the old one is over.
+            let is_replaced = |other: &Session| {
+                other.id() != id
+                    && other.has_level()
+                    && other
+                        .watchable_process()
+                        .is_some_and(|process| Some(process) == origin.process)
+            };
+            self.end_sessions(is_replaced, Source::Status, origin.at, "clear")?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn bury(&mut self, process: AgentProcess) -> Result<()> {
+        self.end_sessions(
+            |session| session.watchable_process() == Some(process),
+            Source::Process,
+            self.now,
+            PROCESS_EXITED,
+        )
+    }
+
+    pub(super) fn end_sessions(
+        &mut self,
+        chosen: impl Fn(&Session) -> bool,
+        source: Source,
+        at: f64,
+        reason: &str,
+    ) -> Result<()> {
+        for id in self.ids_of(chosen) {
+            let origin = Origin { source, at, ..Origin::default() };
+            let facts = vec![Fact::SessionEnded { reason: reason.into() }];
+            self.step(&id, |session, cx| session.observe(Observation { origin, facts }, cx))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn ids_of(&self, chosen: impl Fn(&Session) -> bool) -> Vec<String> {
+        self.live
+            .values()
+            .filter(|session| chosen(session))
+            .map(|session| session.id().to_owned())
+            .collect()
+    }
+
+    /// Lets `change` work on a loaded session, and journals the events that it makes.
+    pub(super) fn step<T>(
+        &mut self,
+        id: &str,
+        change: impl FnOnce(&mut Session, &mut Context) -> T,
+    ) -> Result<Option<T>> {
+        let Some(session) = self.live.get_mut(id) else { return Ok(None) };
+        if !self.touched.contains_key(id) {
+            self.touched.insert(id.to_owned(), Whereabouts::of(session));
+        }
+        let mut cx = Context::new(self.now, self.commit.next_seq(), &mut self.commit);
+        // A fault of ours must cost one input: a spooled one would otherwise return at every start.
+        let result = catch_unwind(AssertUnwindSafe(|| change(session, &mut cx)));
+        for event in cx.events {
+            if event.kind == EventType::AgentUnblocked {
+                self.closed_blocks.extend(event.block_id.clone());
+            }
+            self.commit.append(event)?;
+        }
+        if result.is_err() {
+            self.gap("Skipped an input because of a fault in Echo; see its log".into(), Some(1))?;
+        }
+        Ok(result.ok())
+    }
+
+    fn tally(&mut self) -> &mut Tally {
+        self.new_tally.get_or_insert_with(|| self.tally.clone())
+    }
+
+    fn reject(&mut self, cause: &str) {
+        tracing::warn!("rejected {}", cause.escape_debug());
+        self.tally().rejected += 1;
+    }
+
+    fn gap(&mut self, message: String, lost: Option<u64>) -> Result<()> {
+        tracing::warn!("gap: {}", message.escape_debug());
+        self.tally().note_gap(&message);
+        self.commit.append(gap(self.commit.next_seq(), self.now, message, lost))
+    }
+
+    pub(super) fn finish(mut self) -> Result<Outcome> {
+        let (mut to_follow, mut deadline) = (Vec::new(), *self.next_deadline);
+        for (id, before) in self.touched {
+            let Some(session) = self.live.get(&id) else { continue };
+            if session.exists() {
+                self.commit.save_session(session)?;
+            }
+            deadline = session.deadline().map_or(deadline, |due| due.min(deadline));
+            to_follow.extend(
+                Some(Whereabouts::of(session)).filter(|now| *now != before && session.is_live()),
+            );
+            if !session.is_live() {
+                self.live.remove(&id);
+            }
+        }
+        if self.live.len() > MAX_LIVE_SESSIONS {
+            deadline = deadline.min(self.now + 1.0);
+        }
+        if let Some(tally) = &self.new_tally {
+            self.commit.save_note(Tally::NOTE, tally)?;
+        }
+        let bytes = self.commit.finish()?;
+
+        if let Some(tally) = self.new_tally {
+            *self.tally = tally;
+        }
+        self.askers.extend(self.new_askers);
+        self.closed_blocks.iter().for_each(|id| drop(self.askers.remove(id)));
+        let deadline_moved = std::mem::replace(self.next_deadline, deadline) != deadline;
+        Ok(Outcome { bytes, deadline_moved, to_follow })
+    }
+}
+
+/// A known loss that belongs to no one session.
+pub(crate) fn gap(seq: u64, now: f64, message: String, lost: Option<u64>) -> Event {
+    let mut event = Event::default();
+    (event.seq, event.kind, event.timestamp) = (seq, EventType::Gap, now);
+    (event.agent, event.source) = ("echo".into(), Source::Daemon);
+    event.summary = wording::quote(message.split(". ").next().unwrap_or(&message));
+    (event.message, event.lost) = (Some(message), lost);
+    event
+}

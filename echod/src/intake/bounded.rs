@@ -1,0 +1,139 @@
+//! A JSON parse whose result stays small, whatever the input's size, width or depth.
+//!
+//! Once the budget is spent, bulk is skipped but short fields are still kept: the id that makes
+//! sense of a huge value often comes after it.
+
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+use super::{MAX_DEPTH, MAX_STRING_BYTES, Marks, Redactor, cut};
+
+/// After this many bytes kept, arrays take no more and objects only a few short fields.
+const BUDGET_BYTES: usize = 2 << 20;
+/// After this many, no container is entered.
+const CEILING_BYTES: usize = 2 * BUDGET_BYTES;
+const BYTES_PER_VALUE: usize = 32;
+const FEW_FIELDS: usize = 64;
+const SHORT_STRING_BYTES: usize = 1 << 10;
+
+/// Stands where a container was cut off.
+pub(super) const ELLIPSIS: &str = "…";
+
+pub(super) fn parse(text: &str, redactor: &Redactor) -> serde_json::Result<(Value, Marks)> {
+    let mut parser = serde_json::Deserializer::from_str(text);
+    // We count levels ourselves, and `IgnoredAny` skips the deeper ones without recursing.
+    parser.disable_recursion_limit();
+    let mut intake = Intake { redactor, kept: 0, marks: Marks::default() };
+    let value = Slot { intake: &mut intake, level: 1, key: "" }.deserialize(&mut parser)?;
+    parser.end()?;
+    Ok((value, intake.marks))
+}
+
+struct Intake<'a> {
+    redactor: &'a Redactor,
+    kept: usize,
+    marks: Marks,
+}
+
+impl Intake<'_> {
+    fn is_spent(&self) -> bool {
+        self.kept > BUDGET_BYTES
+    }
+
+    fn keep(&mut self, key: &str, text: &str, limit: usize) -> String {
+        let (mut kept, marks) = self.redactor.scrub_field(key, text, limit);
+        self.marks = self.marks | marks;
+        self.marks.truncated |= cut(&mut kept, limit);
+        self.kept += kept.len();
+        kept
+    }
+}
+
+/// The place of one value.
+struct Slot<'a, 'r> {
+    intake: &'a mut Intake<'r>,
+    level: usize,
+    key: &'a str,
+}
+
+impl Slot<'_, '_> {
+    fn may_hold_container(&self) -> bool {
+        self.level < MAX_DEPTH && self.intake.kept < CEILING_BYTES
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Slot<'_, '_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
+        self.intake.kept += BYTES_PER_VALUE;
+        parser.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Slot<'_, '_> {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("any JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        let limit = if self.intake.is_spent() { SHORT_STRING_BYTES } else { MAX_STRING_BYTES };
+        Ok(self.intake.keep(self.key, text, limit).into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
+        let (entered, mut items) = (self.may_hold_container(), Vec::new());
+        while entered && (items.is_empty() || !self.intake.is_spent()) {
+            let slot = Slot { intake: self.intake, level: self.level + 1, key: self.key };
+            match input.next_element_seed(slot)? {
+                Some(item) => items.push(item),
+                None => return Ok(items.into()),
+            }
+        }
+        self.intake.marks.truncated |= !entered;
+        while input.next_element::<IgnoredAny>()?.is_some() {
+            self.intake.marks.truncated = true;
+        }
+        Ok(if entered { items.into() } else { ELLIPSIS.into() })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
+        let (entered, mut fields) = (self.may_hold_container(), Map::new());
+        while entered && (fields.len() < FEW_FIELDS || !self.intake.is_spent()) {
+            let Some(key) = input.next_key::<String>()? else { return Ok(fields.into()) };
+            let key = self.intake.keep("", &key, SHORT_STRING_BYTES);
+            let slot = Slot { intake: self.intake, level: self.level + 1, key: &key };
+            let value = input.next_value_seed(slot)?;
+            fields.insert(key, value);
+        }
+        self.intake.marks.truncated |= !entered;
+        while input.next_entry::<IgnoredAny, IgnoredAny>()?.is_some() {
+            self.intake.marks.truncated = true;
+        }
+        Ok(if entered { fields.into() } else { ELLIPSIS.into() })
+    }
+}

@@ -1,0 +1,70 @@
+//! The one way in for outside JSON: repaired, parsed in bounded memory, redacted, then cut.
+//!
+//! Adapters see only what comes out of here, so nothing that they derive can leak a secret.
+
+mod bounded;
+mod fields;
+mod fit;
+mod lines;
+mod redact;
+mod repair;
+#[cfg(test)]
+mod tests;
+
+use std::ops::BitOr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use fields::Fields;
+pub(crate) use fit::{cut, fit_event, fit_value};
+pub(crate) use lines::{Line, LineSplitter};
+pub(crate) use redact::Redactor;
+
+/// Any longer string is cut.
+pub(crate) const MAX_STRING_BYTES: usize = 64 << 10;
+
+/// An event's JSON is no longer than this.
+pub(crate) const MAX_EVENT_BYTES: usize = 256 << 10;
+
+/// A container at this level is cut. serde_json and others refuse to read that deep.
+const MAX_DEPTH: usize = 128;
+
+/// What was done to an input on its way in.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Marks {
+    pub(crate) truncated: bool,
+    pub(crate) redacted: bool,
+}
+
+impl BitOr for Marks {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self {
+            truncated: self.truncated || other.truncated,
+            redacted: self.redacted || other.redacted,
+        }
+    }
+}
+
+/// Reads one JSON object. The error says why not, and never quotes the input.
+pub(crate) fn parse(bytes: &[u8], redactor: &Redactor) -> Result<(Fields, Marks), String> {
+    let text = repair::repair(bytes);
+    if text.trim_ascii().is_empty() {
+        return Err("it is empty".into());
+    }
+    match bounded::parse(&text, redactor) {
+        Ok((Value::Object(object), marks)) => Ok((Fields::from(object), marks)),
+        Ok(_) => Err("it is not a JSON object".into()),
+        Err(_) if bytes.iter().take(4).any(|&byte| byte == 0) => Err("it is not UTF-8".into()),
+        Err(error) => Err(format!("it is not valid JSON: {error}")),
+    }
+}
+
+/// Reads one JSON object whole, for handing back to the agent. Never store what this returns.
+pub(crate) fn parse_verbatim(bytes: &[u8]) -> Option<Fields> {
+    const MAX_VERBATIM_BYTES: usize = 1 << 20;
+    let text = (bytes.len() <= MAX_VERBATIM_BYTES).then(|| repair::repair(bytes))?;
+    serde_json::from_str::<Value>(&text).ok().map(Fields::from)
+}

@@ -1,0 +1,210 @@
+//! Finds secrets by their shape or by what they are assigned to.
+//!
+//! Nothing is judged by how random it looks: that would take commit hashes and UUIDs too.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::{Captures, Regex};
+
+use super::Marks;
+
+const PLACEHOLDER: &str = "[REDACTED]";
+
+/// How far past a cut to look, so that a secret which straddles it is still recognized.
+const LOOKAHEAD_BYTES: usize = 64 << 10;
+
+/// No built-in rule matches anything shorter.
+const SHORTEST_MATCH: usize = 7;
+
+/// Keys and tokens that their issuers mark with a prefix, JWTs, and private key blocks.
+const TOKEN: &str = r"
+      \b (?: sk-(?:ant|proj|svcacct|admin|or)-[\w-]{16,}
+           | sk-[A-Za-z0-9]{20,}[\w-]*
+           | [sr]k_(?:live|test)_\w{16,} | whsec_\w{24,}
+           | gh[pousr]_\w{20,} | github_pat_\w{20,} | gl(?:pat|rt|dt|ptt)-[\w-]{20,}
+           | xox[abeoprs]-[\w-]{10,} | xapp-\d-[\w-]{10,}
+           | (?:AKIA|ASIA)[A-Z0-9]{16}\b
+           | AIza[\w-]{30,} | ya29\.[\w-]{20,} | GOCSPX-[\w-]{20,}
+           | (?:npm|hf|gsk|r8)_[A-Za-z0-9]{30,} | (?:xai|pplx)-[A-Za-z0-9]{40,}
+           | pypi-AgE[\w-]{20,} | dop_v1_[a-f0-9]{40,} | shpat_[a-f0-9]{32} | dckr_pat_[\w-]{20,}
+           | SG\.[\w-]{16,}\.[\w-]{16,} | AGE-SECRET-KEY-1[A-Z0-9]{40,}
+           | eyJ[\w-]{8,}\.[\w-]{3,}\.[\w-]* )
+    | -----BEGIN[A-Z0-9\x20]*PRIVATE\x20KEY[A-Z\x20]*----- (?s:.*?) (?:-----END[A-Z0-9\x20]*-----|\z)";
+
+/// Secrets known by what stands before them. The one group that matches is the secret.
+const IN_CONTEXT: &str = r#"
+      ://[^\s:/@"']*: ([^\s/"']+) @
+    | hooks\.slack\.com/services/ ([\w/]{20,})
+    | (?i:authorization) \\?["']? \]? \x20* [:=,] \x20* \\?["']? (?i:bearer|basic|token|digest|negotiate|bot|apikey) \x20+ ([\w.~+/=:-]{4,})
+    | (?i:authorization) : \x20* ([\w.~+/=-]*\d[\w.~+/=-]{7,} | [\w.~+/=-]{20,})
+    | \b Bearer \x20+ ([\w.~+/=-]{20,})
+    | \b curl \x20 (?:[^\n|;]*\x20)? (?:-u|--user) \x20+ ["']? [^\s:"']+ : ([^\s"'$]+)"#;
+
+/// How the name of something secret ends.
+const SECRET_NAME: &str = r"(?i: passw(?:or)?d | passphrase | [_-]pass | _pwd | secret | token | credentials?
+    | (?:api|access|secret|private|signing|encryption|master|auth|account)[_-]?key | secret_key_base )";
+
+/// What follows the name in an assignment, with the value in one of three groups.
+const ASSIGNED: &str = r#"\\?["']? (?<operator> \x20*(?::=|=>|[:=])\x20* | \x20 )
+    (?: \\?" (?<double>(?:[^"\\\n]|\\[^"\n])+) \\?" | ' (?<single>[^'\n]+) ' | ["']? (?<bare>[^\s"'`;&\\]+) )"#;
+
+/// The beginning of something that may yet turn out to be a secret.
+const UNFINISHED: &str = r"(?: \b (?: sk[-_] | rk_ | whsec_ | gh[pousr]_ | github_pat_ | gl\w{2,3}- | xox | xapp- | A[KS]IA
+    | AIza | ya29 | GOCSPX | (?:npm|hf|gsk|r8)_ | (?:xai|pplx|pypi)- | dop_v1 | shpat_ | dckr_ | SG\. | AGE- | eyJ )
+    | :// | (?i:bearer|basic|authorization:)\x20 | (?i:passw(?:or)?d|secret|token|key) [\x22']? \x20?[:=] \x20? ) \S* \z";
+
+struct BuiltIn {
+    token: Regex,
+    in_context: Regex,
+    assignment: Regex,
+    secret_key: Regex,
+}
+
+static BUILT_IN: LazyLock<BuiltIn> = LazyLock::new(|| BuiltIn {
+    token: ascii_regex(TOKEN),
+    in_context: ascii_regex(IN_CONTEXT),
+    assignment: ascii_regex(&format!("{SECRET_NAME} {ASSIGNED}")),
+    secret_key: ascii_regex(&format!(r"(?: {SECRET_NAME} | (?i:authorization|cookie) ) \z")),
+});
+
+static UNFINISHED_SECRET: LazyLock<Regex> = LazyLock::new(|| ascii_regex(UNFINISHED));
+
+fn ascii_regex(pattern: &str) -> Regex {
+    Regex::new(&format!("(?x-u){pattern}")).expect("built-in patterns are valid")
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Redactor {
+    enabled: bool,
+    user_patterns: Vec<regex::Regex>,
+}
+
+impl Redactor {
+    /// Leaves everything as it is.
+    pub(crate) const OFF: Self = Self { enabled: false, user_patterns: Vec::new() };
+
+    pub(crate) fn new(user_patterns: Vec<regex::Regex>) -> Self {
+        // Now, rather than while the first hook waits.
+        LazyLock::force(&BUILT_IN);
+        Self { enabled: true, user_patterns }
+    }
+
+    /// The first `limit` bytes of the value of a JSON field, without secrets.
+    pub(super) fn scrub_field(&self, key: &str, text: &str, limit: usize) -> (String, Marks) {
+        let end = text.floor_char_boundary(limit);
+        let (scrubbed, redacted) = match key {
+            // What ties events together must stay distinct, whatever the user's patterns match.
+            "session_id" | "sessionId" | "transcript_path" | "tool_use_id" | "call_id" | "uuid"
+            | "hook_event_name" | "timestamp" => Self::OFF.scrub(text, 0..end),
+            _ if self.is_secret_field(key, text) => (PLACEHOLDER.to_owned(), true),
+            _ => self.scrub(text, 0..end),
+        };
+        (scrubbed, Marks { truncated: end < text.len(), redacted })
+    }
+
+    /// `text[part]` without secrets, judged in the light of all of `text`, and whether it had any.
+    pub(crate) fn scrub(&self, text: &str, part: Range<usize>) -> (String, bool) {
+        let seen = &text[..text.floor_char_boundary(part.end + LOOKAHEAD_BYTES)];
+        let (mut scrubbed, mut done) = (String::with_capacity(part.len()), part.start);
+        for secret in self.secrets(seen) {
+            if secret.end > done && secret.start < part.end {
+                if secret.start >= done {
+                    scrubbed += &text[done..text.floor_char_boundary(secret.start)];
+                    scrubbed += PLACEHOLDER;
+                }
+                done = text.ceil_char_boundary(secret.end);
+            }
+        }
+        scrubbed += &text[done.min(part.end)..part.end];
+        (scrubbed, done > part.start)
+    }
+
+    /// How much of a text that is still being written can be judged already.
+    pub(crate) fn settled_length(&self, text: &str) -> usize {
+        let unfinished = match (self.enabled, self.user_patterns.is_empty()) {
+            (false, _) => None,
+            (true, true) => UNFINISHED_SECRET.find(text.as_bytes()).map(|found| found.start()),
+            // There is no telling how a user's pattern begins, so any last word may be one.
+            (true, false) => Some(text.trim_end_matches(|c: char| !c.is_whitespace()).len()),
+        };
+        unfinished.unwrap_or(text.len())
+    }
+
+    fn is_secret_field(&self, key: &str, text: &str) -> bool {
+        self.enabled && BUILT_IN.secret_key.is_match(key.as_bytes()) && is_literal(text.as_bytes())
+    }
+
+    /// In order of their beginnings. They may overlap.
+    fn secrets(&self, text: &str) -> Vec<Range<usize>> {
+        let (bytes, mut found) = (text.as_bytes(), Vec::new());
+        if self.enabled && text.len() >= SHORTEST_MATCH {
+            found.extend(BUILT_IN.token.find_iter(bytes).map(|token| token.range()));
+            found.extend(matches(&BUILT_IN.in_context, bytes).filter_map(|found| {
+                let secret = found.iter().skip(1).flatten().next()?;
+                is_literal(secret.as_bytes()).then(|| secret.range())
+            }));
+            found.extend(
+                matches(&BUILT_IN.assignment, bytes)
+                    .filter_map(|found| assigned_secret(bytes, &found)),
+            );
+        }
+        let own = self.user_patterns.iter().flat_map(|pattern| pattern.find_iter(text));
+        found.extend(own.filter(|secret| !secret.is_empty()).map(|secret| secret.range()));
+        found.sort_unstable_by_key(|secret| secret.start);
+        found
+    }
+}
+
+fn matches<'a>(rule: &'a Regex, text: &'a [u8]) -> impl Iterator<Item = Captures<'a>> {
+    // Looking for groups allocates, and most texts have no match at all.
+    rule.is_match(text).then(|| rule.captures_iter(text)).into_iter().flatten()
+}
+
+/// The value, if this assigns a secret rather than being code or prose about one.
+fn assigned_secret(text: &[u8], found: &Captures) -> Option<Range<usize>> {
+    let operator = found.name("operator")?;
+    let before = &text[..operator.start()];
+    let is_name_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
+    let name = &before[before.len() - before.iter().rev().take_while(is_name_part).count()..];
+    let is_flag = name.starts_with(b"--");
+    let operator = operator.as_bytes();
+    if operator == b" " && !is_flag {
+        return None;
+    }
+    if let Some(quoted) = found.name("double").or(found.name("single")) {
+        return is_literal(quoted.as_bytes()).then(|| quoted.range());
+    }
+    let bare = found.name("bare")?;
+    let value = bare.as_bytes();
+    let has = |test: fn(&u8) -> bool| value.iter().any(test);
+    let shouts = !name.iter().any(u8::is_ascii_lowercase);
+    let is_expression = has(|byte| b"([{<".contains(byte)) || b"=:>-".contains(&value[0]);
+    let is_argument = b",)".contains(&value[value.len() - 1]);
+    let is_generated = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && value.len() >= 6;
+    let is_secret = match operator {
+        b"=" if shouts => !value.starts_with(b"=") && !value.ends_with(b")"),
+        _ if is_expression || is_argument => false,
+        b"=" | b" " => is_generated || !is_variable(value),
+        _ => is_generated && !has(|byte| *byte == b'.'),
+    };
+    (is_secret && is_literal(value)).then(|| bare.range())
+}
+
+/// As in `token=token` or `password=self.password`.
+fn is_variable(value: &[u8]) -> bool {
+    value.contains(&b'.') || value.len() > 4 && BUILT_IN.secret_key.is_match(value)
+}
+
+/// Whether a value could be the secret itself, and not a reference to one, or its absence.
+fn is_literal(value: &[u8]) -> bool {
+    const EMPTY: [&[u8]; 7] = [b"", b"null", b"none", b"nil", b"true", b"false", b"undefined"];
+    let is_reference = match value {
+        [b'$', b'{' | b'(', ..] | [b'{', b'{', ..] | [b'{', .., b'}'] | [b'<', .., b'>'] => true,
+        [b'$', name @ ..] => name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_'),
+        _ => false,
+    };
+    !is_reference
+        && !value.starts_with(PLACEHOLDER.as_bytes())
+        && !EMPTY.iter().any(|word| value.eq_ignore_ascii_case(word))
+}

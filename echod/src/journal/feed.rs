@@ -1,0 +1,176 @@
+//! The one read path. Replay and live are the same question: what comes after this cursor?
+//!
+//! The newest events are answered from memory and the rest from the file, on a connection that
+//! the writer never waits for.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use anyhow::Result;
+use echo_proto::EventType;
+use rusqlite::Connection;
+use tokio::sync::watch;
+
+use crate::locked;
+
+const RECENT_BYTES: usize = 1 << 20;
+
+/// A page ends at the first event that takes it past this.
+pub(super) const PAGE_BYTES: usize = 96 << 10;
+
+pub(crate) struct Feed {
+    id: String,
+    db: Mutex<Connection>,
+    recent: Mutex<Recent>,
+    head: watch::Sender<u64>,
+}
+
+#[derive(Debug)]
+pub(super) struct Stored {
+    pub(super) seq: u64,
+    pub(super) kind: EventType,
+    pub(super) session_id: Option<String>,
+    pub(super) timestamp: f64,
+    pub(super) json: String,
+}
+
+#[derive(Debug, Default)]
+struct Recent {
+    /// Every event after `floor`.
+    events: VecDeque<Stored>,
+    floor: u64,
+    bytes: usize,
+    pruned: u64,
+}
+
+/// Which events a reader wants.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Selection {
+    pub(crate) session_id: Option<String>,
+    pub(crate) types: Vec<EventType>,
+    pub(crate) since: Option<f64>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Page {
+    /// Events were pruned before the reader got to them, up to this one.
+    pub(crate) missed_through: Option<u64>,
+    /// One event on each line.
+    pub(crate) lines: Vec<u8>,
+    /// The cursor for the next page.
+    pub(crate) next: u64,
+}
+
+impl Selection {
+    pub(super) fn takes(&self, kind: EventType, timestamp: f64) -> bool {
+        (self.types.is_empty() || self.types.contains(&kind))
+            && self.since.is_none_or(|since| timestamp >= since)
+    }
+}
+
+impl Page {
+    pub(super) fn push(&mut self, json: &[u8]) {
+        self.lines.extend_from_slice(json);
+        self.lines.push(b'\n');
+    }
+}
+
+impl Feed {
+    pub(super) fn new(db: Connection, id: String, pruned: u64, head: u64) -> Self {
+        let recent = Mutex::new(Recent { floor: head, pruned, ..Recent::default() });
+        Self { id, db: Mutex::new(db), recent, head: watch::Sender::new(head) }
+    }
+
+    /// Tells this journal from one that took its place.
+    pub(crate) fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub(crate) fn head(&self) -> u64 {
+        *self.head.borrow()
+    }
+
+    /// Everything up to this `seq` has been pruned.
+    pub(crate) fn pruned(&self) -> u64 {
+        locked(&self.recent).pruned
+    }
+
+    /// Returns once there is something after `cursor`.
+    pub(crate) async fn beyond(&self, cursor: u64) {
+        let _ = self.head.subscribe().wait_for(|&head| head > cursor).await;
+    }
+
+    /// The next of the selected events after `cursor`, up to `end` at most.
+    pub(crate) async fn page(
+        self: &Arc<Self>,
+        cursor: u64,
+        end: u64,
+        selection: &Selection,
+    ) -> Result<Page> {
+        if let Some(page) = self.recent_page(cursor, end, selection) {
+            return Ok(page);
+        }
+        let selection = selection.clone();
+        self.off_thread(move |feed| feed.stored_page(cursor, end, &selection)).await
+    }
+
+    /// Runs a query where waiting for the disk holds up no other task.
+    pub(crate) async fn off_thread<T: Send + 'static>(
+        self: &Arc<Self>,
+        query: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let feed = Arc::clone(self);
+        tokio::task::spawn_blocking(move || query(&feed)).await?
+    }
+
+    fn recent_page(&self, cursor: u64, end: u64, selection: &Selection) -> Option<Page> {
+        let recent = locked(&self.recent);
+        if cursor < recent.floor {
+            return None;
+        }
+        let mut page = Page { next: end, ..Page::default() };
+        let first = recent.events.partition_point(|event| event.seq <= cursor);
+        for event in recent.events.range(first..).take_while(|event| event.seq <= end) {
+            let is_their_session =
+                selection.session_id.is_none() || selection.session_id == event.session_id;
+            if is_their_session && selection.takes(event.kind, event.timestamp) {
+                page.push(event.json.as_bytes());
+            }
+            if page.lines.len() >= PAGE_BYTES {
+                page.next = event.seq;
+                break;
+            }
+        }
+        Some(page)
+    }
+
+    pub(super) fn publish(&self, events: Vec<Stored>) {
+        let Some(head) = events.last().map(|event| event.seq) else { return };
+        let mut recent = locked(&self.recent);
+        recent.bytes += events.iter().map(|event| event.json.len()).sum::<usize>();
+        recent.events.extend(events);
+        recent.drop_oldest_while(|recent, _| recent.bytes > RECENT_BYTES);
+        drop(recent);
+        self.head.send_replace(head);
+    }
+
+    pub(super) fn forget_through(&self, seq: u64) {
+        let mut recent = locked(&self.recent);
+        recent.pruned = seq;
+        recent.drop_oldest_while(|_, oldest| oldest <= seq);
+    }
+
+    pub(super) fn db(&self) -> MutexGuard<'_, Connection> {
+        locked(&self.db)
+    }
+}
+
+impl Recent {
+    fn drop_oldest_while(&mut self, condition: impl Fn(&Self, u64) -> bool) {
+        while self.events.front().is_some_and(|oldest| condition(self, oldest.seq))
+            && let Some(oldest) = self.events.pop_front()
+        {
+            (self.floor, self.bytes) = (oldest.seq, self.bytes - oldest.json.len());
+        }
+    }
+}

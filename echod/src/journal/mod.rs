@@ -1,0 +1,122 @@
+//! The durable stream, in SQLite. One writer commits events together with the session state and
+//! the file positions that produced them; any number of readers follow by cursor.
+
+mod checkpoint;
+mod feed;
+mod read;
+mod retention;
+mod schema;
+mod sequence;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use echo_proto::Home;
+use rusqlite::{Connection, ErrorCode, OptionalExtension};
+use serde::de::DeserializeOwned;
+
+pub(crate) use feed::{Feed, Page, Selection};
+pub(crate) use read::Candidate;
+pub(crate) use retention::{Pruned, Pruning, Retention};
+pub(crate) use schema::set_aside;
+pub(crate) use write::{Commit, Position};
+
+use self::checkpoint::Checkpointer;
+use self::sequence::Sequence;
+use crate::tracker::Session;
+
+pub(crate) struct Journal {
+    db: Connection,
+    sequence: Sequence,
+    checkpointer: Checkpointer,
+    feed: Arc<Feed>,
+}
+
+/// Something that opening the journal showed to be lost.
+#[derive(Debug)]
+pub(crate) struct Loss {
+    pub(crate) message: String,
+    pub(crate) events: Option<u64>,
+}
+
+pub(crate) fn path(home: &Home) -> PathBuf {
+    home.dir().join("journal.db")
+}
+
+impl Journal {
+    /// Opens, creates or migrates it. A corrupt one is set aside, and a newer one is refused.
+    ///
+    /// No event will get a `seq` at or below `used`.
+    pub(crate) fn open(home: &Home, retention: Retention, used: u64) -> Result<(Self, Vec<Loss>)> {
+        let (path, mut losses) = (path(home), Vec::new());
+        let journal = match Self::open_at(&path, retention, used, &mut losses) {
+            Err(error) if is_corruption(&error) => {
+                losses = vec![set_aside(&path)?];
+                Self::open_at(&path, retention, used, &mut losses)
+            }
+            opened => opened,
+        };
+        Ok((
+            journal.with_context(|| format!("cannot open the journal {}", path.display()))?,
+            losses,
+        ))
+    }
+
+    fn open_at(
+        path: &Path,
+        retention: Retention,
+        used: u64,
+        losses: &mut Vec<Loss>,
+    ) -> Result<Self> {
+        let mut db = schema::open(path)?;
+        let id: String = note(&db, "id")?.context("it has no identity")?;
+        let pruned = Pruned::read(&db)?.seq;
+        let newest: Option<u64> =
+            db.query_one("SELECT max(seq) FROM events", [], |row| row.get(0))?;
+        let head = newest.unwrap_or(pruned);
+        let (sequence, loss) = Sequence::open(&path.with_extension("seq"), head, used)?;
+        // A journal that was set aside has its own, better explanation.
+        losses.extend(loss.filter(|_| losses.is_empty()));
+        let feed = Arc::new(Feed::new(schema::connect(path)?, id, pruned, head));
+        let checkpointer = Checkpointer::start(&mut db, path, retention.max_size)?;
+        Ok(Self { db, sequence, checkpointer, feed })
+    }
+
+    pub(crate) fn feed(&self) -> &Arc<Feed> {
+        &self.feed
+    }
+
+    pub(crate) fn live_sessions(&self) -> Result<Vec<Session>> {
+        let mut query = self.db.prepare("SELECT state FROM sessions WHERE live")?;
+        let states = query.query_map([], |row| row.get::<_, String>(0))?;
+        states.map(|state| read::parse_session(&state?)).collect()
+    }
+
+    /// Makes everything durable, so that the next start knows that nothing was lost.
+    pub(crate) fn close(&mut self) -> Result<()> {
+        self.checkpointer.stop();
+        checkpoint::checkpoint(&self.db, "TRUNCATE")?;
+        Ok(self.sequence.release()?)
+    }
+}
+
+fn note<T: DeserializeOwned>(db: &Connection, name: &str) -> Result<Option<T>> {
+    let mut query = db.prepare_cached("SELECT value FROM notes WHERE name = ?")?;
+    let json: Option<String> = query.query_one([name], |row| row.get(0)).optional()?;
+    Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
+}
+
+/// Whether an error means that the file is damaged, rather than that the disk is unwilling.
+pub(crate) fn is_corruption(error: &anyhow::Error) -> bool {
+    use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
+    error.is::<serde_json::Error>()
+        || error.downcast_ref::<rusqlite::Error>().is_some_and(|error| {
+            matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..))
+                || matches!(
+                    error.sqlite_error_code(),
+                    Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+                )
+        })
+}

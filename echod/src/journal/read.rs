@@ -1,0 +1,182 @@
+//! Queries on the readers' connection. They block: see [`Feed::off_thread`].
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use echo_proto::{EventType, SessionStatus};
+use rusqlite::{Connection, OptionalExtension, Row, params};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::de::value::{Error as ValueError, StrDeserializer};
+
+use super::feed::PAGE_BYTES;
+use super::{Feed, Page, Position, Pruned, Selection};
+use crate::tracker::Session;
+
+/// A page ends after looking at this many events, so that other readers get their turn.
+const PAGE_ROWS: usize = 4096;
+
+/// More than anybody wants listed.
+const MAX_CANDIDATES: usize = 20;
+
+/// A session that a name could mean.
+#[derive(Debug)]
+pub(crate) struct Candidate {
+    pub(crate) id: String,
+    pub(crate) project: Option<String>,
+    pub(crate) is_live: bool,
+}
+
+impl Feed {
+    pub(super) fn stored_page(&self, cursor: u64, end: u64, selection: &Selection) -> Result<Page> {
+        let mut db = self.db();
+        // One snapshot, so that nothing is pruned between the two looks.
+        let snapshot = db.transaction()?;
+        let pruned = Pruned::read(&snapshot)?.seq;
+        let mut page = Page {
+            missed_through: (cursor < pruned).then_some(pruned),
+            next: end.max(pruned),
+            lines: Vec::new(),
+        };
+        let mut looked_at = 0;
+        scan(&snapshot, cursor, end, selection, "ASC", |seq, json| {
+            json.into_iter().for_each(|json| page.push(json));
+            looked_at += 1;
+            let is_full = page.lines.len() >= PAGE_BYTES || looked_at == PAGE_ROWS;
+            page.next = if is_full { seq } else { page.next };
+            !is_full
+        })?;
+        Ok(page)
+    }
+
+    /// The cursor from which just `count` selected events lead up to `end`, if there are that many.
+    pub(crate) fn before_last(
+        &self,
+        count: u64,
+        cursor: u64,
+        end: u64,
+        selection: &Selection,
+    ) -> Result<Option<u64>> {
+        let (mut wanted, mut start) = (count, end);
+        scan(&self.db(), cursor, end, selection, "DESC", |seq, json| {
+            if wanted > 0 && json.is_some() {
+                (wanted, start) = (wanted - 1, seq - 1);
+            }
+            wanted > 0
+        })?;
+        Ok((wanted == 0).then_some(start))
+    }
+
+    /// The latest cursor that misses nothing which happened at or after `time`.
+    pub(crate) fn before_time(&self, time: f64, end: u64) -> Result<u64> {
+        let db = self.db();
+        if Pruned::read(&db)?.at >= time {
+            return Ok(0);
+        }
+        let sql = "SELECT min(seq) FROM events INDEXED BY events_by_time WHERE timestamp >= ?";
+        let first: Option<u64> = db.query_one(sql, [time], |row| row.get(0))?;
+        Ok(first.map_or(end, |first| end.min(first - 1)))
+    }
+
+    /// The sessions that `name` could mean: by id, else by project, else by the start of an id.
+    /// A project's live sessions hide its ended ones.
+    pub(crate) fn sessions_named(&self, name: &str) -> Result<Vec<Candidate>> {
+        let db = self.db();
+        for source in [
+            "id, project, live FROM sessions WHERE id = ?1",
+            "session, NULL, 0 FROM (SELECT session FROM events WHERE session = ?1 LIMIT 1)",
+            "id, project, live FROM sessions WHERE project = ?1 AND live",
+            "id, project, live FROM sessions WHERE project = ?1 ORDER BY seq DESC",
+            "id, project, live FROM sessions WHERE id > ?1 AND id < ?1 || char(0x10ffff) AND ?1 != ''",
+        ] {
+            let mut query =
+                db.prepare_cached(&format!("SELECT {source} LIMIT {MAX_CANDIDATES}"))?;
+            let candidate = |row: &Row| {
+                Ok(Candidate { id: row.get(0)?, project: row.get(1)?, is_live: row.get(2)? })
+            };
+            let found: Vec<_> = query.query_map([name], candidate)?.collect::<Result<_, _>>()?;
+            if !found.is_empty() {
+                return Ok(found);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    pub(crate) fn session(&self, id: &str) -> Result<Option<SessionStatus>> {
+        Ok(session(&self.db(), id)?.map(|session| session.status()))
+    }
+
+    pub(crate) fn ended_sessions(&self) -> Result<Vec<SessionStatus>> {
+        let db = self.db();
+        let mut query = db.prepare_cached("SELECT state FROM sessions WHERE NOT live")?;
+        let states = query.query_map([], |row| row.get::<_, String>(0))?;
+        states.map(|state| Ok(parse_session(&state?)?.status())).collect()
+    }
+
+    pub(crate) fn positions(&self) -> Result<HashMap<u64, Position>> {
+        let db = self.db();
+        let mut query = db.prepare("SELECT file, offset, identity, stamp, flags FROM positions")?;
+        let rows = query.query_map([], |row| {
+            let bits = |column| row.get(column).map(i64::cast_unsigned);
+            Ok((
+                bits(0)?,
+                Position {
+                    offset: row.get(1)?,
+                    identity: bits(2)?,
+                    stamp: bits(3)?,
+                    flags: row.get(4)?,
+                },
+            ))
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    /// A small value that an earlier commit stored under `name`.
+    pub(crate) fn note<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        super::note(&self.db(), name)
+    }
+
+    /// When the newest pruned event was stored. Ids from before then are forgotten.
+    pub(crate) fn pruned_at(&self) -> Result<f64> {
+        Ok(Pruned::read(&self.db())?.at)
+    }
+}
+
+/// Shows `visit` each event in the range, with its JSON if it is selected, until it says to stop.
+fn scan(
+    db: &Connection,
+    after: u64,
+    end: u64,
+    selection: &Selection,
+    order: &str,
+    mut visit: impl FnMut(u64, Option<&[u8]>) -> bool,
+) -> Result<()> {
+    let session = if selection.session_id.is_some() { "session = ?3" } else { "?3 IS NULL" };
+    let sql = format!(
+        "SELECT seq, type, timestamp, json FROM events WHERE seq > ?1 AND seq <= ?2 AND {session} ORDER BY seq {order}"
+    );
+    let mut query = db.prepare_cached(&sql)?;
+    let mut rows = query.query(params![after, end, selection.session_id])?;
+    while let Some(row) = rows.next()? {
+        let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?);
+        let kind = EventType::deserialize(StrDeserializer::<ValueError>::new(text(1)?))?;
+        let json = selection.takes(kind, row.get(2)?).then(|| text(3)).transpose()?;
+        if !visit(row.get(0)?, json.map(str::as_bytes)) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn session(db: &Connection, id: &str) -> Result<Option<Session>> {
+    let mut query = db.prepare_cached("SELECT state FROM sessions WHERE id = ?")?;
+    let state: Option<String> = query.query_one([id], |row| row.get(0)).optional()?;
+    state.as_deref().map(parse_session).transpose()
+}
+
+pub(super) fn parse_session(state: &str) -> Result<Session> {
+    let mut parser = serde_json::Deserializer::from_str(state);
+    // A call's input may be nested to the limit, and the session wraps it further.
+    parser.disable_recursion_limit();
+    Ok(Session::deserialize(&mut parser)?)
+}

@@ -1,0 +1,111 @@
+//! The journal's file: its tables, their migrations, and what to do with one we cannot use.
+
+use std::fs;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ffi};
+
+use super::Loss;
+
+/// Each takes the schema from its index to the next version. Add to the end; never edit one.
+const MIGRATIONS: [&str; 1] = [include_str!("v1.sql")];
+
+/// A file up to this size is checked whole at start. Damage in a larger one is met on reading.
+const MAX_CHECKED_BYTES: u64 = 4 << 20;
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
+const CACHE_KIB: i64 = 1024;
+
+pub(super) fn connect(path: &Path) -> Result<Connection> {
+    let db = Connection::open(path)?;
+    db.busy_timeout(BUSY_TIMEOUT)?;
+    // Closing must leave a file that we refuse, or set aside, just as it was.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    db.pragma_update(None, "cache_size", -CACHE_KIB)?;
+    // Commits survive the daemon's death at once, and a power cut after the next checkpoint.
+    db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA checkpoint_fullfsync = ON")?;
+    Ok(db)
+}
+
+/// The writer's connection, to a journal of the current version.
+pub(super) fn open(path: &Path) -> Result<Connection> {
+    let mut db = connect(path)?;
+    let version: usize = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version > MIGRATIONS.len() {
+        bail!(
+            "a newer Echo wrote it (schema {version}, and this one knows {}); upgrade Echo, or move the file away",
+            MIGRATIONS.len()
+        );
+    }
+    let is_foreign = version == 0 && db.prepare("SELECT 1 FROM sqlite_schema")?.exists([])?;
+    if is_foreign || fs::metadata(path)?.len() <= MAX_CHECKED_BYTES && !is_sound(&db)? {
+        bail!(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), None));
+    }
+    if version == 0 {
+        db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+    }
+    db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY")?;
+    migrate(&mut db, &MIGRATIONS)?;
+    Ok(db)
+}
+
+fn is_sound(db: &Connection) -> Result<bool> {
+    Ok(db.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? == "ok")
+}
+
+/// All the steps or none.
+fn migrate(db: &mut Connection, steps: &[&str]) -> Result<()> {
+    let version: usize = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version >= steps.len() {
+        return Ok(());
+    }
+    let migration = db.transaction()?;
+    for step in &steps[version..] {
+        migration.execute_batch(step)?;
+    }
+    let id = format!(r#""{:016x}""#, RandomState::new().hash_one(std::process::id()));
+    migration.execute("INSERT OR IGNORE INTO notes VALUES ('id', ?)", [id])?;
+    migration.pragma_update(None, "user_version", steps.len())?;
+    Ok(migration.commit()?)
+}
+
+/// Moves a damaged journal out of the way. It is never deleted: most of it may be recoverable.
+pub(crate) fn set_aside(path: &Path) -> Result<Loss> {
+    let with_suffix = |path: &Path, suffix| PathBuf::from(format!("{}{suffix}", path.display()));
+    let aside = path.with_added_extension(format!("corrupt-{:.0}", echo_platform::now() * 1000.0));
+    for suffix in
+        ["-wal", "-shm", ""].into_iter().filter(|suffix| with_suffix(path, *suffix).exists())
+    {
+        fs::rename(with_suffix(path, suffix), with_suffix(&aside, suffix))
+            .with_context(|| format!("cannot set the corrupt journal {} aside", path.display()))?;
+    }
+    let message = format!(
+        "The journal was corrupt, so a new one was begun. The old one is {}",
+        aside.display()
+    );
+    Ok(Loss { message, events: None })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_migration_keeps_the_data_and_a_failed_one_changes_nothing() {
+        let mut db = Connection::open_in_memory().unwrap();
+        migrate(&mut db, &MIGRATIONS).unwrap();
+        let id = super::super::note::<String>(&db, "id").unwrap();
+        let add_column = "ALTER TABLE notes ADD COLUMN extra";
+
+        assert!(migrate(&mut db, &[MIGRATIONS[0], add_column, "not sql"]).is_err());
+        assert!(db.prepare("SELECT extra FROM notes").is_err());
+
+        migrate(&mut db, &[MIGRATIONS[0], add_column]).unwrap();
+        assert!(db.prepare("SELECT extra FROM notes").is_ok());
+        assert_eq!(super::super::note::<String>(&db, "id").unwrap(), id);
+    }
+}

@@ -1,0 +1,149 @@
+//! One transaction. Nothing in it is acknowledged or shown until all of it is committed.
+
+use anyhow::Result;
+use echo_proto::Event;
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::Serialize;
+
+use super::Journal;
+use super::feed::Stored;
+use crate::tracker::{Memory, Session};
+
+/// How far a file has been read. Only the offset means anything to the journal.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Position {
+    pub(crate) offset: u64,
+    /// Tells this file, with this content up to the offset, from one that replaced it.
+    pub(crate) identity: u64,
+    /// Changes when there may be more to read.
+    pub(crate) stamp: u64,
+    pub(crate) flags: u8,
+}
+
+/// Rolls back unless [`Self::finish`] succeeds.
+pub(crate) struct Commit<'a> {
+    pub(super) journal: &'a mut Journal,
+    now: f64,
+    stored: Vec<Stored>,
+    /// [`Memory`] has no way to fail, so its first error waits here.
+    failure: Option<rusqlite::Error>,
+}
+
+impl Journal {
+    pub(crate) fn begin(&mut self, now: f64) -> Result<Commit<'_>> {
+        run(&self.db, "BEGIN IMMEDIATE", [])?;
+        Ok(Commit { journal: self, now, stored: Vec::new(), failure: None })
+    }
+}
+
+impl Commit<'_> {
+    pub(crate) fn next_seq(&self) -> u64 {
+        self.journal.sequence.next() + self.stored.len() as u64
+    }
+
+    /// The event must carry [`Self::next_seq`].
+    pub(crate) fn append(&mut self, event: Event) -> Result<()> {
+        debug_assert_eq!(event.seq, self.next_seq());
+        let json = serde_json::to_string(&event)?;
+        let Event { seq, kind, session_id, timestamp, .. } = event;
+        let row = params![seq, kind.to_string(), session_id, timestamp, self.now, json];
+        self.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)?;
+        self.stored.push(Stored { seq, kind, session_id, timestamp, json });
+        Ok(())
+    }
+
+    pub(crate) fn session(&self, id: &str) -> Result<Option<Session>> {
+        super::read::session(&self.journal.db, id)
+    }
+
+    pub(crate) fn save_session(&mut self, session: &Session) -> Result<()> {
+        let (id, live, project) = (session.id(), session.is_live(), session.project());
+        let row = params![id, live, project, self.next_seq() - 1, serde_json::to_string(session)?];
+        // Assigning an indexed column rewrites its index, even with the same value.
+        let update = "UPDATE sessions SET seq = ?4, state = ?5 WHERE id = ?1 AND live = ?2 AND project IS ?3";
+        if self.run(update, row)? == 0 {
+            self.run("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)", row)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn save_position(&mut self, file: u64, position: Option<Position>) -> Result<()> {
+        match position {
+            Some(Position { offset, identity, stamp, flags }) => self.run(
+                "INSERT OR REPLACE INTO positions VALUES (?, ?, ?, ?, ?)",
+                params![file as i64, offset, identity as i64, stamp as i64, flags],
+            ),
+            None => self.run("DELETE FROM positions WHERE file = ?", [file as i64]),
+        }?;
+        Ok(())
+    }
+
+    pub(crate) fn save_note(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.run(
+            "INSERT OR REPLACE INTO notes VALUES (?, ?)",
+            [name, &serde_json::to_string(value)?],
+        )?;
+        Ok(())
+    }
+
+    /// Commits, and only then shows the events to readers. Returns their size in bytes.
+    pub(crate) fn finish(mut self) -> Result<usize> {
+        if let Some(failure) = self.failure.take() {
+            return Err(failure.into());
+        }
+        let last = self.next_seq() - 1;
+        self.journal.sequence.reserve(last)?;
+        self.run("COMMIT", [])?;
+        let bytes = self.stored.iter().map(|event| event.json.len()).sum();
+        if !self.stored.is_empty() {
+            self.journal.sequence.advance(last);
+            self.journal.feed.publish(std::mem::take(&mut self.stored));
+        }
+        self.journal.checkpointer.note_commit(&self.journal.db);
+        Ok(bytes)
+    }
+
+    pub(super) fn run(&self, sql: &str, params: impl rusqlite::Params) -> rusqlite::Result<usize> {
+        run(&self.journal.db, sql, params)
+    }
+
+    fn or_fail(&mut self, result: rusqlite::Result<bool>) -> bool {
+        result.unwrap_or_else(|error| {
+            self.failure.get_or_insert(error);
+            false
+        })
+    }
+}
+
+impl Memory for Commit<'_> {
+    fn recalls(&mut self, key: &[u8]) -> bool {
+        let query = self.journal.db.prepare_cached("SELECT 1 FROM seen WHERE key = ?");
+        let found = query.and_then(|mut query| query.query_one([key], |_| Ok(())).optional());
+        self.or_fail(found.map(|row| row.is_some()))
+    }
+
+    fn remember(&mut self, key: &[u8]) -> bool {
+        let inserted =
+            self.run("INSERT OR IGNORE INTO seen VALUES (?, ?)", params![key, self.next_seq()]);
+        self.or_fail(inserted.map(|rows| rows == 1))
+    }
+}
+
+impl Drop for Commit<'_> {
+    fn drop(&mut self) {
+        if !self.journal.db.is_autocommit() {
+            let _ = self.journal.db.execute_batch("ROLLBACK");
+        }
+    }
+}
+
+fn run(db: &Connection, sql: &str, params: impl rusqlite::Params) -> rusqlite::Result<usize> {
+    // On a full disk SQLite rolls back by itself, and what followed would be committed piecemeal.
+    if db.is_autocommit() && !sql.starts_with("BEGIN") {
+        return Err(rusqlite::Error::SqliteFailure(
+            rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_FULL),
+            None,
+        ));
+    }
+    db.prepare_cached(sql)?.execute(params)
+}

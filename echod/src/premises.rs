@@ -1,0 +1,92 @@
+//! Watches Echo's own folder: for entries in the spool, and for files that have been deleted.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use echo_hook::spool::Spool;
+use echo_proto::Home;
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
+
+use crate::collector::Inbox;
+use crate::engine::Engine;
+
+/// Lets an `rm -r` finish before we rebuild what it is deleting.
+const SETTLE: Duration = Duration::from_millis(200);
+/// Where the folder cannot be watched.
+const POLL: Duration = Duration::from_secs(1);
+
+pub(crate) struct Premises {
+    dir: PathBuf,
+    spool: Spool,
+    collector: Arc<Inbox>,
+    disturbed: Arc<Notify>,
+    watcher: Option<RecommendedWatcher>,
+}
+
+impl Premises {
+    pub(crate) fn new(home: &Home, collector: &Arc<Inbox>) -> Self {
+        let (dir, spool) = (home.dir().to_owned(), Spool::of(home));
+        Self {
+            dir,
+            spool,
+            collector: Arc::clone(collector),
+            disturbed: Arc::default(),
+            watcher: None,
+        }
+    }
+
+    /// Restores the spool's folder and the watches. Call it at first, and after each disturbance.
+    pub(crate) fn secure(&mut self, engine: &Engine) {
+        let trouble = self.spool.prepare().err();
+        let warning =
+            |error| format!("Cannot use {}: {error}. Move it away", self.spool.dir().display());
+        engine.set_warning("spool", trouble.map(warning));
+        self.watcher = self
+            .watch()
+            .inspect_err(|error| tracing::debug!("cannot watch {:?}: {error}", self.dir))
+            .ok();
+        self.collector.check_spool();
+    }
+
+    /// Returns when something may be amiss.
+    pub(crate) async fn disturbance(&self) {
+        match self.watcher {
+            Some(_) => self.disturbed.notified().await,
+            None => tokio::time::sleep(POLL).await,
+        }
+        tokio::time::sleep(SETTLE).await;
+    }
+
+    fn watch(&mut self) -> notify::Result<RecommendedWatcher> {
+        let mut watcher = match self.watcher.take() {
+            Some(watcher) => watcher,
+            None => {
+                let (spool, collector, disturbed) = (
+                    self.spool.dir().to_owned(),
+                    Arc::clone(&self.collector),
+                    Arc::clone(&self.disturbed),
+                );
+                let on_event = move |event: notify::Result<notify::Event>| match event {
+                    Ok(event) if event.paths.iter().any(|path| path.parent() == Some(&spool)) => {
+                        if !event.kind.is_remove() {
+                            collector.check_spool();
+                        }
+                    }
+                    _ => disturbed.notify_one(),
+                };
+                // Not writes: every commit is one.
+                let kinds =
+                    EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_NAME;
+                RecommendedWatcher::new(on_event, Config::default().with_event_kinds(kinds))?
+            }
+        };
+        for folder in [&self.dir, self.spool.dir()] {
+            // A folder that was replaced needs a new watch.
+            let _ = watcher.unwatch(folder);
+            watcher.watch(folder, RecursiveMode::NonRecursive)?;
+        }
+        Ok(watcher)
+    }
+}

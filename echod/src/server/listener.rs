@@ -1,0 +1,60 @@
+//! The listening socket. Only the holder of the lock may bind it, so a file in its way is stale.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use interprocess::local_socket::traits::Listener as _;
+use interprocess::local_socket::{
+    GenericFilePath, ListenerNonblockingMode, ListenerOptions, ToFsName,
+};
+use interprocess::os::unix::uds_local_socket;
+use tokio::net::{UnixListener, UnixStream};
+
+use crate::launch::FileId;
+
+pub(crate) struct Listener {
+    socket: UnixListener,
+    path: PathBuf,
+    file: FileId,
+}
+
+impl Listener {
+    pub(crate) fn bind(path: &Path) -> Result<Self> {
+        let _ = fs::remove_file(path);
+        let bind = || -> io::Result<Self> {
+            let socket = echo_platform::with_socket_path(path, |path| {
+                let options = ListenerOptions::new().name(path.to_fs_name::<GenericFilePath>()?);
+                let options =
+                    options.nonblocking(ListenerNonblockingMode::Both).reclaim_name(false);
+                uds_local_socket::Listener::from_options(options)
+            })?;
+            fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
+            Ok(Self {
+                socket: UnixListener::from_std(socket.into())?,
+                path: path.into(),
+                file: FileId::of(path)?,
+            })
+        };
+        bind().with_context(|| format!("cannot listen on {}", path.display()))
+    }
+
+    pub(super) async fn accept(&self) -> io::Result<UnixStream> {
+        Ok(self.socket.accept().await?.0)
+    }
+
+    /// Whether the path still leads here.
+    pub(crate) fn is_reachable(&self) -> bool {
+        self.file.is_at(&self.path)
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if self.is_reachable() {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The socket. A connection's first line says what it is: a request of Echo's, or an agent.
+//!
+//! Hooks and agents are served on the main thread, next to the commit. Readers are moved to a
+//! thread of their own, so that however many there are, they never stand in a hook's way.
+
+mod admission;
+mod agent;
+mod frames;
+mod hook;
+mod listener;
+mod outgoing;
+mod status;
+mod subscribe;
+
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use echo_hook::spool::Spool;
+use echo_platform::Peer;
+use echo_proto::wire::{Greeting, Hello, PROTOCOL, Refusal, Reply, Request};
+use serde::Serialize;
+use tokio::net::UnixStream;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+pub(crate) use listener::Listener;
+
+use self::admission::{Admission, Ticket};
+use self::frames::Frames;
+use crate::adapters::live_protocol::Streams;
+use crate::collector::Inbox;
+use crate::engine::Engine;
+use crate::intake::Line;
+
+/// How long accepting pauses when there is no room for another connection.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(20);
+
+/// Anything longer is no greeting.
+const MAX_GREETING_BYTES: usize = 256 << 10;
+
+pub(crate) struct Server {
+    engine: Arc<Engine>,
+    collector: Arc<Inbox>,
+    spool: Spool,
+    readers: Handle,
+    admission: Arc<Admission>,
+    large_inputs: Arc<Semaphore>,
+    streams: Mutex<Streams>,
+}
+
+impl Server {
+    pub(crate) fn new(
+        engine: &Arc<Engine>,
+        collector: &Arc<Inbox>,
+        spool: Spool,
+        readers: Handle,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            engine: Arc::clone(engine),
+            collector: Arc::clone(collector),
+            spool,
+            readers,
+            admission: Admission::new(),
+            large_inputs: frames::large_input_slots(),
+            streams: Mutex::default(),
+        })
+    }
+
+    /// Accepts for as long as it is polled. The connections outlive it, in `connections`.
+    pub(crate) async fn accept(
+        self: &Arc<Self>,
+        listener: &Listener,
+        connections: &mut JoinSet<()>,
+    ) {
+        loop {
+            if self.admission.is_full() {
+                self.make_room().await;
+                continue;
+            }
+            tokio::select! {
+                biased;
+                Some(_) = connections.join_next() => {}
+                accepted = listener.accept() => match accepted {
+                    Ok(stream) => drop(connections.spawn(Arc::clone(self).serve(stream, self.admission.admit()))),
+                    Err(error) => {
+                        self.engine.set_warning("socket", Some(format!("Cannot accept connections: {error}")));
+                        self.make_room().await;
+                        self.engine.set_warning("socket", None);
+                    }
+                },
+            }
+        }
+    }
+
+    async fn make_room(&self) {
+        self.admission.evict_the_silent();
+        tokio::time::sleep(ACCEPT_BACKOFF).await;
+    }
+
+    async fn serve(self: Arc<Self>, stream: UnixStream, mut ticket: Ticket) {
+        let peer = match echo_platform::peer(&stream) {
+            Ok(peer) if peer.is_our_user() => peer,
+            other => {
+                return tracing::warn!("turned away a connection from another user: {other:?}");
+            }
+        };
+        let mut frames = Frames::new(&stream, &self.large_inputs);
+        let Some(Ok(Some(first))) = ticket.unless_evicted(frames.line()).await else { return };
+        let served = match greeting(&first) {
+            None => agent::serve(&self, &stream, frames, first, peer).await,
+            Some(Ok(Request::Hook(delivery))) => {
+                hook::serve(&self, &stream, frames, delivery).await
+            }
+            Some(Ok(request)) => {
+                drop(frames);
+                stream.into_std().map(|stream| {
+                    drop(
+                        self.readers
+                            .clone()
+                            .spawn(self.serve_reader(stream, request, peer, ticket)),
+                    )
+                })
+            }
+            Some(Err(refusal)) => send(&stream, &Reply::Error(refusal)).await,
+        };
+        if let Err(error) = served {
+            tracing::debug!("a connection ended: {error}");
+        }
+    }
+
+    async fn serve_reader(
+        self: Arc<Self>,
+        stream: std::os::unix::net::UnixStream,
+        request: Request,
+        peer: Peer,
+        _ticket: Ticket,
+    ) -> io::Result<()> {
+        let stream = UnixStream::from_std(stream)?;
+        let mut hello = Hello::default();
+        (hello.protocol, hello.version) = (PROTOCOL, crate::VERSION.into());
+        (hello.pid, hello.journal) = (std::process::id(), self.engine.feed().id().into());
+        send(&stream, &Reply::Hello(hello)).await?;
+        let served = match request {
+            Request::Status(query) => status::serve(&self, &stream, query).await,
+            Request::Subscribe(filter) => subscribe::serve(&self.engine, &stream, filter).await,
+            Request::Decide(verdict) => match self.engine.decide(verdict, peer.pid) {
+                Ok(decided) => Ok(send(&stream, &Reply::Decided(Box::new(decided))).await?),
+                Err(refusal) => Err(refusal.into()),
+            },
+            _ => Err(unknown_request("it is not served").into()),
+        };
+        match served {
+            Ok(()) => Ok(()),
+            Err(Failure::Socket(error)) => Err(error),
+            Err(Failure::Refused(refusal)) => send(&stream, &Reply::Error(refusal)).await,
+            Err(Failure::Journal(error)) => {
+                let message =
+                    format!("cannot read the journal: {:#}; try again", self.engine.vet(error));
+                send(&stream, &Reply::Error(Refusal::new("journal", message))).await
+            }
+        }
+    }
+}
+
+/// Why a reader's request ended early.
+enum Failure {
+    Socket(io::Error),
+    Refused(Refusal),
+    Journal(anyhow::Error),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Socket(error)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Journal(error)
+    }
+}
+
+/// `None` if the line does not claim to be a greeting.
+fn greeting(line: &Line) -> Option<Result<Request, Refusal>> {
+    #[derive(serde::Deserialize)]
+    struct Claim {
+        echo: serde_json::Value,
+    }
+
+    let Line::Whole(line) = line else { return None };
+    let line = Some(line).filter(|line| line.len() <= MAX_GREETING_BYTES)?;
+    match serde_json::from_slice::<Greeting>(line) {
+        Ok(greeting) if greeting.echo == PROTOCOL => Some(Ok(greeting.request)),
+        parsed => Some(Err(match (serde_json::from_slice::<Claim>(line).ok()?.echo, parsed) {
+            (version, Err(error)) if version == PROTOCOL => unknown_request(&error.to_string()),
+            (version, _) => {
+                let message = format!(
+                    "echod speaks protocol {PROTOCOL}, not {version}; run `echo-ctl restart` after an upgrade"
+                );
+                Refusal::new("unsupported_protocol", message)
+            }
+        })),
+    }
+}
+
+fn unknown_request(why: &str) -> Refusal {
+    let message = format!("echod {} does not understand this request: {why}", crate::VERSION);
+    Refusal::new("bad_request", message)
+}
+
+async fn send(stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    outgoing::write_all(stream, &line).await
+}

@@ -1,0 +1,134 @@
+//! A subscriber is a cursor. One that stops reading holds a single page, and misses nothing
+//! without being told.
+
+use std::time::Duration;
+
+use echo_proto::Filter;
+use echo_proto::wire::{Bookmark, Reply};
+use tokio::net::UnixStream;
+
+use super::{Failure, outgoing, send, status};
+use crate::engine::{self, Engine};
+use crate::journal::{Feed, Selection};
+
+/// A reader whose filter passes nothing is told its position after this many events.
+const BOOKMARK_EVERY: u64 = 64;
+
+pub(super) async fn serve(
+    engine: &Engine,
+    stream: &UnixStream,
+    filter: Filter,
+) -> Result<(), Failure> {
+    let session_id = match &filter.session {
+        // A reader that resumes names its session exactly, and may have outlived it.
+        Some(id) if filter.journal.is_some() => {
+            Some(status::resolve(engine, id).await.unwrap_or_else(|_| id.clone()))
+        }
+        Some(name) => Some(status::resolve(engine, name).await?),
+        None => None,
+    };
+    let selection = Selection { session_id, types: filter.types.clone(), since: filter.since };
+    let (feed, head) = (engine.feed(), engine.feed().head());
+    let misfit = misfit(&filter, feed, head);
+    let cursor = match &misfit {
+        Some((cursor, _)) => *cursor,
+        None => {
+            let (filter, selection) = (filter.clone(), selection.clone());
+            feed.off_thread(move |feed| start(&filter, &selection, feed, head)).await?
+        }
+    };
+
+    let mut reader = Reader { engine, stream, selection, cursor, told: cursor };
+    // Until the reader has the gap, its own cursor stands: a reconnection must not lose the news.
+    reader.bookmark(misfit.as_ref().and(filter.after).unwrap_or(cursor), false).await?;
+    if let Some((seq, message)) = misfit {
+        send(stream, &engine::gap(seq, echo_platform::now(), message, None)).await?;
+    }
+    reader.send_through(head).await?;
+    reader.bookmark(reader.cursor, true).await?;
+    if filter.no_follow {
+        return Ok(());
+    }
+    tokio::select! {
+        followed = reader.follow() => followed,
+        () = outgoing::hangup(stream, Duration::from_mins(1)) => Ok(()),
+    }
+}
+
+/// For a cursor that means nothing here: where to go on from instead, and why.
+fn misfit(filter: &Filter, feed: &Feed, head: u64) -> Option<(u64, String)> {
+    let after = filter.after?;
+    if filter.journal.as_ref().is_some_and(|journal| journal != feed.id()) {
+        Some((
+            feed.pruned(),
+            format!("Cursor {after} belongs to another journal. Reading this one from its start"),
+        ))
+    } else {
+        (after > head).then(|| (head, format!("Cursor {after} is in the future: the journal ends at {head}. Reading on from there")))
+    }
+}
+
+fn start(filter: &Filter, selection: &Selection, feed: &Feed, head: u64) -> anyhow::Result<u64> {
+    let by_time = filter.since.map(|since| feed.before_time(since, head)).transpose()?;
+    let earliest = filter.after.max(by_time);
+    Ok(match filter.last {
+        Some(count) => {
+            let earliest = earliest.unwrap_or_else(|| feed.pruned());
+            feed.before_last(count, earliest, head, selection)?.unwrap_or(earliest)
+        }
+        None => earliest.unwrap_or(head),
+    })
+}
+
+struct Reader<'a> {
+    engine: &'a Engine,
+    stream: &'a UnixStream,
+    selection: Selection,
+    cursor: u64,
+    /// About where the reader believes itself to be.
+    told: u64,
+}
+
+impl Reader<'_> {
+    async fn follow(&mut self) -> Result<(), Failure> {
+        loop {
+            self.engine.feed().beyond(self.cursor).await;
+            self.send_through(self.engine.feed().head()).await?;
+            if self.cursor - self.told >= BOOKMARK_EVERY {
+                self.bookmark(self.cursor, false).await?;
+            }
+        }
+    }
+
+    async fn send_through(&mut self, end: u64) -> Result<(), Failure> {
+        while self.cursor < end {
+            let page = self.engine.feed().page(self.cursor, end, &self.selection).await?;
+            if let Some(seq) = page.missed_through {
+                let message = format!(
+                    "Events {} to {seq} were pruned before they were read",
+                    self.cursor + 1
+                );
+                send(
+                    self.stream,
+                    &engine::gap(seq, echo_platform::now(), message, Some(seq - self.cursor)),
+                )
+                .await?;
+            }
+            outgoing::write_all(self.stream, &page.lines).await?;
+            self.cursor = page.next;
+            if !page.lines.is_empty() {
+                self.told = page.next;
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    async fn bookmark(&mut self, seq: u64, caught_up: bool) -> Result<(), Failure> {
+        let mut bookmark = Bookmark::default();
+        (bookmark.seq, bookmark.caught_up) = (seq, caught_up);
+        bookmark.session_id.clone_from(&self.selection.session_id);
+        self.told = self.cursor;
+        Ok(send(self.stream, &Reply::Bookmark(bookmark)).await?)
+    }
+}

@@ -1,0 +1,193 @@
+//! What the agent's level and its reminders say about blocks.
+//!
+//! The level is the only sign of an approval, and of dialogs that fire no hook. Neither it nor a
+//! reminder says which dialog it means, so both defer to a block that a request announced.
+
+use echo_proto::{BlockReason, EventType, ResolvedBy, Source};
+
+use super::blocks::{Basis, Block};
+use super::calls::{OpenCall, Permission};
+use super::{PROCESS_EXITED, Session, Step};
+use crate::observation::{Hint, Level, Origin, TurnEnd};
+use crate::wording;
+
+// All in seconds.
+/// How long a wait may go unexplained: its request may be on the way, or the user's own hook may
+/// be about to answer it.
+const REQUEST_GRACE: f64 = 0.2;
+/// The same, when the transcript has yet to show a call that it could be about.
+const TRANSCRIPT_GRACE: f64 = 0.5;
+/// The level lags the end of a block by less than this. If it stays, another dialog was queued.
+const LEVEL_LAG: f64 = 1.0;
+/// If it stays this long after a decision through Echo, the agent did not take the decision.
+const DECISION_LAG: f64 = 3.0;
+/// A reminder comes no sooner than this after its dialog opened, and no later than the next.
+const EARLIEST_REMINDER: f64 = 5.5;
+const LATEST_REMINDER: f64 = 15.0;
+/// A level's time is rounded down to this.
+const LEVEL_RESOLUTION: f64 = 0.001;
+
+impl Session {
+    pub(super) fn says_waiting(&self) -> bool {
+        matches!(self.level, Level::Waiting(_))
+    }
+
+    pub(super) fn unexplained_wait_due(&self) -> Option<f64> {
+        let Level::Waiting(hint) = &self.level else { return None };
+        if self.blocks.real().next().is_some() {
+            return None;
+        }
+        let has_suspect = self.suspect(hint).is_some();
+        match &self.blocks.last_closed {
+            Some(closed) if closed.at >= self.level_since => match closed.by {
+                ResolvedBy::Echo => Some(closed.at + DECISION_LAG),
+                _ => (has_suspect && !self.hooked).then_some(closed.at + LEVEL_LAG),
+            },
+            _ => {
+                Some(self.level_since + if has_suspect { REQUEST_GRACE } else { TRANSCRIPT_GRACE })
+            }
+        }
+    }
+
+    /// The call that a dialog is likeliest to be about: the first in line, of the agent that
+    /// moved last.
+    fn suspect(&self, hint: &Hint) -> Option<&OpenCall> {
+        let fits = |open: &&OpenCall| {
+            hint.about_call
+                && open.abandoned_due.is_none()
+                && matches!(open.permission, Permission::NotAsked | Permission::Asked(_))
+                && (hint.reason == BlockReason::PermissionPrompt
+                    || hint.reason == open.call.dialog.reason)
+        };
+        let newest = self.calls.open.iter().rfind(fits)?;
+        self.calls.open.iter().filter(fits).find(|open| open.agent_id == newest.agent_id)
+    }
+}
+
+impl Step<'_, '_> {
+    pub(super) fn set_level(&mut self, level: Level) {
+        let session = &self.session;
+        let is_repeat = level == session.level && self.origin.at == session.level_since;
+        if !session.is_live()
+            || is_repeat
+            || session.has_level() && self.predates(session.level_since)
+        {
+            return;
+        }
+        if level == Level::Withdrawn && !session.hooked && session.watchable_process().is_none() {
+            // No other source would tell us.
+            return self.end(PROCESS_EXITED.into());
+        }
+        (self.session.level, self.session.level_since) = (level, self.origin.at);
+        self.close_blocks_that_the_level_outdates();
+        match self.session.level {
+            Level::Idle if !self.predates(self.session.turn.ended_at) => {
+                self.session.background_tasks = 0;
+                self.suspect_turn_end(TurnEnd::default());
+            }
+            Level::Busy | Level::Waiting(_) => {
+                self.session.turn.dismiss_idleness();
+                self.close_idle_block();
+            }
+            _ => {}
+        }
+    }
+
+    /// Goes by the level and its time, since a short wait can come and go unseen.
+    pub(super) fn close_blocks_that_the_level_outdates(&mut self) {
+        if !matches!(self.session.level, Level::Busy | Level::Idle) {
+            return;
+        }
+        let (at, now) = (self.session.level_since, self.cx.now);
+        let clock_went_back =
+            |block: &Block| block.opened_at > now && self.origin.source == Source::Status;
+        let open = self.session.blocks.real();
+        let over =
+            open.filter(|block| at + LEVEL_RESOLUTION > block.opened_at || clock_went_back(block));
+        let over: Vec<_> = over.map(|block| block.event.seq).collect();
+        let origin = Origin { source: Source::Status, at, ..Origin::default() };
+        self.as_of(&origin).close_blocks(|block| over.contains(&block.event.seq));
+    }
+
+    pub(super) fn open_unexplained_wait(&mut self) {
+        let Level::Waiting(hint) = self.session.level.clone() else { return };
+        let closed_at = self.session.blocks.last_closed.as_ref().map_or(0.0, |closed| closed.at);
+        let at = self.session.level_since.max(closed_at).min(self.cx.now);
+        let origin = Origin { source: Source::Status, at, ..Origin::default() };
+        self.as_of(&origin).open_guess(&hint, Basis::Level);
+    }
+
+    pub(super) fn remind_of_wait(&mut self, hint: &Hint) {
+        let session = &self.session;
+        let is_known = session.blocks.real().next().is_some();
+        if session.is_live() && !is_known && !self.is_reminder_of_ended_block() {
+            self.open_guess(hint, Basis::Reminder);
+        }
+    }
+
+    fn is_reminder_of_ended_block(&self) -> bool {
+        let session = &self.session;
+        let Some(closed) = &session.blocks.last_closed else { return false };
+        let age = self.origin.at - closed.at;
+        let has_moved_on = session.calls.open.iter().any(|open| open.started_at > closed.at);
+        match closed.basis {
+            Basis::Reminder => self.predates(closed.at),
+            _ if session.says_waiting() && session.level_since > closed.at => false,
+            _ => age < EARLIEST_REMINDER || age < LATEST_REMINDER && !has_moved_on,
+        }
+    }
+
+    fn open_guess(&mut self, hint: &Hint, basis: Basis) {
+        let suspect = self.session.suspect(hint);
+        let event = match suspect {
+            Some(open) => self.blocked_on(open),
+            None => {
+                let mut event =
+                    self.event_with_content(EventType::AgentBlocked, wording::waiting(hint.reason));
+                event.block_reason = Some(hint.reason);
+                event.message = hint.message.clone().or_else(|| Some(event.summary.clone()));
+                event
+            }
+        };
+        let call = suspect.map(|open| open.number);
+        if let Some(open) = call.and_then(|number| self.session.calls.numbered(number)) {
+            open.permission = Permission::Asked(0.0);
+        }
+        self.open_block(event, basis, call);
+    }
+
+    pub(super) fn close_guesses_for_new_call(&mut self) {
+        self.close_guesses(|_| true);
+    }
+
+    /// The agent has moved on, which is all the end that a guess may get where there is no level.
+    pub(super) fn close_guesses(&mut self, chosen: impl Fn(&Block) -> bool) {
+        let (at, agent_id) = (self.origin.at, self.origin.agent_id.clone());
+        let is_theirs = |block: &Block| block.event.agent_id == agent_id && at > block.opened_at;
+        if !self.session.says_waiting() {
+            self.close_blocks(|block| block.is_guess() && is_theirs(block) && chosen(block));
+        }
+    }
+
+    pub(super) fn remind_of_idleness(&mut self, message: Option<String>) {
+        let session = &self.session;
+        let is_not_the_main_agents =
+            |block: &Block| block.basis == Basis::Idleness || block.event.agent_id.is_some();
+        if !session.is_live()
+            || session.background_tasks > 0
+            || session.blocks.open.iter().any(is_not_the_main_agents)
+            || session.says_waiting()
+            || self.predates(session.turn.began_at)
+        {
+            return;
+        }
+        self.confirm_turn_end();
+        self.close_blocks_of(None);
+        self.session.turn.close_quietly(self.origin.at);
+        let reason = BlockReason::IdlePrompt;
+        let mut event = self.event_with_content(EventType::AgentBlocked, wording::waiting(reason));
+        event.block_reason = Some(reason);
+        event.message = message.or_else(|| Some(event.summary.clone()));
+        self.open_block(event, Basis::Idleness, None);
+    }
+}

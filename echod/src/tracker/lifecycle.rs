@@ -1,0 +1,193 @@
+//! A session's start, end and return. A late signal never revives it; a resume does.
+
+use echo_proto::{EventType, Source};
+use serde::{Deserialize, Serialize};
+
+use super::turns::Turn;
+use super::{Session, Step};
+use crate::observation::{Fact, Level, Origin, Start};
+use crate::wording;
+
+/// The reason for a session's end, when all that is known is its silence.
+pub(crate) const EXPIRED: &str = "expired";
+const DISCOVERED: &str = "discovered";
+
+/// A session whose process cannot be watched is given up after this much silence, in seconds.
+const SILENCE: f64 = 60.0 * 60.0;
+/// Silence is just what a blocked session would keep.
+const SILENCE_WHILE_BLOCKED: f64 = 24.0 * SILENCE;
+/// Old news is followed by more of the same backlog, so it gets this long to arrive.
+const CATCH_UP_GRACE: f64 = 3.0;
+/// A status file can appear just before the hook that says why the session started.
+const START_GRACE: f64 = 0.5;
+/// Signals this soon after an end are its stragglers.
+const AFTERMATH: f64 = 2.0;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Life {
+    phase: Phase,
+    /// When the newest signal was made, and when the last one reached us.
+    last_signal_at: f64,
+    last_heard_at: f64,
+    /// A fork's transcript opens with a copy of everything before this.
+    forked_at: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Phase {
+    #[default]
+    Unborn,
+    /// Live, and its `session_start` comes before its first event or after a short wait.
+    Unannounced {
+        reason: String,
+        source: Source,
+        at: f64,
+    },
+    Live {
+        reason: String,
+    },
+    Ended {
+        at: f64,
+        expired: bool,
+    },
+}
+
+impl Session {
+    pub(crate) fn is_live(&self) -> bool {
+        matches!(self.life.phase, Phase::Unannounced { .. } | Phase::Live { .. })
+    }
+
+    /// Whether anything has shown that there is such a session.
+    pub(crate) fn exists(&self) -> bool {
+        !matches!(self.life.phase, Phase::Unborn)
+    }
+
+    pub(crate) fn last_heard_at(&self) -> f64 {
+        self.life.last_heard_at
+    }
+
+    /// Whether this is a copy of another session's past.
+    pub(crate) fn inherited(&self, origin: &Origin) -> bool {
+        origin.source == Source::Transcript && self.life.forked_at.is_some_and(|at| origin.at < at)
+    }
+
+    pub(super) fn announcement_due(&self) -> Option<f64> {
+        match self.life.phase {
+            Phase::Unannounced { at, .. } => Some(at + START_GRACE),
+            _ => None,
+        }
+    }
+
+    pub(super) fn expiry_due(&self) -> Option<f64> {
+        let blocked = self.blocks.real().next().is_some();
+        let silence = if blocked { SILENCE_WHILE_BLOCKED } else { SILENCE };
+        let due =
+            (self.life.last_signal_at + silence).max(self.life.last_heard_at + CATCH_UP_GRACE);
+        (self.is_live() && self.watchable_process().is_none()).then_some(due)
+    }
+}
+
+impl Step<'_, '_> {
+    /// Notes a sign of life, which may be the first, or the first since the end.
+    pub(super) fn greet(&mut self, fact: &Fact) {
+        if matches!(fact, Fact::Level(Level::Unknown | Level::Withdrawn)) {
+            return;
+        }
+        match self.session.life.phase {
+            Phase::Unborn => self.begin(DISCOVERED),
+            Phase::Ended { at, expired: true } if !self.predates(at - SILENCE) => {
+                self.begin(DISCOVERED)
+            }
+            Phase::Ended { at, .. } if self.is_resumption(fact, at) => self.begin("resume"),
+            _ => {}
+        }
+        self.learn_surroundings();
+        let life = &mut self.session.life;
+        life.last_signal_at = life.last_signal_at.max(self.origin.at).min(self.cx.now);
+        life.last_heard_at = self.cx.now;
+    }
+
+    fn is_resumption(&self, fact: &Fact, ended_at: f64) -> bool {
+        let is_new_process = self.is_from_another_process();
+        match fact {
+            Fact::SessionEnded { .. } => false,
+            Fact::SessionStarted(_) => is_new_process || !self.predates(ended_at),
+            _ if self.predates(ended_at) => false,
+            Fact::Prompt(Some(_)) | Fact::Level(_) => {
+                is_new_process || self.origin.at > ended_at + AFTERMATH
+            }
+            _ => is_new_process,
+        }
+    }
+
+    fn is_from_another_process(&self) -> bool {
+        let ours = self.session.process.map(|process| process.pid);
+        let theirs = self.origin.process.filter(|process| process.started.is_some());
+        ours.zip(theirs).is_some_and(|(ours, theirs)| ours != theirs.pid)
+    }
+
+    fn begin(&mut self, reason: &str) {
+        let (session, Origin { source, at, .. }) = (&mut *self.session, self.origin);
+        session.life.phase = Phase::Unannounced { reason: reason.into(), source: *source, at: *at };
+        session.latest_summary = wording::session_started(reason).into();
+        (session.process, session.tmux, session.attended) = (None, None, None);
+        (session.hooked, session.turn) = (false, Turn::default());
+    }
+
+    /// Says that the session started, if that is still to be said.
+    pub(super) fn announce(&mut self) {
+        if let Phase::Unannounced { reason, source, at } = self.session.life.phase.clone() {
+            let claimed_at = self.origin.claimed_at;
+            let origin = Origin { source, at, claimed_at, ..Origin::default() };
+            self.as_of(&origin).report_start(Start { reason, ..Start::default() });
+        }
+    }
+
+    pub(super) fn start(&mut self, start: Start) {
+        if start.reason == "fork" {
+            self.session.life.forked_at.get_or_insert(self.origin.at);
+        }
+        match &self.session.life.phase {
+            Phase::Unannounced { .. } => self.report_start(start),
+            Phase::Live { reason } if start.reason == "resume" && *reason != start.reason => {
+                // Its previous run ended unseen.
+                self.leave_everything();
+                self.session.turn = Turn::default();
+                self.report_start(start);
+            }
+            _ => {}
+        }
+    }
+
+    fn report_start(&mut self, start: Start) {
+        let summary = wording::session_started(&start.reason);
+        let mut event = self.event_with_content(EventType::SessionStart, summary);
+        event.reason = Some(start.reason.clone());
+        event.model.clone_from(&self.session.model);
+        (event.parent_session_id, event.metadata) = (start.parent_session_id, start.metadata);
+        self.session.life.phase = Phase::Live { reason: start.reason };
+        self.emit(event);
+    }
+
+    pub(super) fn end(&mut self, reason: String) {
+        if !self.session.is_live() {
+            return;
+        }
+        self.confirm_turn_end();
+        self.leave_everything();
+        let mut event = self.event(EventType::SessionEnd, wording::session_ended(&reason));
+        let expired = reason == EXPIRED;
+        event.reason = Some(reason);
+        self.emit(event);
+        self.session.life.phase = Phase::Ended { at: self.origin.at, expired };
+    }
+
+    fn leave_everything(&mut self) {
+        self.close_blocks_with_session();
+        self.finish_calls_with_session();
+        self.stop_subagents(|_| true);
+        (self.session.background_tasks, self.session.level) = (0, Level::Unknown);
+    }
+}

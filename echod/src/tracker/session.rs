@@ -1,0 +1,155 @@
+//! Everything that is known about one session. It is stored as JSON: add fields, never rename.
+
+use std::path::{Path, PathBuf};
+
+use echo_proto::wire::AgentProcess;
+use echo_proto::{Event, SessionState, SessionStatus, Source, Subagent, TmuxPane};
+use serde::{Deserialize, Serialize};
+
+use super::Step;
+use super::blocks::Blocks;
+use super::calls::Calls;
+use super::lifecycle::Life;
+use super::speech::{Compaction, Spending};
+use super::turns::Turn;
+use crate::observation::{Level, Origin};
+use crate::wording;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Session {
+    pub(super) id: String,
+    pub(super) agent: String,
+    /// Where it began. The agent's own working folder wanders.
+    pub(super) cwd: Option<String>,
+    pub(super) model: Option<String>,
+    pub(super) process: Option<AgentProcess>,
+    pub(super) tmux: Option<TmuxPane>,
+    pub(super) transcript: Option<PathBuf>,
+    pub(super) attended: Option<bool>,
+    /// Whether its hooks reach us. If so, they are the first word on what they report.
+    pub(super) hooked: bool,
+    pub(super) life: Life,
+    pub(super) turn: Turn,
+    pub(super) calls: Calls,
+    pub(super) blocks: Blocks,
+    pub(super) level: Level,
+    pub(super) level_since: f64,
+    pub(super) subagents: Vec<Subagent>,
+    pub(super) background_tasks: u64,
+    pub(super) spending: Spending,
+    pub(super) compaction: Compaction,
+    pub(super) latest_summary: String,
+    state: SessionState,
+    state_since: f64,
+}
+
+impl Session {
+    pub(crate) fn new(origin: &Origin) -> Self {
+        Self { id: origin.session_id.clone(), agent: origin.agent.clone(), ..Self::default() }
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub(crate) fn project(&self) -> Option<String> {
+        self.cwd.as_deref().map(|cwd| wording::last_component(cwd).unwrap_or(cwd).to_owned())
+    }
+
+    pub(crate) fn transcript(&self) -> Option<&Path> {
+        self.transcript.as_deref()
+    }
+
+    /// The agent's process, if its exit can be seen from here.
+    pub(crate) fn watchable_process(&self) -> Option<AgentProcess> {
+        self.process.filter(|process| process.started.is_some())
+    }
+
+    /// Whether a status file speaks for this session.
+    pub(crate) fn has_level(&self) -> bool {
+        !matches!(self.level, Level::Unknown | Level::Withdrawn)
+    }
+
+    pub(crate) fn open_blocks(&self) -> impl Iterator<Item = &Event> {
+        self.blocks.open.iter().map(|block| &block.event)
+    }
+
+    pub(crate) fn status(&self) -> SessionStatus {
+        let oldest_block = self.blocks.real().next().map(|block| &block.event);
+        let running_call = self.calls.newest().filter(|_| self.state == SessionState::Working);
+        let mut status = SessionStatus::default();
+        status.session_id = self.id.clone();
+        status.agent = self.agent.clone();
+        status.state = self.state;
+        status.since = oldest_block.map_or(self.state_since, |block| block.timestamp);
+        status.cwd = self.cwd.clone();
+        status.project = self.project();
+        status.pid = self.process.map(|process| process.pid);
+        status.model = self.model.clone();
+        status.summary = oldest_block
+            .map(|block| block.summary.clone())
+            .or_else(|| running_call.map(|open| open.call.phrase.started()))
+            .unwrap_or_else(|| self.latest_summary.clone());
+        status.blocks = self.open_blocks().cloned().collect();
+        status.subagents = self.subagents.clone();
+        status.background_tasks = self.background_tasks;
+        status.usage = self.spending.total;
+        status.tmux = self.tmux.clone();
+        status
+    }
+
+    fn present_state(&self) -> SessionState {
+        let says_busy = self.level == Level::Busy && self.level_since > self.turn.ended_at;
+        if !self.is_live() {
+            SessionState::Ended
+        } else if self.blocks.real().next().is_some() {
+            SessionState::Blocked
+        } else if self.turn.is_active() || self.background_tasks > 0 || says_busy {
+            SessionState::Working
+        } else {
+            SessionState::Idle
+        }
+    }
+}
+
+impl Step<'_, '_> {
+    /// Keeps what the observation mentions in passing.
+    pub(super) fn learn_surroundings(&mut self) {
+        fn update<T: Clone>(known: &mut Option<T>, news: &Option<T>) {
+            if news.is_some() {
+                known.clone_from(news);
+            }
+        }
+
+        let (session, origin) = (&mut *self.session, self.origin);
+        if session.cwd.is_none() {
+            session.cwd.clone_from(&origin.cwd);
+        }
+        if origin.agent_id.is_none() {
+            update(&mut session.model, &origin.model);
+        }
+        if origin.agent_id.is_none() || session.transcript.is_none() {
+            update(&mut session.transcript, &origin.transcript);
+        }
+        if !session.is_live() {
+            return;
+        }
+        update(&mut session.tmux, &origin.tmux);
+        update(&mut session.attended, &origin.attended);
+        session.hooked |= origin.source == Source::Hook;
+        if let Some(news) = origin.process {
+            let known = session.watchable_process().filter(|known| known.pid == news.pid);
+            session.process =
+                Some(if news.started.is_some() { news } else { known.unwrap_or(news) });
+        }
+    }
+
+    pub(super) fn update_state(&mut self) {
+        let state = self.session.present_state();
+        if state != self.session.state {
+            self.session.state = state;
+            self.session.state_since = self.origin.at;
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The short plain sentences in `summary`.
+
+use echo_proto::{BlockReason, Outcome, StopReason};
+use serde::{Deserialize, Serialize};
+
+/// How much of an agent's own text a sentence quotes, in characters.
+const MAX_QUOTE_CHARS: usize = 100;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Verb {
+    Ask,
+    Delegate,
+    Delete,
+    Edit,
+    Fetch,
+    List,
+    Propose,
+    Read,
+    Run,
+    Search,
+    Update,
+    #[default]
+    Use,
+    Write,
+}
+
+impl Verb {
+    /// As in "to run", "running" and "ran".
+    fn forms(self) -> [&'static str; 3] {
+        match self {
+            Self::Ask => ["ask", "asking", "asked"],
+            Self::Delegate => ["delegate", "delegating", "delegated"],
+            Self::Delete => ["delete", "deleting", "deleted"],
+            Self::Edit => ["edit", "editing", "edited"],
+            Self::Fetch => ["fetch", "fetching", "fetched"],
+            Self::List => ["list", "listing", "listed"],
+            Self::Propose => ["propose", "proposing", "proposed"],
+            Self::Read => ["read", "reading", "read"],
+            Self::Run => ["run", "running", "ran"],
+            Self::Search => ["search", "searching", "searched"],
+            Self::Update => ["update", "updating", "updated"],
+            Self::Use => ["use", "using", "used"],
+            Self::Write => ["write", "writing", "wrote"],
+        }
+    }
+}
+
+/// What a tool call does, ready for any tense.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Phrase {
+    verb: Verb,
+    object: String,
+}
+
+impl Phrase {
+    pub(crate) fn new(verb: Verb, object: &str) -> Self {
+        Self { verb, object: quote(object) }
+    }
+
+    /// Names a file by its last component, which is what a person would say.
+    pub(crate) fn about_file(verb: Verb, path: Option<&str>) -> Self {
+        Self::new(verb, path.and_then(last_component).unwrap_or("a file"))
+    }
+
+    pub(crate) fn started(&self) -> String {
+        capitalized(format!("{} {}", self.verb.forms()[1], self.object))
+    }
+
+    pub(crate) fn wanted(&self) -> String {
+        let pause = if matches!(self.verb, Verb::Run | Verb::Delegate) { ":" } else { "" };
+        format!("Wants to {}{pause} {}", self.verb.forms()[0], self.object)
+    }
+
+    pub(crate) fn finished(&self, outcome: Outcome, exit_code: Option<i64>) -> String {
+        let ([base, doing, done], object) = (self.verb.forms(), &self.object);
+        capitalized(match (outcome, exit_code) {
+            (Outcome::Failed, Some(code)) => {
+                format!("{done} {object}, which failed with exit code {code}")
+            }
+            (Outcome::Failed, None) => format!("failed to {base} {object}"),
+            (Outcome::Denied, _) => format!("was not allowed to {base} {object}"),
+            (Outcome::Interrupted, _) => format!("was interrupted while {doing} {object}"),
+            _ => format!("{done} {object}"),
+        })
+    }
+}
+
+pub(crate) fn session_started(reason: &str) -> &'static str {
+    match reason {
+        "resume" => "Session resumed",
+        "clear" => "Session started afresh",
+        "fork" => "Session forked",
+        "discovered" => "Session found running",
+        _ => "Session started",
+    }
+}
+
+pub(crate) fn session_ended(reason: &str) -> &'static str {
+    match reason {
+        "clear" => "Session cleared",
+        "process_exited" => "Session ended: its process is gone",
+        "expired" => "Session given up after a long silence",
+        _ => "Session ended",
+    }
+}
+
+pub(crate) fn turn_ended(reason: StopReason, background_tasks: u64) -> String {
+    match (reason, background_tasks) {
+        (StopReason::Interrupted, _) => "Was interrupted".into(),
+        (StopReason::Error, _) => "Stopped on an error".into(),
+        (_, 0) => "Finished".into(),
+        (_, 1) => "Finished, with a background task still running".into(),
+        (_, tasks) => format!("Finished, with {tasks} background tasks still running"),
+    }
+}
+
+/// For a block of which no call is known.
+pub(crate) fn waiting(reason: BlockReason) -> &'static str {
+    match reason {
+        BlockReason::Question => "Waiting for an answer",
+        BlockReason::PlanApproval => "Wants its plan approved",
+        BlockReason::IdlePrompt => "Waiting for a prompt",
+        _ => "Waiting for permission",
+    }
+}
+
+pub(crate) fn subagent(verb: &str, agent_type: Option<&str>) -> String {
+    match agent_type {
+        Some(kind) => format!("Subagent {} {verb}", quote(kind)),
+        None => format!("Subagent {verb}"),
+    }
+}
+
+/// `lead`, then the beginning of `text` if there is any.
+pub(crate) fn introduce(lead: &str, text: &str) -> String {
+    match quote(text) {
+        quoted if quoted.is_empty() => lead.to_owned(),
+        quoted => format!("{lead}: {quoted}"),
+    }
+}
+
+pub(crate) fn span(seconds: f64) -> String {
+    let count = |amount: f64, unit| match amount.round() as u64 {
+        1 => format!("1 {unit}"),
+        amount => format!("{amount} {unit}s"),
+    };
+    match seconds {
+        ..1.0 => "a moment".into(),
+        ..90.0 => count(seconds, "second"),
+        ..5400.0 => count(seconds / 60.0, "minute"),
+        _ => count(seconds / 3600.0, "hour"),
+    }
+}
+
+/// The beginning of `text`, on one line.
+pub(crate) fn quote(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let mut chars = words
+        .filter(|word| !word.is_empty())
+        .flat_map(|word| " ".chars().chain(word.chars()))
+        .skip(1);
+    let mut quoted: String = chars.by_ref().take(MAX_QUOTE_CHARS).collect();
+    if chars.next().is_some() {
+        quoted.truncate(quoted.trim_end().len());
+        quoted.push('…');
+    }
+    quoted
+}
+
+pub(crate) fn last_component(path: &str) -> Option<&str> {
+    path.rsplit('/').find(|name| !name.is_empty())
+}
+
+fn capitalized(mut sentence: String) -> String {
+    if let Some(first) = sentence.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    sentence
+}
