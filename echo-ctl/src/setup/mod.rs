@@ -1,10 +1,121 @@
 //! Commands that install, run and check Echo.
 
+mod commands;
+mod daemon;
+mod doctor;
+mod draft;
+mod hooks;
+mod manual;
+mod paths;
+mod process;
+mod service;
+mod settings;
+mod turn;
+mod uninstall;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use echo_proto::Home;
+
+use crate::render::Line;
+
 #[derive(Debug, clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    /// Install the hooks and start the daemon
+    ///
+    /// Returns once the daemon answers. Safe to repeat, and the thing to run after upgrading
+    /// Echo or Claude Code.
+    #[command(after_help = "\
+Examples:
+  echo-ctl start
+  echo-ctl start --answers    Also allow approve, deny and answer
+  echo-ctl start --no-hooks   Leave Claude Code's settings alone")]
+    Start(commands::Start),
+
+    /// Stop the daemon; hooks keep their events for its return
+    #[command(after_help = "\
+Examples:
+  echo-ctl stop")]
+    Stop,
+
+    /// Stop the daemon and start it again
+    #[command(after_help = "\
+Examples:
+  echo-ctl restart   Pick up a change to config.toml")]
+    Restart,
+
+    /// Add Echo's hooks to Claude Code's settings, or repair them
+    ///
+    /// Touches nothing else in the file, and keeps a backup.
+    #[command(after_help = "\
+Examples:
+  echo-ctl install-hooks
+  echo-ctl install-hooks --scope local   For this project only
+  echo-ctl install-hooks --print         For settings that Nix or the like manages")]
+    InstallHooks(commands::InstallHooks),
+
+    /// Remove the hooks and the service, and stop the daemon
+    #[command(after_help = "\
+Examples:
+  echo-ctl uninstall                   Keep the stored events
+  echo-ctl uninstall --purge           Delete them too
+  echo-ctl uninstall --scope project   Only take the hooks out of this project")]
+    Uninstall(uninstall::Args),
+
+    /// Have systemd or launchd keep the daemon running
+    #[command(
+        subcommand,
+        after_help = "\
+Examples:
+  echo-ctl service install
+  echo-ctl service uninstall"
+    )]
+    Service(commands::ServiceAction),
+
+    /// Check the whole installation, and say how to fix what is wrong
+    ///
+    /// Changes nothing. Exits 1 if a check fails.
+    #[command(after_help = "\
+Examples:
+  echo-ctl doctor
+  echo-ctl doctor --json | jq '.checks[] | select(.status == \"fail\")'")]
+    Doctor(doctor::Args),
+
+    /// Print a shell's completion script
+    #[command(after_help = "\
+Examples:
+  source <(echo-ctl completions bash)
+  echo-ctl completions fish > ~/.config/fish/completions/echo-ctl.fish")]
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
+
+    /// Write the man pages into a folder, for packagers
+    #[command(hide = true)]
+    ManPages { dir: PathBuf },
+}
 
 impl Command {
     pub(crate) fn run(self) -> anyhow::Result<()> {
-        match self {}
+        let home = Home::from_env();
+        match self {
+            Self::Start(start) => start.run(&home?),
+            Self::Stop => commands::stop(&home?),
+            Self::Restart => commands::restart(&home?),
+            Self::InstallHooks(install) => install.run(&home?),
+            Self::Uninstall(uninstall) => uninstall.run(&home?),
+            Self::Service(action) => action.run(&home?),
+            Self::Doctor(doctor) => doctor.run(&home?),
+            Self::Completions { shell } => manual::print_completions(shell),
+            Self::ManPages { dir } => manual::write_man_pages(&dir),
+        }
     }
+}
+
+/// Reports a step. A reader that has gone away must not leave the work half done.
+fn say(message: impl Display) {
+    let _ = writeln!(io::stdout(), "{}", Line::plain(message));
 }

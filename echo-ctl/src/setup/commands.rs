@@ -1,0 +1,142 @@
+//! The commands that put hooks, daemon and service together.
+
+use std::os::unix::process::CommandExt;
+
+use anyhow::Context;
+use echo_proto::Home;
+
+use super::service::{self, Service};
+use super::{daemon, hooks, say, turn};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Start {
+    /// Leave Claude Code's settings alone
+    #[arg(long, conflicts_with = "hook_options")]
+    no_hooks: bool,
+    /// Run the daemon in this terminal, logging to standard error
+    #[arg(long)]
+    foreground: bool,
+    #[command(flatten)]
+    hooks: hooks::Options,
+}
+
+impl Start {
+    pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
+        let _turn = turn::take(home)?;
+        hooks::refresh_copy(home)?;
+        if !self.no_hooks {
+            hooks::install(home, &self.hooks)?;
+        }
+        match daemon::find(home)? {
+            Some(running) if running.is_this_version() && !self.foreground => {
+                say(format_args!("{running} is already running."));
+                return Ok(());
+            }
+            Some(running) if !running.is_this_version() => {
+                say(format_args!("Replacing {running}."));
+                make_way(home)?;
+            }
+            _ => {}
+        }
+        if self.foreground {
+            return Err(daemon::command(home)?.exec()).context("cannot run echod");
+        }
+        launch(home)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct InstallHooks {
+    /// Print the hooks as JSON, and change nothing
+    #[arg(long)]
+    print: bool,
+    #[command(flatten)]
+    hooks: hooks::Options,
+}
+
+impl InstallHooks {
+    pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
+        if self.print {
+            return hooks::print(home, &self.hooks);
+        }
+        let _turn = turn::take(home)?;
+        hooks::refresh_copy(home)?;
+        hooks::install(home, &self.hooks)
+    }
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum ServiceAction {
+    /// Start the daemon now, at each login and after a crash
+    #[command(after_help = "Examples:\n  echo-ctl service install")]
+    Install,
+    /// Stop the service and remove it; the hooks stay
+    #[command(after_help = "Examples:\n  echo-ctl service uninstall")]
+    Uninstall,
+}
+
+impl ServiceAction {
+    pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
+        match self {
+            Self::Install => install_service(home),
+            Self::Uninstall => match Service::installed(home) {
+                Some(service) => service.uninstall(),
+                None => {
+                    say("No service is installed.");
+                    Ok(())
+                }
+            },
+        }
+    }
+}
+
+fn install_service(home: &Home) -> anyhow::Result<()> {
+    let service = Service::available(home)?;
+    let _turn = turn::take(home)?;
+    echo_daemon::check_config(home)?;
+    hooks::refresh_copy(home)?;
+    service.install()?;
+    daemon::terminate(home)?;
+    launch(home)?;
+    say(service.advice());
+    Ok(())
+}
+
+pub(super) fn stop(home: &Home) -> anyhow::Result<()> {
+    say(if halt(home)? { "Stopped echod." } else { "echod is not running." });
+    Ok(())
+}
+
+pub(super) fn restart(home: &Home) -> anyhow::Result<()> {
+    let _turn = turn::take(home)?;
+    hooks::refresh_copy(home)?;
+    make_way(home)?;
+    launch(home)
+}
+
+/// Stops the daemon, unless the next one would refuse to start.
+fn make_way(home: &Home) -> anyhow::Result<()> {
+    echo_daemon::check_config(home)?;
+    halt(home).map(drop)
+}
+
+/// Stops the daemon, whoever started it. Returns whether one ran.
+pub(super) fn halt(home: &Home) -> anyhow::Result<bool> {
+    let ran = daemon::is_alive(home)?;
+    if let Some(service) = service::in_charge(home) {
+        service.stop()?;
+    }
+    daemon::terminate(home)?;
+    Ok(ran)
+}
+
+fn launch(home: &Home) -> anyhow::Result<()> {
+    // A service manager would bury this complaint in its own log.
+    echo_daemon::check_config(home)?;
+    match service::in_charge(home) {
+        Some(service) => service.start()?,
+        None => daemon::detach(home)?,
+    }
+    say(format_args!("Started {}.", daemon::await_answer(home)?));
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! `doctor`: checks each link from the agent to the alert, and changes nothing.
+
+mod agent;
+mod finding;
+mod machine;
+mod running;
+
+use anyhow::ensure;
+use echo_proto::Home;
+use serde::Serialize;
+
+use self::finding::{Finding, Status};
+use crate::exit::Exit;
+use crate::render::{ColorFlag, Line, Output};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    color: ColorFlag,
+}
+
+#[derive(Serialize)]
+struct Report {
+    ok: bool,
+    checks: Vec<Finding>,
+}
+
+impl Args {
+    pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
+        let mut checks = Vec::new();
+        let hook = agent::check(home, &mut checks)?;
+        running::check(home, hook.as_ref(), &mut checks);
+        checks.extend(machine::check(home));
+
+        let ok = checks.iter().all(|check| check.status != Status::Fail);
+        let lines = if self.json {
+            vec![Line::plain(serde_json::to_string(&Report { ok, checks })?)]
+        } else {
+            checks.iter().flat_map(Finding::lines).collect()
+        };
+        // The verdict outranks a closed pipe.
+        let printed = Output::new(self.color).print(lines);
+        ensure!(ok, Exit::Failed);
+        Ok(printed?)
+    }
+}

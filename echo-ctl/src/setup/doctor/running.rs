@@ -1,0 +1,121 @@
+//! Checks on the running daemon, and on the way to it and from it.
+
+use std::process::{self, Command};
+use std::time::Duration;
+
+use echo_hook::spool::Spool;
+use echo_proto::wire::{Channel, ChannelState, Reply, Request};
+use echo_proto::{Client, Error, Home};
+use serde_json::json;
+
+use super::finding::{Check, Finding};
+use crate::setup::daemon::{self, Running, VERSION};
+use crate::setup::hooks::Hook;
+use crate::setup::paths::{self, shown};
+use crate::setup::process::{poll, run};
+use crate::setup::service::Service;
+
+/// On a busy machine the hook spools, and its payload arrives a little later.
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The daemon shows only the latest probe, which may be another doctor's.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(super) fn check(home: &Home, hook: Option<&Hook>, findings: &mut Vec<Finding>) {
+    let running = Running::ask(home);
+    findings.push(version(home, &running));
+    let is_up = running.is_ok();
+    let warnings = running.into_iter().flat_map(|running| running.0.warnings);
+    findings.extend(warnings.map(|warning| {
+        Check("daemon").fail(warning, "remove that cause; the daemon then recovers by itself")
+    }));
+    // With no daemon or no copy, a probe would only lie in the spool or go nowhere.
+    findings.push(match hook.filter(|_| is_up && paths::is_program(&home.hook())) {
+        Some(hook) => round_trip(home, hook),
+        None => Check("round_trip").info("not tried; it needs the hooks and the daemon"),
+    });
+    findings.extend([spool(home, is_up), service(home)]);
+    if is_up
+        && let Ok(Reply::Channels(found)) =
+            Client::new(home.clone()).request(Request::AlertChannels)
+    {
+        findings.extend(found.channels.into_iter().map(channel));
+    }
+}
+
+fn version(home: &Home, running: &Result<Running, Error>) -> Finding {
+    let check = Check("daemon");
+    match running {
+        Ok(running) if running.is_this_version() => check.ok(format_args!("{running} is running")),
+        Ok(running) => check.fail(
+            format_args!("{running} is running, but echo-ctl is {VERSION}"),
+            "run `echo-ctl restart`",
+        ),
+        Err(Error::NotRunning(_)) if !daemon::is_alive(home).unwrap_or(false) => {
+            check.fail("echod is not running", "run `echo-ctl start`")
+        }
+        Err(Error::Io(error)) => {
+            check.fail(format_args!("cannot talk to echod: {error}"), "run `echo-ctl restart`")
+        }
+        Err(_) => check.fail("echod is there but gives no answer", "run `echo-ctl restart`"),
+    }
+}
+
+/// Sends a probe the way the client sends a payload. The daemon shows it and stores nothing.
+fn round_trip(home: &Home, hook: &Hook) -> Finding {
+    let check = Check("round_trip");
+    let token = format!("{}-{}", process::id(), echo_platform::uptime().as_micros());
+    let payload = format!("{}\n", json!({ "echo_probe": token }));
+    let arrived = || Running::ask(home).ok()?.0.probe.filter(|seen| *seen == token);
+    let attempt = || {
+        let mut shell = Command::new("/bin/sh");
+        // The agent may not have this shell's ECHO_HOME, so the line must work without it.
+        shell.args(["-c", &hook.command]).env_remove("ECHO_HOME");
+        let sent = run(&mut shell, &payload, DELIVERY_TIMEOUT);
+        sent.map(|_| poll(PROBE_TIMEOUT, arrived)).transpose()
+    };
+    let fix = format!(
+        "run `echo-ctl restart`, and make sure that programs may run from {}",
+        shown(home.dir())
+    );
+    match poll(DELIVERY_TIMEOUT, attempt) {
+        Some(Ok(_)) => check.ok("a test payload went through the hook to the daemon"),
+        Some(Err(error)) => check.fail(error, fix),
+        None => check.fail("a test payload never reached the daemon", fix),
+    }
+}
+
+fn spool(home: &Home, is_up: bool) -> Finding {
+    let (check, spool) = (Check("spool"), Spool::of(home));
+    let patience = if is_up { DELIVERY_TIMEOUT } else { Duration::ZERO };
+    if poll(patience, || (spool.count() == 0).then_some(())).is_some() {
+        return check.ok("no hook waits for the daemon");
+    }
+    let message = format!("hooks waiting in {}: {}", shown(spool.dir()), spool.count());
+    if is_up {
+        check.fail(message, "if that number does not fall, run `echo-ctl restart`")
+    } else {
+        check.fail(message, "run `echo-ctl start`, which stores them")
+    }
+}
+
+fn service(home: &Home) -> Finding {
+    let check = Check("service");
+    match Service::installed(home).map(|service| service.check()) {
+        None => check.info("not installed; `echo-ctl service install` starts echod at each login"),
+        Some(Ok(())) => check.ok("enabled and running"),
+        Some(Err((fault, fix))) => check.fail(fault, fix),
+    }
+}
+
+fn channel(Channel { name, state, detail, .. }: Channel) -> Finding {
+    let (check, message) = (Check("alerts"), format!("{name}: {detail}"));
+    match state {
+        ChannelState::Ok => check.ok(message),
+        ChannelState::Failed => check.fail(
+            message,
+            "mend it or switch it off in config.toml, then run `echo-ctl alert-test`",
+        ),
+        _ => check.info(message),
+    }
+}

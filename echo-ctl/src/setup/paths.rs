@@ -1,0 +1,77 @@
+//! Finding programs and folders, and naming them to a person.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::Context;
+use echo_proto::Home;
+use nix::unistd::{AccessFlags, access};
+
+pub(super) fn user_home() -> anyhow::Result<PathBuf> {
+    env::home_dir().context("cannot find your home folder; set HOME")
+}
+
+/// Whether `home` is where Echo's folder lies when `ECHO_HOME` is not set.
+pub(super) fn is_default(home: &Home) -> bool {
+    env::home_dir().is_some_and(|user| home.dir() == user.join(".echo-copilot"))
+}
+
+/// The rest of `path`, if it lies in the user's home folder.
+pub(super) fn under_user_home(path: &Path) -> Option<&Path> {
+    path.strip_prefix(env::home_dir().filter(|home| home.parent().is_some())?).ok()
+}
+
+pub(super) fn shown(path: &Path) -> String {
+    match under_user_home(path) {
+        Some(rest) => format!("~/{}", rest.display()),
+        None => path.display().to_string(),
+    }
+}
+
+/// One word that `sh` expands to `path`, with `~` for the home folder.
+pub(super) fn shell_word(path: &Path) -> anyhow::Result<String> {
+    let (prefix, rest) = under_user_home(path).map_or(("", path), |rest| ("~/", rest));
+    match utf8(rest)? {
+        "" => Ok(prefix.to_owned()),
+        rest => Ok(format!("{prefix}{}", shlex::try_quote(rest)?)),
+    }
+}
+
+pub(super) fn utf8(path: &Path) -> anyhow::Result<&str> {
+    path.to_str().with_context(|| format!("the path {} is not UTF-8; rename it", shown(path)))
+}
+
+/// One of Echo's programs: the one installed with this `echo-ctl`, or else the `PATH`'s.
+pub(super) fn echo_program(name: &str) -> anyhow::Result<PathBuf> {
+    let beside = env::current_exe().ok().map(|this| this.with_file_name(name));
+    beside.into_iter().chain(on_path(name)).find(|path| is_program(path)).with_context(|| {
+        format!("cannot find {name} beside echo-ctl or on the PATH; install Echo again")
+    })
+}
+
+/// Where the `PATH` might have `name`. Relative folders are skipped: they lie in some project.
+pub(super) fn on_path(name: &str) -> Vec<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(name)).collect()
+}
+
+pub(super) fn is_program(path: &Path) -> bool {
+    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
+}
+
+/// What `dir` holds under a name that `wanted` accepts, sorted.
+pub(super) fn files_in(dir: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    let chosen = entries.filter(|entry| wanted(&entry.file_name().to_string_lossy()));
+    let mut paths: Vec<_> = chosen.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+pub(super) fn remove_if_present(path: &Path) -> anyhow::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("cannot remove {}", shown(path))),
+    }
+}

@@ -1,0 +1,127 @@
+//! A launchd agent.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Context;
+use nix::unistd::getuid;
+
+use super::{Launch, Manager, run};
+use crate::setup::paths;
+use crate::setup::process::poll;
+
+const LABEL: &str = "echo-copilot.echod";
+const TEMPLATE: &str = include_str!("echo-copilot.echod.plist");
+const TEMPLATE_PROGRAM: &str = "/usr/local/bin/echod";
+
+/// A little over the template's `ExitTimeOut`.
+const UNLOAD_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub(super) struct Launchd;
+
+impl Manager for Launchd {
+    fn file(&self) -> anyhow::Result<PathBuf> {
+        Ok(paths::user_home()?.join(format!("Library/LaunchAgents/{LABEL}.plist")))
+    }
+
+    fn render(&self, launch: &Launch) -> String {
+        let variables = launch.environment.iter().map(|(name, value)| self.variable(name, value));
+        TEMPLATE
+            .replace(&self.program(TEMPLATE_PROGRAM), &self.program(launch.program))
+            .replace("<!-- environment -->", &variables.collect::<Vec<_>>().join("\n\t\t"))
+            .replace("<!-- log -->", &self.variable("StandardErrorPath", launch.log))
+    }
+
+    fn program(&self, path: &str) -> String {
+        string(path)
+    }
+
+    fn variable(&self, name: &str, value: &str) -> String {
+        format!("<key>{name}</key>{}", string(value))
+    }
+
+    fn runs_packaged(&self) -> bool {
+        false
+    }
+
+    fn probe(&self) -> anyhow::Result<()> {
+        // `print` on a whole domain says far more than a pipe holds.
+        launchctl(&["print-disabled", &domain()]).map(drop)
+    }
+
+    fn enable(&self) -> anyhow::Result<()> {
+        launchctl(&["enable", &job()]).map(drop)
+    }
+
+    /// launchd forgets an agent that is unloaded and has no file.
+    fn disable(&self) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    /// Loads it afresh: launchd would keep running the definition that it read first.
+    fn start(&self, file: &Path) -> anyhow::Result<()> {
+        self.stop()?;
+        launchctl(&["bootstrap", &domain(), paths::utf8(file)?]).map(drop)
+    }
+
+    /// `bootout` may return, with or without an error, before the job has gone.
+    fn stop(&self) -> anyhow::Result<()> {
+        let _ = launchctl(&["bootout", &job()]);
+        poll(UNLOAD_TIMEOUT, || launchctl(&["print", &job()]).err().map(drop)).with_context(|| {
+            format!("launchd keeps echod loaded; try `launchctl bootout {}`", job())
+        })
+    }
+
+    fn is_enabled(&self) -> bool {
+        let listed = launchctl(&["print-disabled", &domain()]).unwrap_or_default();
+        !["disabled", "true"].iter().any(|off| listed.contains(&format!("\"{LABEL}\" => {off}")))
+    }
+
+    fn is_active(&self) -> bool {
+        launchctl(&["print", &job()]).is_ok_and(|job| job.contains("state = running"))
+    }
+
+    fn advice(&self) -> &'static str {
+        "It runs while you are logged in at the desktop."
+    }
+}
+
+fn domain() -> String {
+    format!("gui/{}", getuid())
+}
+
+fn job() -> String {
+    format!("{}/{LABEL}", domain())
+}
+
+fn launchctl(args: &[&str]) -> anyhow::Result<String> {
+    run(Command::new("launchctl").args(args))
+}
+
+fn string(text: &str) -> String {
+    let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    format!("<string>{escaped}</string>")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plist_parser_reads_back_awkward_paths() {
+        let dir = "/Users/R&D <!-- log --> \"it's\" é";
+        let (program, log) = (format!("{dir}/echod"), format!("{dir}/echod.log"));
+        let environment = vec![("ECHO_HOME", dir.to_owned()), ("PATH", "/bin".to_owned())];
+        let text = Launchd.render(&Launch { program: &program, log: &log, environment });
+
+        let parsed = plist::Value::from_reader_xml(text.as_bytes()).unwrap();
+        let agent = parsed.as_dictionary().unwrap();
+        let variables = plist::Dictionary::from_iter([("ECHO_HOME", dir), ("PATH", "/bin")]);
+        assert_eq!(agent["Label"], LABEL.into());
+        assert_eq!(agent["ProgramArguments"], vec![plist::Value::from(program)].into());
+        assert_eq!(agent["EnvironmentVariables"], variables.into());
+        assert_eq!(agent["StandardErrorPath"], log.into());
+        assert!(text.contains(super::super::SIGNATURE));
+    }
+}

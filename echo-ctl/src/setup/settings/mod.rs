@@ -1,0 +1,44 @@
+//! Claude Code's settings files, which are the user's: an edit changes no byte it need not.
+
+mod backups;
+mod file;
+mod json;
+mod layout;
+
+use std::env;
+use std::path::{self, PathBuf};
+
+use anyhow::Context;
+
+pub(super) use backups::Backups;
+pub(super) use file::{read, update};
+pub(super) use json::{Document, Kind, Member, Node};
+
+/// Which settings file. Where two disagree, the later one here wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Scope {
+    /// ~/.claude/settings.json, for every project
+    User,
+    /// .claude/settings.json in the current folder, shared with your team
+    Project,
+    /// .claude/settings.local.json in the current folder, for you alone
+    Local,
+}
+
+impl Scope {
+    pub(super) fn path(self) -> anyhow::Result<PathBuf> {
+        let path = match self {
+            Self::User => config_dir()?.join("settings.json"),
+            Self::Project => ".claude/settings.json".into(),
+            Self::Local => ".claude/settings.local.json".into(),
+        };
+        path::absolute(path).context("cannot find the current folder; change to one that exists")
+    }
+}
+
+fn config_dir() -> anyhow::Result<PathBuf> {
+    match env::var_os("CLAUDE_CONFIG_DIR").filter(|dir| !dir.is_empty()) {
+        Some(dir) => Ok(dir.into()),
+        None => Ok(super::paths::user_home()?.join(".claude")),
+    }
+}

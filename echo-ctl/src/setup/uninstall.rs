@@ -1,0 +1,145 @@
+//! Taking Echo off the machine, and nothing else with it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use echo_hook::spool::Spool;
+use echo_proto::Home;
+
+use super::hooks::{self, Receipts};
+use super::paths::{self, shown};
+use super::service::Service;
+use super::settings::{Backups, Scope};
+use super::{commands, say, turn};
+use crate::exit::Exit;
+use crate::render::note;
+
+const DAEMON_FILES: [&str; 8] = [
+    "echod.sock",
+    "echod.lock",
+    "echod.log",
+    "echod.log.1",
+    "journal.db",
+    "journal.db-shm",
+    "journal.db-wal",
+    "journal.seq",
+];
+const SET_ASIDE_JOURNAL: &str = "journal.db.corrupt-";
+const SPOOL_COUNTERS: [&str; 2] = ["spool.size", "spool.lost"];
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Also delete the stored events, the configuration and the backups
+    #[arg(long)]
+    purge: bool,
+    /// Take the hooks out of this settings file only; the rest stays while other files have them
+    #[arg(long, value_enum)]
+    scope: Option<Scope>,
+}
+
+impl Args {
+    pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
+        let existed = home.dir().exists();
+        let _turn = existed.then(|| turn::take(home)).transpose()?;
+        let mut everywhere = vec![Scope::User.path()?];
+        everywhere.extend(Receipts::load(home).files());
+        let mut files = Vec::from_iter(self.scope.map(Scope::path).transpose()?);
+        if self.scope.is_none() || self.purge {
+            files.extend(everywhere.iter().cloned());
+        }
+        files.sort();
+        files.dedup();
+        let all_removed = remove_hooks(home, &files);
+
+        let has_hooks = |file: &&PathBuf| hooks::found_in(file).is_ok_and(|all| !all.is_empty());
+        let kept = everywhere.iter().filter(|file| !files.contains(file)).find(has_hooks);
+        if let Some(kept) = kept {
+            say(format_args!("The daemon stays, for the hooks in {}.", shown(kept)));
+        } else {
+            take_down(home)?;
+            if self.purge && all_removed {
+                purge(home)?;
+            } else if self.purge {
+                note("nothing was purged: the backups may be needed to mend those settings");
+            } else if existed {
+                say(format_args!(
+                    "Stored events stay in {}; --purge deletes them.",
+                    shown(home.dir())
+                ));
+            }
+        }
+        ensure!(all_removed, Exit::Failed);
+        Ok(())
+    }
+}
+
+/// One file's trouble does not keep the hooks in the others. Returns whether there was none.
+fn remove_hooks(home: &Home, files: &[PathBuf]) -> bool {
+    let (mut found_any, mut all_removed) = (false, true);
+    for file in files {
+        match hooks::remove(home, file) {
+            Ok(false) => continue,
+            Ok(true) => say(format_args!("Removed the hooks from {}.", shown(file))),
+            Err(error) => {
+                note(format_args!("{error:#}"));
+                all_removed = false;
+            }
+        }
+        found_any = true;
+    }
+    if !found_any {
+        say("There were no hooks to remove.");
+    }
+    all_removed
+}
+
+fn take_down(home: &Home) -> anyhow::Result<()> {
+    // Without the copy, any hook line that is still out there does nothing.
+    paths::remove_if_present(&home.hook())?;
+    let _ = fs::remove_dir(home.hook().with_file_name(""));
+    if commands::halt(home)? {
+        say("Stopped echod.");
+    }
+    Service::installed(home).map_or(Ok(()), |service| service.uninstall())
+}
+
+/// Deletes by name, never by folder: `ECHO_HOME` may hold other things too.
+fn purge(home: &Home) -> anyhow::Result<()> {
+    let (spool, backups) = (Spool::of(home), Backups::of(home));
+    let daemon_ran = home.lock().exists();
+    let is_ours = |name: &str| SPOOL_COUNTERS.contains(&name) || daemon_ran && is_daemon_file(name);
+    let mut files = paths::files_in(home.dir(), is_ours);
+    files.extend(paths::files_in(spool.dir(), is_spool_entry));
+    files.extend(backups.files());
+    files.extend([Receipts::load(home).path().to_owned(), turn::path(home)]);
+    files.iter().try_for_each(|file| paths::remove_if_present(file))?;
+    for folder in [spool.dir(), backups.dir()] {
+        let _ = fs::remove_dir(folder);
+    }
+    // Many programs have a config.toml. Among strangers, it is Echo's only if Echo can read it.
+    let others =
+        paths::files_in(home.dir(), |_| true).into_iter().any(|file| file != home.config());
+    if !others || echo_daemon::check_config(home).is_ok() {
+        paths::remove_if_present(&home.config())?;
+    }
+    let _ = fs::remove_dir(home.dir());
+    if others {
+        say(format_args!("Deleted Echo's files from {}, and left the rest.", shown(home.dir())));
+    } else {
+        say(format_args!("Deleted everything in {}.", shown(home.dir())));
+    }
+    Ok(())
+}
+
+pub(super) fn is_daemon_file(name: &str) -> bool {
+    DAEMON_FILES.contains(&name) || name.starts_with(SET_ASIDE_JOURNAL)
+}
+
+/// Such a name begins with two times in hexadecimal, of fixed width.
+fn is_spool_entry(name: &str) -> bool {
+    let is_time = |(part, width): (&str, usize)| {
+        part.len() == width && part.chars().all(|digit| digit.is_ascii_hexdigit())
+    };
+    name.split('-').zip([14, 12]).filter(|&part| is_time(part)).count() == 2
+}
