@@ -71,7 +71,7 @@ pub(crate) fn describe(event: &Event) -> Line {
     let line = Line::new(kind_style, kind).pad(KIND_WIDTH + 1);
     let line = line.then(FAINT, if event.agent_id.is_some() { "↳ " } else { "" });
     let line = line.then(summary_style, &event.summary);
-    match event.duration_ms.or(event.waited_ms) {
+    match event.duration_ms {
         Some(ms @ 1000..) => line.then(FAINT, format_args!(" ({})", duration(ms / 1000))),
         _ => line,
     }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use anyhow::{Context, Result, bail};
 use echo_proto::{Client, SessionState, SessionStatus};
 
-use super::tmux::{Pane, Seen};
+use super::tmux::{self, Pane, Seen};
 use super::{query, selector};
 use crate::render::{ColorFlag, Line, Output};
 
@@ -35,7 +35,7 @@ impl Args {
         let pane = pane_of(session)?;
         let seen = pane.focus()?;
         let at_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-        if seen == Seen::Nowhere && at_a_terminal && !super::tmux::is_around_us() {
+        if seen == Seen::Nowhere && at_a_terminal && !tmux::is_around_us() {
             return Err(pane.attach());
         }
         Ok(Output::new(ColorFlag::default()).print([Line::plain(arrival(session, &pane, seen))])?)

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use echo_proto::{Client, Error, EventType, Filter, SessionState, Status};
@@ -10,6 +10,10 @@ use echo_proto::{Client, Error, EventType, Filter, SessionState, Status};
 use super::{query, selector, times, watch};
 use crate::exit::Exit;
 use crate::render::note;
+
+/// How long the daemon may take to answer. Even `--timeout 0` gets one look at the state.
+const MIN_PATIENCE: Duration = Duration::from_secs(1);
+const MAX_PATIENCE: Duration = Duration::from_secs(5);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,7 +49,9 @@ enum Goal {
 
 impl Args {
     pub(super) fn run(self) -> Result<()> {
-        let client = Client::from_env()?;
+        let began = Instant::now();
+        let patience = self.timeout.unwrap_or(MAX_PATIENCE).clamp(MIN_PATIENCE, MAX_PATIENCE);
+        let client = Client::from_env()?.timeout(patience);
         let first = client.query(query(self.session.as_deref(), false))?;
         // A name or a prefix could come to mean another session while we wait.
         let session_id = self.session.and(first.sessions.first()).map(|one| one.session_id.clone());
@@ -56,7 +62,7 @@ impl Args {
         let (sender, outcome) = mpsc::channel();
         thread::spawn(move || sender.send(wait.until_over()));
         let Some(timeout) = self.timeout else { return outcome.recv()? };
-        outcome.recv_timeout(timeout).unwrap_or_else(|_| {
+        outcome.recv_timeout(timeout.saturating_sub(began.elapsed())).unwrap_or_else(|_| {
             note(format_args!("timed out waiting for the state {}", self.goal.state()));
             Err(Exit::TimedOut.into())
         })

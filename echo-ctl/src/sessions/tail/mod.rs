@@ -37,11 +37,14 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SEQ", value_parser = whole_number, allow_negative_numbers = true)]
     after: Option<u64>,
     /// Begin at a time: 10m, 14:30, 2026-03-10 or RFC 3339
-    #[arg(long, value_name = "TIME", value_parser = times::parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = times::parse_time, allow_hyphen_values = true)]
     since: Option<f64>,
     /// Exit after the stored events
     #[arg(long)]
     no_follow: bool,
+    /// Keep printing new events, which is the default
+    #[arg(short = 'f', overrides_with = "no_follow")]
+    _follow: bool,
     /// Only this session: an id, the start of one, or a project's name
     #[arg(long, value_name = "S", value_parser = selector)]
     session: Option<String>,

@@ -7,6 +7,7 @@ use echo_proto::{Error, Event, SessionStatus, Status};
 use ratatui::crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 
 use super::board::Board;
+use super::detail::NOT_ANSWERABLE;
 use super::prompt::{Prompt, Purpose};
 use crate::render::{Line, block, style};
 use crate::sessions::decide::Ruling;
@@ -118,9 +119,7 @@ impl App {
             KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => self.has_quit = true,
             KeyCode::PageDown => *top += page,
             KeyCode::PageUp => *top = top.saturating_sub(page),
-            KeyCode::Esc if self.prompt.take().is_none_or(|left| left.block_id().is_none()) => {
-                self.board.set_filter("");
-            }
+            KeyCode::Esc => self.cancel(),
             KeyCode::Enter if self.prompt.is_some() => self.submit(),
             _ if self.prompt.is_some() => self.type_with(|prompt| prompt.edit(key)),
             code if (key.modifiers - KeyModifiers::SHIFT).is_empty() => self.command(code),
@@ -169,7 +168,7 @@ impl App {
         match key {
             KeyCode::Char('a') => self.tasks.push(Task::Decide(Ruling::Approve.on(id))),
             KeyCode::Char('d') => self.tasks.push(Task::Decide(Ruling::Deny(None).on(id))),
-            _ if !row.is_answerable() => return Err(super::detail::NOT_ANSWERABLE),
+            _ if !row.is_answerable() => return Err(NOT_ANSWERABLE),
             KeyCode::Char('D') => self.prompt = Some(Prompt::new(Purpose::Denial { block_id })),
             _ if questions.is_empty() => {
                 return Err("This is no question. Press a to approve, or d to deny.");
@@ -189,6 +188,13 @@ impl App {
         if matches!(prompt.purpose, Purpose::Filter) {
             self.board.set_filter(&prompt.text);
             self.viewport.first_detail_line = 0;
+        }
+    }
+
+    /// Drops a decision that is being typed, or else the filter.
+    fn cancel(&mut self) {
+        if self.prompt.take().is_none_or(|prompt| prompt.block_id().is_none()) {
+            self.board.set_filter("");
         }
     }
 
