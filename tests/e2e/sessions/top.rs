@@ -1,0 +1,91 @@
+use std::fs;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::agent::{Agent, bash, two_questions};
+use super::tmux::Tmux;
+use super::{HOSTILE, assert_fails, assert_has};
+use crate::support::{Sandbox, until};
+
+#[test]
+fn without_a_terminal_it_points_to_status() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    assert_fails(&sandbox.ctl(&["top"]), 1, &["needs a terminal", "echo-ctl status"]);
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn keys_resolve_the_selected_block_and_no_other() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let tmux = Tmux::new(&sandbox, "tmux");
+    let agent = Agent::start(&sandbox, "s1", "api");
+    let first = agent.ask(bash("npm test"));
+    let pane = tmux.open(80, 24, "echo-ctl top");
+    tmux.await_text(&pane, "▶ api");
+    tmux.keys(&pane, &["a"]);
+    assert_eq!(first.decision()["behavior"], "allow");
+
+    let second = agent.ask(bash("npm publish"));
+    tmux.await_text(&pane, "▷ api");
+    tmux.keys(&pane, &["a"]);
+    tmux.await_text(&pane, "No block is selected");
+    tmux.keys(&pane, &["Enter", "D", "not today", "Enter"]);
+    assert_has(second.decision()["message"].as_str().unwrap(), &["not today"]);
+
+    let third = agent.ask(two_questions());
+    tmux.await_text(&pane, "Which database?");
+    tmux.keys(&pane, &["Tab", "Enter", "2", "Enter", "Search", "Enter"]);
+    assert_eq!(third.decision()["updatedInput"]["answers"]["Which database?"], "SQLite");
+    tmux.await_text(&pane, "Answered in api");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn it_copes_with_a_restart_a_resize_and_hostile_text() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.daemon();
+    let tmux = Tmux::new(&sandbox, "tmux");
+    let pane = tmux.open(80, 24, "echo-ctl top");
+    tmux.await_text(&pane, "No live sessions");
+
+    drop(daemon);
+    tmux.await_text(&pane, "Reconnecting");
+    let _daemon = sandbox.daemon();
+    Agent::start(&sandbox, "s1", "api").block(HOSTILE);
+    tmux.await_text(&pane, r"a\u001b[2J\u001b]0;x\u0007\r\u007f\u009b\u202e\u2028z");
+    assert!(!tmux.await_text(&pane, "prompt   ").contains("Reconnecting"));
+
+    tmux.run(&["resize-window", "-t", &pane, "-x", "20", "-y", "5"]);
+    tmux.await_text(&pane, "Too small");
+    tmux.run(&["resize-window", "-t", &pane, "-x", "120", "-y", "40"]);
+    until("the help on the last line", || tmux.await_text(&pane, "q quit").lines().count() == 40);
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_terminal_is_restored_however_it_ends() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let tmux = Tmux::new(&sandbox, "tmux");
+    sandbox.script("top-with-pid", "echo $$ >pid; exec echo-ctl top");
+    let script =
+        r#"modes=$(stty -g); top-with-pid; echo "top gave $?"; test "$modes" = "$(stty -g)""#;
+
+    for (ending, status) in
+        [(Ok("q"), 0), (Ok("C-c"), 0), (Err(Signal::SIGTERM), 143), (Err(Signal::SIGHUP), 129)]
+    {
+        let pane = tmux.open(80, 24, script);
+        tmux.await_text(&pane, "q quit");
+        let pid = fs::read_to_string(sandbox.path("pid")).unwrap().trim().parse().unwrap();
+        match ending {
+            Ok(key) => tmux.keys(&pane, &[key]),
+            Err(signal) => kill(Pid::from_raw(pid), signal).unwrap(),
+        }
+        let screen = tmux.await_text(&pane, "exit status");
+        assert_has(&screen, &[&format!("top gave {status}\nexit status 0")]);
+        assert_eq!(tmux.show(&pane, "#{alternate_on} #{cursor_flag}"), "0 1");
+    }
+}
