@@ -48,14 +48,16 @@ impl<'a> Row<'a> {
 #[derive(Debug)]
 pub(crate) struct Columns {
     names: Names,
+    /// The most that a name may take.
+    name_room: usize,
     name_width: usize,
 }
 
 impl Columns {
     pub(crate) fn new(sessions: &[SessionStatus], width: usize) -> Self {
-        let names = Names::among(sessions);
-        let widths = sessions.iter().map(|session| names.of(session, width / 4).width());
-        Self { name_width: widths.fold("PROJECT".len(), usize::max), names }
+        let (names, name_room) = (Names::among(sessions), width / 4);
+        let widths = sessions.iter().map(|session| names.of(session, name_room).width());
+        Self { name_width: widths.fold("PROJECT".len(), usize::max), name_room, names }
     }
 
     pub(crate) fn heading(&self) -> Line {
@@ -70,7 +72,7 @@ impl Columns {
             state => (Line::plain(state), PLAIN),
         };
         let since = row.block.map_or(row.session.since, |block| block.timestamp);
-        let name = self.names.of(row.session, self.name_width);
+        let name = self.names.of(row.session, self.name_room);
         self.line([
             name,
             state,
