@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use crate::{sessions, setup};
+use crate::{alert_test, sessions, setup};
 
 /// Tells you the moment a coding agent is waiting for you.
 #[derive(Debug, Parser)]
@@ -18,6 +18,8 @@ enum Command {
     Sessions(sessions::Command),
     #[command(flatten)]
     Setup(setup::Command),
+    /// Send a test alert through every channel, and say how each fared
+    AlertTest(alert_test::Args),
 }
 
 impl Cli {
@@ -25,6 +27,7 @@ impl Cli {
         match self.command {
             Command::Sessions(command) => command.run(),
             Command::Setup(command) => command.run(),
+            Command::AlertTest(args) => args.run(),
         }
     }
 }

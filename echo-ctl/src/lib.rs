@@ -1,5 +1,6 @@
 //! `echo-ctl`: Echo's command line. This crate serves that binary and promises nothing to others.
 
+mod alert_test;
 mod cli;
 mod exit;
 mod render;

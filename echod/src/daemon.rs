@@ -16,6 +16,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use crate::adapters::claude_code::layout;
+use crate::alerts::Alerts;
 use crate::collector::{Collecting, Inbox};
 use crate::config::Config;
 use crate::engine::{Batch, Content, Engine, Pruner};
@@ -127,7 +128,9 @@ async fn serve(
     let mut caught_up = collecting.caught_up.clone();
     let _ = tokio::time::timeout(CATCH_UP_WAIT, caught_up.wait_for(|&done| done)).await;
 
-    let server = Server::new(&engine, &inbox, Spool::of(home), readers.handle.clone());
+    let alerts = Alerts::new(&engine, &config.alerts);
+    readers.handle.spawn(alerts.watch(caught_up.clone()));
+    let server = Server::new(&engine, &inbox, Spool::of(home), alerts, readers.handle.clone());
     let mut listener = Listener::bind(&home.socket())?;
     tracing::info!("echod {} is listening on {:?}", crate::VERSION, home.socket());
     ready();

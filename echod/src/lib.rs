@@ -7,6 +7,7 @@
 //! This crate serves Echo's own binaries and promises nothing to others.
 
 mod adapters;
+mod alerts;
 mod collector;
 mod config;
 mod daemon;

@@ -30,6 +30,7 @@ pub(crate) use listener::Listener;
 use self::admission::{Admission, Ticket};
 use self::frames::Frames;
 use crate::adapters::live_protocol::Streams;
+use crate::alerts::Alerts;
 use crate::collector::Inbox;
 use crate::engine::Engine;
 use crate::intake::Line;
@@ -44,6 +45,7 @@ pub(crate) struct Server {
     engine: Arc<Engine>,
     collector: Arc<Inbox>,
     spool: Spool,
+    alerts: Alerts,
     readers: Handle,
     admission: Arc<Admission>,
     large_inputs: Arc<Semaphore>,
@@ -55,12 +57,14 @@ impl Server {
         engine: &Arc<Engine>,
         collector: &Arc<Inbox>,
         spool: Spool,
+        alerts: Alerts,
         readers: Handle,
     ) -> Arc<Self> {
         Arc::new(Self {
             engine: Arc::clone(engine),
             collector: Arc::clone(collector),
             spool,
+            alerts,
             readers,
             admission: Admission::new(),
             large_inputs: frames::large_input_slots(),
@@ -149,6 +153,12 @@ impl Server {
                 Ok(decided) => Ok(send(&stream, &Reply::Decided(Box::new(decided))).await?),
                 Err(refusal) => Err(refusal.into()),
             },
+            Request::AlertChannels => {
+                Ok(send(&stream, &Reply::Channels(self.alerts.probe().await)).await?)
+            }
+            Request::AlertTest => {
+                Ok(send(&stream, &Reply::Channels(self.alerts.test().await)).await?)
+            }
             _ => Err(unknown_request("it is not served").into()),
         };
         match served {

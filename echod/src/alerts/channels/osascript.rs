@@ -1,0 +1,34 @@
+//! The macOS Notification Center. What a script posts there can be neither replaced nor withdrawn.
+
+use std::sync::Arc;
+
+use super::{Outcome, SERVER_LIMIT, program};
+use crate::alerts::signal::Signal;
+use crate::engine::Engine;
+
+const PROGRAM: &str = "osascript";
+
+/// The text comes as arguments, and is never part of the script.
+const SCRIPT: &str = "on run argv
+display notification (item 2 of argv) with title (item 1 of argv)
+end run";
+
+#[derive(Default)]
+pub(super) struct Desktop {}
+
+impl Desktop {
+    /// A notification has no id to remember.
+    pub(super) fn remember_in(&mut self, _: &Arc<Engine>) {}
+
+    pub(super) async fn probe(&mut self) -> Outcome {
+        program::exists(PROGRAM).then(|| PROGRAM.into()).ok_or_else(|| program::missing(PROGRAM))
+    }
+
+    pub(super) async fn deliver(&mut self, signal: &Signal) -> Option<Outcome> {
+        if !signal.interrupts() {
+            return None;
+        }
+        let args = ["-e", SCRIPT, "--", &signal.title(), &signal.body()];
+        Some(program::run(PROGRAM, &args, b"", SERVER_LIMIT).await.map(|_| PROGRAM.into()))
+    }
+}

@@ -1,0 +1,111 @@
+//! One task and one queue for each channel, so that signals keep their order within a channel.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use echo_proto::TmuxPane;
+use tokio::sync::{Notify, mpsc};
+
+use super::tmux::Scene;
+use super::{Channel, Trouble};
+use crate::alerts::signal::{Action, Signal};
+use crate::engine::Engine;
+use crate::{config, locked};
+
+/// A channel that is this far behind loses its oldest errors and finished turns.
+const MAX_QUEUED_NEWS: usize = 16;
+
+pub(in crate::alerts) struct Queues {
+    queues: Vec<Arc<Queue>>,
+    receipts: (mpsc::UnboundedSender<u64>, mpsc::UnboundedReceiver<u64>),
+}
+
+#[derive(Default)]
+struct Queue {
+    parcels: Mutex<VecDeque<Arc<Parcel>>>,
+    filled: Notify,
+}
+
+/// A signal on its way to every channel.
+struct Parcel {
+    signal: Signal,
+    scene: Scene,
+    receipt: mpsc::UnboundedSender<u64>,
+}
+
+impl Drop for Parcel {
+    /// The last channel is done with it.
+    fn drop(&mut self) {
+        if self.signal.action == Action::Clear {
+            let _ = self.receipt.send(self.signal.id);
+        }
+    }
+}
+
+impl Queues {
+    pub(in crate::alerts) fn start(engine: &Arc<Engine>, config: &config::Alerts) -> Self {
+        let queues = Channel::all(config).into_iter().filter_map(|(name, channel)| {
+            let (mut channel, queue) = (channel?, Arc::new(Queue::default()));
+            if let Channel::Desktop(desktop) = &mut channel {
+                desktop.remember_in(engine);
+            }
+            tokio::spawn(Arc::clone(&queue).serve(name, channel, Arc::clone(engine)));
+            Some(queue)
+        });
+        Self { queues: queues.collect(), receipts: mpsc::unbounded_channel() }
+    }
+
+    /// Never waits. `waiting` has the pane of each block that has an alert.
+    pub(in crate::alerts) fn send(&self, signals: Vec<Signal>, waiting: Vec<TmuxPane>) {
+        let scenes = Scene::of(&signals, waiting);
+        for (signal, scene) in signals.into_iter().zip(scenes) {
+            let parcel = Arc::new(Parcel { signal, scene, receipt: self.receipts.0.clone() });
+            self.queues.iter().for_each(|queue| queue.push(&parcel));
+        }
+    }
+
+    /// The id of the next alert whose clear has been through every channel.
+    pub(in crate::alerts) async fn cleared(&mut self) -> u64 {
+        self.receipts.1.recv().await.expect("we hold a sender")
+    }
+}
+
+impl Queue {
+    /// Drops what the new signal makes stale, so that a slow channel's queue stays short and true.
+    fn push(&self, parcel: &Arc<Parcel>) {
+        let mut parcels = locked(&self.parcels);
+        let Signal { id, action, .. } = parcel.signal;
+        let is_unraised =
+            parcels.iter().any(|old| (old.signal.id, old.signal.action) == (id, Action::Raise));
+        let is_outdated = |old: &Signal| action == Action::Clear || old.action == action;
+        parcels.retain(|old| old.signal.id != id || !is_outdated(&old.signal));
+        if !(is_unraised && action == Action::Clear) {
+            parcels.push_back(Arc::clone(parcel));
+        }
+
+        let is_news = |old: &Arc<Parcel>| old.signal.interrupts() && !old.signal.lasts();
+        if parcels.iter().filter(|old| is_news(old)).count() > MAX_QUEUED_NEWS
+            && let Some(oldest) = parcels.iter().position(is_news)
+        {
+            parcels.remove(oldest);
+        }
+        self.filled.notify_one();
+    }
+
+    async fn serve(self: Arc<Self>, name: &'static str, mut channel: Channel, engine: Arc<Engine>) {
+        loop {
+            let Some(parcel) = locked(&self.parcels).pop_front() else {
+                self.filled.notified().await;
+                continue;
+            };
+            let warning = match channel.deliver(&parcel.signal, &parcel.scene).await {
+                None => continue,
+                Some(Ok(_) | Err(Trouble::Absent(_))) => None,
+                Some(Err(Trouble::Failed(why))) => Some(format!(
+                    "The last {name} alert failed: {why}. `echo-ctl alert-test` tries it again"
+                )),
+            };
+            engine.set_warning(name, warning);
+        }
+    }
+}

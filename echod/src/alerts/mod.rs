@@ -1,0 +1,66 @@
+//! Reaches the developer when an agent waits, fails or finishes.
+//!
+//! The `watcher` is one more reader of the journal. It hands what it reads to the `planner`, which
+//! decides what to say and when, and passes the result to the `channels`. Nothing here runs on a
+//! hook's path, and no timer is set while nothing is pending.
+
+mod channels;
+mod note;
+mod planner;
+mod signal;
+mod watcher;
+
+use std::sync::Arc;
+
+use echo_proto::wire::Channels;
+use echo_proto::{Event, EventType, Source, TmuxPane};
+use tokio::sync::watch;
+
+use self::signal::{Action, Signal, Subject};
+use self::watcher::Watcher;
+use crate::config;
+use crate::engine::Engine;
+
+pub(crate) struct Alerts {
+    engine: Arc<Engine>,
+    config: config::Alerts,
+}
+
+impl Alerts {
+    pub(crate) fn new(engine: &Arc<Engine>, config: &config::Alerts) -> Self {
+        Self { engine: Arc::clone(engine), config: config.clone() }
+    }
+
+    /// Raises alerts once the backlog is in. What happens after this call is news, not backlog.
+    pub(crate) fn watch(
+        &self,
+        mut caught_up: watch::Receiver<bool>,
+    ) -> impl Future<Output = ()> + use<> {
+        let watcher = Watcher::new(&self.engine, &self.config);
+        async move {
+            if caught_up.wait_for(|&done| done).await.is_ok() {
+                watcher.run().await;
+            }
+        }
+    }
+
+    /// Says which channels are there, and shows the user nothing.
+    pub(crate) async fn probe(&self) -> Channels {
+        channels::probe(&self.config, self.panes()).await
+    }
+
+    /// Fires every channel, and says how each fared.
+    pub(crate) async fn test(&self) -> Channels {
+        let mut event = Event::default();
+        (event.kind, event.source) = (EventType::AgentMessage, Source::Daemon);
+        (event.agent, event.summary) = ("echo".into(), "This is a test alert".into());
+        event.timestamp = echo_platform::now();
+        let subjects = vec![Subject { event: event.clone(), pane: None }];
+        let signal = Signal { action: Action::Raise, id: 0, event, subjects, panes: self.panes() };
+        channels::test(&self.config, signal).await
+    }
+
+    fn panes(&self) -> Vec<TmuxPane> {
+        self.engine.status(None).1.into_iter().filter_map(|session| session.tmux).collect()
+    }
+}

@@ -1,0 +1,186 @@
+//! Decides what to tell the developer, and when. No I/O: it is handed events, sessions and the time.
+//!
+//! Blocks are judged by the sessions' present state rather than by events, so one that has ended is
+//! never raised and one that is open is never missed, whatever was read before.
+
+mod news;
+mod raised;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use echo_proto::{BlockReason, Event, EventType, SessionStatus, Source, TmuxPane};
+
+use self::news::News;
+use self::raised::Raised;
+use super::signal::{Action, Signal, Subject};
+use crate::config::{self, Occasion};
+
+/// The events that [`Planner::observe`] needs.
+pub(super) const TYPES: [EventType; 8] = [
+    EventType::SessionStart,
+    EventType::PromptSubmitted,
+    EventType::ToolStarted,
+    EventType::AgentBlocked,
+    EventType::AgentUnblocked,
+    EventType::AgentError,
+    EventType::AgentStopped,
+    EventType::SessionEnd,
+];
+
+/// Nothing is raised sooner than this after it is heard of, in case more follows. In seconds.
+const SETTLE: f64 = 0.25;
+
+/// What falls due within this many seconds is raised together.
+const BURST_WINDOW: f64 = 1.0;
+
+/// This many at once are merged into one alert. Fewer are clearer apart.
+const BURST_SIZE: usize = 3;
+
+pub(super) struct Planner {
+    config: config::Alerts,
+    /// By `seq`: when each open block that has no alert yet is due one.
+    pending: BTreeMap<u64, f64>,
+    raised: Vec<Raised>,
+    news: News,
+    last_raise: f64,
+}
+
+impl Planner {
+    pub(super) fn new(config: config::Alerts, raised: Vec<Raised>, now: f64) -> Self {
+        let news = News::new(&config.on, now);
+        Self { config, pending: BTreeMap::new(), raised, news, last_raise: 0.0 }
+    }
+
+    /// Takes note of the turns that began before we did.
+    pub(super) fn meet(&mut self, sessions: &[SessionStatus], now: f64) {
+        self.news.meet(sessions, now);
+    }
+
+    pub(super) fn observe(&mut self, event: Event, now: f64) {
+        self.note_ending(&event);
+        self.news.observe(event, now);
+    }
+
+    pub(super) fn note_ending(&mut self, event: &Event) {
+        self.raised.iter_mut().for_each(|alert| alert.note_ending(event));
+    }
+
+    /// What to send now. Every event that led to `sessions` must have been observed.
+    pub(super) fn plan(&mut self, sessions: &[SessionStatus], now: f64) -> Vec<Signal> {
+        let mut open = open_blocks(sessions);
+        let (mut signals, remind) = (Vec::new(), self.remind());
+        let mut successors = Vec::new();
+        for alert in &mut self.raised {
+            successors.extend(alert.follow_up(&mut open, remind, now, &mut signals));
+        }
+        successors.into_iter().for_each(|blocks| signals.push(self.raise(blocks, now)));
+
+        open.retain(|_, block| self.wants(&block.event));
+        self.schedule(&open, now);
+        self.news.locate(sessions);
+        if self.next_raise().is_some_and(|due| due <= now) {
+            self.last_raise = now;
+            let due = self.pending.extract_if(.., |_, due| *due <= now);
+            let blocks = due.filter_map(|(seq, _)| open.remove(&seq)).collect();
+            signals.extend(merged(blocks).into_iter().map(|blocks| self.raise(blocks, now)));
+            signals.extend(merged(self.news.take_due(now)).into_iter().map(raising));
+        }
+        signals
+    }
+
+    /// When to plan again if nothing happens.
+    pub(super) fn next_due(&self) -> Option<f64> {
+        let reminders = self.raised.iter().filter_map(|alert| alert.reminder_due(self.remind()));
+        reminders.chain(self.next_raise()).reduce(f64::min)
+    }
+
+    /// The pane of each open block that has an alert.
+    pub(super) fn waiting_panes(&self, sessions: &[SessionStatus]) -> Vec<TmuxPane> {
+        let has_alert = |block: &&Event| self.raised.iter().any(|alert| alert.covers(block.seq));
+        let panes = sessions.iter().flat_map(|session| {
+            session.blocks.iter().filter(has_alert).filter_map(|_| session.tmux.clone())
+        });
+        panes.collect()
+    }
+
+    /// What must survive a restart.
+    pub(super) fn raised(&self) -> &[Raised] {
+        &self.raised
+    }
+
+    /// The `seq` and session of each alert's first block, unless its end has been seen.
+    pub(super) fn unended(&self) -> Vec<(u64, Option<String>)> {
+        self.raised.iter().filter_map(Raised::unended).collect()
+    }
+
+    /// The channels have dealt with this alert's clear.
+    pub(super) fn forget(&mut self, id: u64) {
+        self.raised.retain(|alert| alert.id() != id);
+    }
+
+    fn raise(&mut self, blocks: Vec<Subject>, now: f64) -> Signal {
+        let signal = raising(blocks);
+        self.raised.push(Raised::new(&signal, now));
+        signal
+    }
+
+    fn schedule(&mut self, blocks: &BTreeMap<u64, Subject>, now: f64) {
+        let after = self.config.after.as_secs_f64();
+        let (soonest, latest) = (now + SETTLE, now + after.max(SETTLE));
+        self.pending.retain(|seq, _| blocks.contains_key(seq));
+        for (&seq, Subject { event, .. }) in blocks {
+            // A protocol agent's clock may say anything.
+            let opened = if event.source == Source::Protocol { now } else { event.timestamp };
+            let due = self.pending.entry(seq).or_insert((opened + after).max(soonest));
+            // Ours may have been set back.
+            *due = due.min(latest);
+        }
+        self.last_raise = self.last_raise.min(now);
+    }
+
+    /// The first thing due waits for those that are close behind it.
+    fn next_raise(&self) -> Option<f64> {
+        let dues = || self.pending.values().copied().chain(self.news.dues());
+        let first = dues().reduce(f64::min)?;
+        let last = dues().filter(|&due| due <= first + BURST_WINDOW).fold(first, f64::max);
+        Some(last.max(self.last_raise + BURST_WINDOW))
+    }
+
+    fn remind(&self) -> Option<f64> {
+        Some(self.config.remind.as_secs_f64()).filter(|&seconds| seconds > 0.0)
+    }
+
+    fn wants(&self, block: &Event) -> bool {
+        self.config.on.contains(&match block.block_reason {
+            Some(BlockReason::Question) => Occasion::Question,
+            Some(BlockReason::PlanApproval) => Occasion::PlanApproval,
+            Some(BlockReason::IdlePrompt) => Occasion::IdlePrompt,
+            _ => Occasion::PermissionPrompt,
+        })
+    }
+}
+
+fn open_blocks(sessions: &[SessionStatus]) -> BTreeMap<u64, Subject> {
+    let blocks = sessions.iter().flat_map(|session| {
+        let subject = |block: &Event| Subject { event: block.clone(), pane: session.tmux.clone() };
+        session.blocks.iter().map(subject)
+    });
+    blocks.map(|block| (block.event.seq, block)).collect()
+}
+
+/// The subjects of each alert. None is empty.
+fn merged(subjects: Vec<Subject>) -> Vec<Vec<Subject>> {
+    if subjects.len() >= BURST_SIZE {
+        vec![subjects]
+    } else {
+        subjects.into_iter().map(|subject| vec![subject]).collect()
+    }
+}
+
+fn raising(subjects: Vec<Subject>) -> Signal {
+    let event = subjects[0].event.clone();
+    let panes = subjects.iter().filter_map(|subject| subject.pane.clone()).collect();
+    Signal { action: Action::Raise, id: event.seq, event, subjects, panes }
+}

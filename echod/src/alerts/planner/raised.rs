@@ -1,0 +1,111 @@
+//! An alert for open blocks, from its raise to its clear.
+
+use std::collections::BTreeMap;
+
+use echo_proto::{Event, EventType, Source, TmuxPane};
+use serde::{Deserialize, Serialize};
+
+use super::BURST_WINDOW;
+use crate::alerts::signal::{Action, Signal, Subject};
+
+/// It is stored as JSON: add fields, never rename.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(in crate::alerts) struct Raised {
+    /// The `seq` of its first block.
+    id: u64,
+    /// The `seq` of each block that is still open.
+    blocks: Vec<u64>,
+    panes: Vec<TmuxPane>,
+    told_at: f64,
+    /// The first block's `agent_unblocked`. Until that is read, a stand-in whose `seq` is 0.
+    ending: Event,
+    /// Not stored, so a clear that a restart cut short is sent again.
+    #[serde(skip)]
+    is_cleared: bool,
+}
+
+impl Raised {
+    pub(super) fn new(raise: &Signal, now: f64) -> Self {
+        let (block, mut ending) = (&raise.event, Event::default());
+        (ending.kind, ending.source) = (EventType::AgentUnblocked, Source::Daemon);
+        (ending.timestamp, ending.summary) = (now, "No longer waiting".into());
+        (ending.session_id, ending.block_id) = (block.session_id.clone(), block.block_id.clone());
+        (ending.agent, ending.project) = (block.agent.clone(), block.project.clone());
+        Self {
+            id: raise.id,
+            blocks: raise.subjects.iter().map(|block| block.event.seq).collect(),
+            panes: raise.panes.clone(),
+            told_at: now,
+            ending,
+            is_cleared: false,
+        }
+    }
+
+    pub(super) fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub(super) fn covers(&self, block: u64) -> bool {
+        self.blocks.contains(&block)
+    }
+
+    pub(super) fn unended(&self) -> Option<(u64, Option<String>)> {
+        (self.ending.seq == 0).then(|| (self.id, self.ending.session_id.clone()))
+    }
+
+    pub(super) fn note_ending(&mut self, event: &Event) {
+        if event.kind == EventType::AgentUnblocked && event.block_id == self.ending.block_id {
+            self.ending = event.clone();
+        }
+    }
+
+    pub(super) fn reminder_due(&self, remind: Option<f64>) -> Option<f64> {
+        Some(self.told_at + remind?.max(BURST_WINDOW)).filter(|_| !self.is_cleared)
+    }
+
+    /// Takes its own blocks out of `open`, and adds to `signals` what has become of it.
+    ///
+    /// A reminder must not name a block that has ended. So a merged alert that has outlived its
+    /// first block is cleared instead, and the others are returned, to be raised in its place.
+    pub(super) fn follow_up(
+        &mut self,
+        open: &mut BTreeMap<u64, Subject>,
+        remind: Option<f64>,
+        now: f64,
+        signals: &mut Vec<Signal>,
+    ) -> Option<Vec<Subject>> {
+        if self.is_cleared {
+            return None;
+        }
+        let subjects: Vec<_> = self.blocks.iter().filter_map(|seq| open.remove(seq)).collect();
+        let has_shrunk = subjects.len() < self.blocks.len();
+        self.blocks = subjects.iter().map(|block| block.event.seq).collect();
+        // A block may be found before any hook has told us of its pane.
+        for pane in subjects.iter().filter_map(|block| block.pane.as_ref()) {
+            if !self.panes.contains(pane) {
+                self.panes.push(pane.clone());
+            }
+        }
+        // The clock may have been set back.
+        self.told_at = self.told_at.min(now);
+        let is_due = self.reminder_due(remind).is_some_and(|due| due <= now);
+
+        if subjects.is_empty() || is_due && !self.covers(self.id) {
+            (self.is_cleared, self.blocks) = (true, Vec::new());
+            signals.push(self.signal(Action::Clear, Vec::new()));
+            return Some(subjects).filter(|successors| !successors.is_empty());
+        }
+        if is_due {
+            self.told_at = now;
+            signals.push(self.signal(Action::Remind, subjects));
+        } else if has_shrunk {
+            signals.push(self.signal(Action::Shrink, subjects));
+        }
+        None
+    }
+
+    fn signal(&self, action: Action, subjects: Vec<Subject>) -> Signal {
+        let event = subjects.first().map_or(&self.ending, |block| &block.event).clone();
+        Signal { action, id: self.id, event, subjects, panes: self.panes.clone() }
+    }
+}

@@ -1,0 +1,228 @@
+use std::collections::BTreeSet;
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+
+const START: f64 = 1_800_000_000.0;
+
+/// A planner, and the little of the engine and the watcher that it needs.
+struct World {
+    planner: Planner,
+    open: Vec<Event>,
+    seq: u64,
+    now: f64,
+    /// Each with the seconds since the start.
+    sent: Vec<(f64, Signal)>,
+}
+
+impl World {
+    fn new() -> Self {
+        Self::with(config::Alerts::default())
+    }
+
+    fn with(config: config::Alerts) -> Self {
+        let planner = Planner::new(config, Vec::new(), START);
+        Self { planner, open: Vec::new(), seq: 0, now: START, sent: Vec::new() }
+    }
+
+    fn happen(&mut self, session: &str, kind: &str, fields: Value) {
+        self.seq += 1;
+        let mut event = json!({
+            "seq": self.seq, "type": kind, "timestamp": self.now, "session_id": session,
+            "project": session, "block_id": session, "agent": "test", "source": "hook",
+            "summary": kind,
+        });
+        event.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap_or_default());
+        let event: Event = serde_json::from_value(event).unwrap();
+        match event.kind {
+            EventType::AgentBlocked => self.open.push(event.clone()),
+            EventType::AgentUnblocked => self.open.retain(|open| open.block_id != event.block_id),
+            _ => {}
+        }
+        self.planner.observe(event, self.now);
+        self.plan();
+    }
+
+    fn block(&mut self, session: &str) {
+        self.happen(session, "agent_blocked", Value::Null);
+    }
+
+    fn unblock(&mut self, session: &str) {
+        self.happen(session, "agent_unblocked", Value::Null);
+    }
+
+    fn plan(&mut self) {
+        let mut session = SessionStatus::default();
+        session.blocks = self.open.clone();
+        for signal in self.planner.plan(&[session], self.now) {
+            if signal.action == Action::Clear {
+                self.planner.forget(signal.id);
+            }
+            self.sent.push((self.now - START, signal));
+        }
+    }
+
+    fn pass(&mut self, seconds: f64) {
+        let end = self.now + seconds;
+        while let Some(due) = self.planner.next_due().filter(|&due| due <= end) {
+            assert!(due > self.now, "the watcher would spin");
+            self.now = due;
+            self.plan();
+        }
+        self.now = end;
+    }
+
+    fn restart(&mut self) {
+        let raised = serde_json::from_value(json!(self.planner.raised())).unwrap();
+        self.planner = Planner::new(self.planner.config.clone(), raised, self.now);
+        self.plan();
+    }
+
+    fn story(&self) -> Vec<String> {
+        let tell = |(at, signal): &(f64, Signal)| {
+            let projects = signal.subjects.iter().filter_map(|about| about.event.project.clone());
+            format!("{at} {:?} #{} {}", signal.action, signal.id, projects.collect::<String>())
+        };
+        self.sent.iter().map(|sent| tell(sent).trim_end().to_owned()).collect()
+    }
+}
+
+#[test]
+fn a_block_is_raised_reminded_and_cleared_across_restarts() {
+    let mut world = World::new();
+    world.block("a");
+    for seconds in [1.0, 99.0, 300.0] {
+        world.pass(seconds);
+        world.restart();
+    }
+    world.unblock("a");
+    assert_eq!(world.story(), ["3 Raise #1 a", "303 Remind #1 a", "400 Clear #1"]);
+    assert_eq!(world.planner.next_due(), None);
+}
+
+#[test]
+fn quick_and_unwanted_blocks_raise_nothing() {
+    let mut world = World::new();
+    world.happen("idle", "agent_blocked", json!({"block_reason": "idle_prompt"}));
+    world.block("a");
+    world.pass(2.5);
+    world.unblock("a");
+    assert_eq!((world.planner.next_due(), world.story()), (None, vec![]));
+}
+
+#[test]
+fn reminders_can_be_switched_off() {
+    let mut world =
+        World::with(config::Alerts { remind: Default::default(), ..Default::default() });
+    world.block("a");
+    world.pass(3.0);
+    assert_eq!((world.planner.next_due(), world.story()), (None, vec!["3 Raise #1 a".into()]));
+}
+
+#[test]
+fn a_burst_is_one_alert_whose_reminders_name_only_open_blocks() {
+    let mut world = World::new();
+    for session in ["a", "b", "c"] {
+        world.block(session);
+        world.pass(0.25);
+    }
+    world.pass(9.25);
+    world.unblock("a");
+    world.pass(300.0);
+    assert_eq!(
+        world.story(),
+        ["3.5 Raise #1 abc", "10 Shrink #1 bc", "303.5 Clear #1", "303.5 Raise #2 bc"]
+    );
+}
+
+#[test]
+fn a_protocol_agent_is_timed_by_our_clock() {
+    let mut world = World::new();
+    let ancient = json!({"source": "protocol", "timestamp": 1.0});
+    world.happen("a", "agent_blocked", ancient.clone());
+    world.happen("b", "agent_error", ancient);
+    world.pass(5.0);
+    assert_eq!(world.story(), ["0.25 Raise #2 b", "3 Raise #1 a"]);
+}
+
+#[test]
+fn only_a_long_turn_that_is_really_over_is_news() {
+    let mut world = World::new();
+    for session in ["short", "long", "background", "interrupted", "attended", "hooked"] {
+        world.happen(session, "prompt_submitted", Value::Null);
+    }
+    world.pass(5.0);
+    world.happen("short", "agent_stopped", Value::Null);
+    world.pass(55.0);
+    world.happen("attended", "agent_unblocked", json!({"waited_ms": 4000}));
+    world.happen("attended", "agent_stopped", Value::Null);
+    world.happen("hooked", "agent_unblocked", json!({"waited_ms": 80}));
+    world.happen("hooked", "agent_stopped", Value::Null);
+    world.happen("interrupted", "agent_stopped", json!({"stop_reason": "interrupted"}));
+    world.happen("background", "agent_stopped", json!({"background_tasks": 1}));
+    world.happen("long", "agent_stopped", Value::Null);
+    world.pass(10.0);
+    world.happen("background", "agent_stopped", json!({"background_tasks": 0}));
+    world.pass(1.0);
+    assert_eq!(
+        world.story(),
+        ["60.25 Raise #11 hooked", "60.25 Raise #14 long", "70.25 Raise #15 background"]
+    );
+}
+
+#[test]
+fn errors_are_told_once_while_fresh_and_a_storm_is_paced() {
+    let mut world = World::new();
+    world.happen("old", "agent_error", json!({"timestamp": START - 1.0}));
+    world.happen("mild", "agent_error", json!({"severity": "warning"}));
+    world.happen("a", "agent_error", Value::Null);
+    world.happen("a", "agent_stopped", json!({"stop_reason": "error"}));
+    for _ in 0..10 {
+        world.pass(2.0);
+        world.happen("b", "agent_error", Value::Null);
+    }
+    world.pass(100.0);
+    assert_eq!(world.story(), ["0.25 Raise #3 a", "2.25 Raise #5 b", "32.25 Raise #14 b"]);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(128))]
+
+    #[test]
+    fn every_lasting_block_has_an_alert_and_every_raise_one_clear(
+        steps in prop::collection::vec((0..8_usize, prop::sample::select(&[0.0, 0.25, 2.0, 200.0])), 0..60),
+    ) {
+        let mut world = World::new();
+        for (actor, seconds) in steps {
+            let session = actor.to_string();
+            match actor {
+                0 => world.restart(),
+                _ if world.open.iter().any(|open| open.block_id.as_ref() == Some(&session)) => {
+                    world.unblock(&session);
+                }
+                _ => world.block(&session),
+            }
+            world.pass(seconds);
+            for block in world.open.iter().filter(|block| world.now - block.timestamp > 100.0) {
+                let alerts = world.planner.raised.iter().filter(|alert| alert.covers(block.seq));
+                prop_assert_eq!(alerts.count(), 1);
+            }
+        }
+        (1..8).for_each(|session| world.unblock(&session.to_string()));
+
+        let mut up = BTreeSet::new();
+        for (_, signal) in &world.sent {
+            let key = (signal.id, signal.event.block_id.clone());
+            let is_in_order = match signal.action {
+                Action::Raise => up.insert(key),
+                Action::Remind => up.contains(&key),
+                Action::Shrink => up.iter().any(|(id, _)| *id == signal.id),
+                Action::Clear => up.remove(&key),
+            };
+            prop_assert!(is_in_order, "{:?}", world.story());
+        }
+        prop_assert!(up.is_empty() && world.planner.next_due().is_none());
+    }
+}

@@ -1,0 +1,123 @@
+//! What the planner tells the channels, and the words for it.
+//!
+//! The words hold no control or bidi character. Each channel adds the escaping of its own syntax.
+
+use echo_proto::{Event, EventType, TmuxPane};
+use serde::Serialize;
+
+use crate::wording;
+
+/// How many of a burst's events are spelled out.
+const MAX_LINES: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Action {
+    Raise,
+    Remind,
+    /// Some of a merged alert's blocks have ended. Worth redrawing, but not interrupting for.
+    Shrink,
+    Clear,
+}
+
+/// One step in the life of one alert.
+#[derive(Debug, Clone)]
+pub(super) struct Signal {
+    pub(super) action: Action,
+    /// The same from raise to clear: the `seq` of the first subject.
+    pub(super) id: u64,
+    /// The first subject, or for a clear the end of it.
+    pub(super) event: Event,
+    /// What it is still about. A clear has none.
+    pub(super) subjects: Vec<Subject>,
+    /// Where it was raised.
+    pub(super) panes: Vec<TmuxPane>,
+}
+
+/// A block, an error or a finished turn.
+#[derive(Debug, Clone)]
+pub(super) struct Subject {
+    pub(super) event: Event,
+    pub(super) pane: Option<TmuxPane>,
+}
+
+impl Signal {
+    pub(super) fn interrupts(&self) -> bool {
+        matches!(self.action, Action::Raise | Action::Remind)
+    }
+
+    /// Whether a clear will follow.
+    pub(super) fn lasts(&self) -> bool {
+        self.event.kind == EventType::AgentBlocked
+    }
+
+    pub(super) fn title(&self) -> String {
+        let still = if self.action == Action::Remind { "still " } else { "" };
+        match (self.subjects.len(), self.lasts()) {
+            (0 | 1, true) => format!("{} is {still}waiting", project(&self.event)),
+            (0 | 1, false) => project(&self.event),
+            (count, true) => format!("{count} requests are {still}waiting"),
+            (count, false) => format!("{count} agents have news"),
+        }
+    }
+
+    /// What goes under the title: one line for each subject.
+    pub(super) fn body(&self) -> String {
+        if self.subjects.len() > 1 { self.lines().join("\n") } else { gist(&self.event) }
+    }
+
+    /// All of it on one line.
+    pub(super) fn text(&self) -> String {
+        match (self.subjects.len(), self.action) {
+            (0 | 1, Action::Remind) => format!("{}: {}", self.title(), gist(&self.event)),
+            (0 | 1, _) => line(&self.event),
+            _ => format!("{}: {}", self.title(), self.lines().join(" | ")),
+        }
+    }
+
+    /// Short enough to listen to: of a burst, only the projects.
+    pub(super) fn speech(&self) -> String {
+        if self.subjects.len() <= 1 {
+            return self.text();
+        }
+        let mut projects = self.listed(project);
+        projects.dedup();
+        format!("{}: {}", self.title(), projects.join(", "))
+    }
+
+    fn lines(&self) -> Vec<String> {
+        self.listed(line)
+    }
+
+    fn listed(&self, describe: fn(&Event) -> String) -> Vec<String> {
+        let (shown, rest) = self.subjects.split_at(self.subjects.len().min(MAX_LINES));
+        let rest = (!rest.is_empty()).then(|| format!("and {} more", rest.len()));
+        shown.iter().map(|subject| describe(&subject.event)).chain(rest).collect()
+    }
+}
+
+fn line(event: &Event) -> String {
+    format!("{}: {}", project(event), gist(event))
+}
+
+fn project(event: &Event) -> String {
+    plain(&wording::quote(event.project.as_deref().unwrap_or(&event.agent)))
+}
+
+fn gist(event: &Event) -> String {
+    plain(&match (event.kind, &event.message) {
+        (EventType::AgentStopped, Some(words)) => wording::introduce(&event.summary, words),
+        _ if event.options.is_empty() => event.summary.clone(),
+        _ => format!("{} ({})", event.summary, wording::quote(&event.options.join(" / "))),
+    })
+}
+
+/// Marks each character that could break the line, drive a terminal or reorder what is shown.
+fn plain(text: &str) -> String {
+    let acts = |character: char| {
+        character.is_control()
+            || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
+            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.replace(acts, "\u{fffd}")
+}

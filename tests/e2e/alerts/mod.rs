@@ -1,0 +1,64 @@
+//! Alerts, from a hook's payload to what each channel shows.
+
+mod channels;
+#[cfg(target_os = "linux")]
+mod desktop;
+mod lifecycle;
+mod tmux;
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, eventually};
+
+/// Code to a shell, tmux, strftime, markup, AppleScript and a synthesizer, were it ever taken so.
+const HOSTILE: &str =
+    r#"-n $(touch ran) #(touch ran) <b>&amp; "a" 'b' #{pid} #[bold] ## %Y [[x]] \;"#;
+
+/// A sandbox with these `[alerts]` keys, whose alert command is `recorder`.
+fn sandbox(keys: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.script("recorder", r#"cat >> "$HOME/recorded""#);
+    // Stands in front of the real one, which would put every test on a Mac's screen.
+    sandbox.script("osascript", r#"printf '%s\n' "$@" >> "$HOME/displayed""#);
+    let config = format!("[alerts]\nafter = \"0s\"\ncommand = [\"recorder\"]\n{keys}");
+    sandbox.write(".echo-copilot/config.toml", config);
+    sandbox
+}
+
+fn payload(project: &str, name: &str) -> Value {
+    json!({"hook_event_name": name, "session_id": project, "cwd": format!("/code/{project}")})
+}
+
+fn request(project: &str, command: &str) -> Value {
+    let mut request = payload(project, "PermissionRequest");
+    (request["tool_name"], request["tool_input"]) = ("Bash".into(), json!({"command": command}));
+    request
+}
+
+fn text_of(sandbox: &Sandbox, file: &str) -> String {
+    fs::read_to_string(sandbox.path(file)).unwrap_or_default()
+}
+
+/// Waits until what the command has been given satisfies `is_enough`, and returns it.
+#[track_caller]
+fn recorded_until(sandbox: &Sandbox, is_enough: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+    eventually("the alert command to run", || {
+        let inputs = text_of(sandbox, "recorded");
+        let inputs: Result<Vec<_>, _> = inputs.lines().map(serde_json::from_str).collect();
+        inputs.ok().filter(|inputs| is_enough(inputs))
+    })
+}
+
+#[track_caller]
+fn recorded(sandbox: &Sandbox, count: usize) -> Vec<Value> {
+    recorded_until(sandbox, |inputs| inputs.len() >= count)
+}
+
+/// The rest of a channel's line in the output of `alert-test`.
+#[track_caller]
+fn verdict(report: &str, channel: &str) -> String {
+    let line = report.lines().find_map(|line| line.strip_prefix(channel)).expect(report);
+    line.split_whitespace().collect::<Vec<_>>().join(" ")
+}
