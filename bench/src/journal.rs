@@ -1,0 +1,91 @@
+//! The journal, seen from outside the daemon: the evidence that the work was done.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use echo_proto::Home;
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, OpenFlags, Params, params};
+
+/// Holds no connection, since a reader's locks would get in the way of what is being measured.
+pub(crate) struct Journal(PathBuf);
+
+impl Journal {
+    pub(crate) fn of(home: &Home) -> Self {
+        Self(home.dir().join("journal.db"))
+    }
+
+    pub(crate) fn head(&self) -> Result<u64> {
+        self.ask("SELECT coalesce(max(seq), 0) FROM events", [])
+    }
+
+    pub(crate) fn oldest(&self) -> Result<u64> {
+        self.ask("SELECT coalesce(min(seq), 0) FROM events", [])
+    }
+
+    pub(crate) fn events(&self) -> Result<usize> {
+        self.ask("SELECT count(*) FROM events", [])
+    }
+
+    pub(crate) fn newest_event(&self) -> Result<String> {
+        self.ask("SELECT json FROM events ORDER BY seq DESC LIMIT 1", [])
+    }
+
+    pub(crate) fn messages(&self) -> Result<usize> {
+        self.ask("SELECT count(*) FROM events WHERE type = 'agent_message'", [])
+    }
+
+    pub(crate) fn calls(&self, session: &str, after: u64) -> Result<usize> {
+        let sql =
+            "SELECT count(*) FROM events WHERE session = ? AND seq > ? AND type = 'tool_executed'";
+        self.ask(sql, params![session, after])
+    }
+
+    pub(crate) fn successes_from_hooks(&self) -> Result<usize> {
+        let sql = "SELECT count(*) FROM events
+                   WHERE json ->> 'outcome' = 'ok' AND json ->> 'source' = 'hook'";
+        self.ask(sql, [])
+    }
+
+    pub(crate) fn ended_sessions(&self) -> Result<usize> {
+        self.ask("SELECT count(*) FROM sessions WHERE NOT live", [])
+    }
+
+    pub(crate) fn known_transcripts(&self) -> Result<usize> {
+        self.ask("SELECT count(*) FROM positions", [])
+    }
+
+    pub(crate) fn transcript_bytes_read(&self) -> Result<u64> {
+        self.ask("SELECT coalesce(sum(offset), 0) FROM positions", [])
+    }
+
+    /// Whether events up to `seq`, or the pages that held them, are still in the file.
+    pub(crate) fn has_remains_through(&self, seq: u64) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM events WHERE seq <= ?) OR freelist_count > 0
+                   FROM pragma_freelist_count";
+        self.ask(sql, [seq])
+    }
+
+    /// Makes every event a year old. The daemon must be stopped.
+    pub(crate) fn expire(&self) -> Result<()> {
+        let sql = "UPDATE events SET stored_at = stored_at - 365 * 86400";
+        Ok(Connection::open(&self.0)?.execute_batch(sql)?)
+    }
+
+    /// A checkpoint notes in the log's index how far it means to go, and at its end how far it got.
+    pub(crate) fn is_checkpointing(&self) -> Result<bool> {
+        const BACKFILLED: usize = 96;
+        const BACKFILL_ATTEMPTED: usize = 128;
+        let mut header = [0; BACKFILL_ATTEMPTED + 4];
+        File::open(self.0.with_extension("db-shm"))?.read_exact_at(&mut header, 0)?;
+        let frames = |offset: usize| u32::from_ne_bytes(header.as_chunks().0[offset / 4]);
+        Ok(frames(BACKFILL_ATTEMPTED) > frames(BACKFILLED))
+    }
+
+    fn ask<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {
+        let db = Connection::open_with_flags(&self.0, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        Ok(db.query_one(sql, params, |row| row.get(0))?)
+    }
+}

@@ -1,0 +1,85 @@
+//! The rows of the table. Each sets up its own processes, measures, and checks that the work was done.
+
+mod archive;
+mod client;
+mod history;
+mod hook;
+mod ingest;
+mod latency;
+mod p99;
+mod rest;
+mod sessions;
+
+use std::fmt::{self, Display};
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::options::Options;
+use crate::report::Line;
+
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Row {
+    /// The hook on 1 KB, against /bin/true
+    Hook,
+    /// The same for the packaged, static hook
+    Static,
+    /// The hook against bash + curl, and against workmux
+    Peers,
+    /// The hook with the daemon down
+    Spool,
+    /// The hook on 1 MB, against bash + curl
+    Large,
+    /// The hook's p99 while the daemon prunes
+    Pruning,
+    /// The hook's p99 while the daemon checkpoints
+    Checkpoint,
+    /// The hook's p99 while the daemon catches up a transcript
+    CatchUp,
+    /// From a socket write to a subscriber, against FastAPI with SSE
+    Latency,
+    /// Sustained ingest with 10 subscribers, against bare SQLite
+    Ingest,
+    /// Memory and wakeups at rest, against FastAPI
+    Rest,
+    /// Start-up, status, tail and memory with 1,000,000 events
+    History,
+    /// The cost of an event with 200 live sessions, against 20
+    Sessions,
+    /// The time added to a tool call in the real client
+    Client,
+    /// Starting beside 20,000 transcripts and one of 5 GB
+    Archive,
+}
+
+impl Row {
+    pub(crate) fn measure(self, options: &Options) -> Result<Vec<Line>> {
+        match self {
+            Self::Hook => hook::plain(options),
+            Self::Static => hook::packaged(options),
+            Self::Peers => hook::peers(options),
+            Self::Spool => hook::spooling(options),
+            Self::Large => hook::large(options),
+            Self::Pruning => p99::measure(options, p99::Chore::Pruning),
+            Self::Checkpoint => p99::measure(options, p99::Chore::Checkpoint),
+            Self::CatchUp => p99::measure(options, p99::Chore::CatchUp),
+            Self::Latency => latency::measure(options),
+            Self::Ingest => ingest::measure(options),
+            Self::Rest => rest::measure(options),
+            Self::History => history::measure(options),
+            Self::Sessions => sessions::measure(options),
+            Self::Client => client::measure(options),
+            Self::Archive => archive::measure(options),
+        }
+    }
+
+    pub(crate) fn uses_python(&self) -> bool {
+        matches!(self, Self::Peers | Self::Large | Self::Latency | Self::Rest | Self::Client)
+    }
+}
+
+impl Display for Row {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}

@@ -1,0 +1,59 @@
+//! Whether an event costs the daemon more when many sessions are live.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::daemon::Daemon;
+use crate::options::Options;
+use crate::payload::KB;
+use crate::report::Line;
+use crate::samples::race;
+use crate::sandbox::Sandbox;
+use crate::session::Session;
+
+const MANY: usize = 200;
+const FEW: usize = 20;
+const ROUNDS: usize = 15;
+
+pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
+    let (homes, hook) = ([Sandbox::new()?, Sandbox::new()?], options.program("echo-hook")?);
+    let mut many = Crowd::gather(options, &homes[0], MANY)?;
+    let mut few = Crowd::gather(options, &homes[1], FEW)?;
+    let [crowded, roomy] =
+        race(options.scaled(ROUNDS), [&mut || many.cost(&hook), &mut || few.cost(&hook)])?;
+    many.confirm()?;
+    few.confirm()?;
+    let measure = format!("Daemon's processor time per hook event, {MANY} live sessions");
+    Ok(vec![Line::within(1.5, measure, crowded, (&format!("{FEW} sessions"), roomy))])
+}
+
+struct Crowd<'a> {
+    daemon: Daemon,
+    sessions: Vec<Session<'a>>,
+}
+
+impl<'a> Crowd<'a> {
+    fn gather(options: &Options, sandbox: &'a Sandbox, size: usize) -> Result<Self> {
+        let daemon = Daemon::start(options, sandbox)?;
+        let sessions = (0..size).map(|_| Session::new(sandbox)).collect::<Result<_>>()?;
+        Ok(Self { daemon, sessions })
+    }
+
+    /// The sessions take turns. A hook's own time would hide the daemon's share, so this is its alone.
+    fn cost(&mut self, hook: &Path) -> Result<Duration> {
+        let before = self.daemon.process.processor_nanos()?;
+        for turn in (0..self.sessions.len()).cycle().take(MANY) {
+            self.sessions[turn].report(hook, KB)?;
+        }
+        let spent = self.daemon.process.processor_nanos()?.since(&before);
+        Ok(Duration::from_nanos(spent / MANY as u64))
+    }
+
+    fn confirm(&self) -> Result<()> {
+        let live = self.daemon.status()?.sessions.len();
+        ensure!(live == self.sessions.len(), "{live} of {} sessions are live", self.sessions.len());
+        self.sessions.iter().try_for_each(|session| self.daemon.confirm(session))
+    }
+}

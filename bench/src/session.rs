@@ -1,0 +1,51 @@
+//! A Claude Code session, as far as a hook can tell: a live process, a transcript and tool calls.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::payload;
+use crate::process::{self, Process};
+use crate::sandbox::Sandbox;
+
+/// Its process exits when it is dropped, which ends it.
+pub(crate) struct Session<'a> {
+    pub(crate) id: String,
+    /// How many it has reported.
+    pub(crate) calls: usize,
+    sandbox: &'a Sandbox,
+    transcript: PathBuf,
+    client: Process,
+}
+
+impl<'a> Session<'a> {
+    pub(crate) fn new(sandbox: &'a Sandbox) -> Result<Self> {
+        let id = payload::uuid();
+        let transcript = sandbox.transcripts().join(format!("{id}.jsonl"));
+        File::create(&transcript)?;
+        let client = Process::spawn(sandbox.command("/bin/cat").stdin(Stdio::piped()))?;
+        Ok(Self { id, calls: 0, sandbox, transcript, client })
+    }
+
+    /// Times `hook` on a new tool call of about `bytes`.
+    pub(crate) fn report(&mut self, hook: &Path, bytes: usize) -> Result<Duration> {
+        self.report_with(self.sandbox.command(hook), bytes)
+    }
+
+    /// The same, for a hook that takes arguments or variables.
+    pub(crate) fn report_with(&mut self, mut hook: Command, bytes: usize) -> Result<Duration> {
+        let project = self.sandbox.project();
+        hook.env("CLAUDE_PID", self.client.pid().to_string())
+            .env("CLAUDE_PROJECT_DIR", &project)
+            .env("CLAUDE_CODE_SESSION_ID", &self.id)
+            .env("CLAUDE_CODE_SESSION_ATTENDED", "1");
+        let payload = payload::hook(&self.id, &self.transcript, &project, bytes);
+        let finished = process::run(hook, payload.as_bytes())?;
+        ensure!(finished.output.is_empty(), "a hook printed: {}", finished.output);
+        self.calls += 1;
+        Ok(finished.time)
+    }
+}
