@@ -80,7 +80,7 @@ impl Phrase {
             }
             (Outcome::Failed, None) => format!("failed to {base} {object}"),
             (Outcome::Denied, _) => format!("was not allowed to {base} {object}"),
-            (Outcome::Interrupted, _) => format!("was interrupted while {doing} {object}"),
+            (Outcome::Interrupted, _) => format!("did not finish {doing} {object}"),
             _ => format!("{done} {object}"),
         })
     }

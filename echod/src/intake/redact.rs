@@ -19,7 +19,7 @@ const SHORTEST_MATCH: usize = 7;
 
 /// Keys and tokens that their issuers mark with a prefix, JWTs, and private key blocks.
 const TOKEN: &str = r"
-      \b (?: sk-(?:ant|proj|svcacct|admin|or)-[\w-]{16,}
+      (?: \b | \\[nrt] ) (?<token> sk-(?:ant|proj|svcacct|admin|or)-[\w-]{16,}
            | sk-[A-Za-z0-9]{20,}[\w-]*
            | [sr]k_(?:live|test)_\w{16,} | whsec_\w{24,}
            | gh[pousr]_\w{20,} | github_pat_\w{20,} | gl(?:pat|rt|dt|ptt)-[\w-]{20,}
@@ -45,6 +45,9 @@ const IN_CONTEXT: &str = r#"
 const SECRET_NAME: &str = r"(?i: passw(?:or)?d | passphrase | [_-]pass | _pwd | secret | token | credentials?
     | (?:api|access|secret|private|signing|encryption|master|auth|account)[_-]?key | secret_key_base )";
 
+/// The same, where the name is an environment variable's.
+const SECRET_VARIABLE: &str = r"[A-Z0-9]_KEY | \b PASS";
+
 /// What follows the name in an assignment, with the value in one of three groups.
 const ASSIGNED: &str = r#"\\?["']? (?<operator> \x20*(?::=|=>|[:=])\x20* | \x20 )
     (?: \\?" (?<double>(?:[^"\\\n]|\\[^"\n])+) \\?" | ' (?<single>[^'\n]+) ' | ["']? (?<bare>[^\s"'`;&\\]+) )"#;
@@ -64,7 +67,7 @@ struct BuiltIn {
 static BUILT_IN: LazyLock<BuiltIn> = LazyLock::new(|| BuiltIn {
     token: ascii_regex(TOKEN),
     in_context: ascii_regex(IN_CONTEXT),
-    assignment: ascii_regex(&format!("{SECRET_NAME} {ASSIGNED}")),
+    assignment: ascii_regex(&format!("(?: {SECRET_NAME} | {SECRET_VARIABLE} ) {ASSIGNED}")),
     secret_key: ascii_regex(&format!(r"(?: {SECRET_NAME} | (?i:authorization|cookie) ) \z")),
 });
 
@@ -139,7 +142,10 @@ impl Redactor {
     fn secrets(&self, text: &str) -> Vec<Range<usize>> {
         let (bytes, mut found) = (text.as_bytes(), Vec::new());
         if self.enabled && text.len() >= SHORTEST_MATCH {
-            found.extend(BUILT_IN.token.find_iter(bytes).map(|token| token.range()));
+            found.extend(
+                matches(&BUILT_IN.token, bytes)
+                    .map(|found| found.name("token").unwrap_or(found.get_match()).range()),
+            );
             found.extend(matches(&BUILT_IN.in_context, bytes).filter_map(|found| {
                 let secret = found.iter().skip(1).flatten().next()?;
                 is_literal(secret.as_bytes()).then(|| secret.range())
@@ -172,23 +178,34 @@ fn assigned_secret(text: &[u8], found: &Captures) -> Option<Range<usize>> {
     if operator == b" " && !is_flag {
         return None;
     }
+    // Most constants named `…_KEY` name a key in a map.
+    let is_constant = name.ends_with(b"_KEY") && !BUILT_IN.secret_key.is_match(name);
+    let value = found.iter().flatten().last()?.as_bytes();
+    if is_constant && !(operator == b"=" && looks_generated(value)) {
+        return None;
+    }
     if let Some(quoted) = found.name("double").or(found.name("single")) {
         return is_literal(quoted.as_bytes()).then(|| quoted.range());
     }
     let bare = found.name("bare")?;
-    let value = bare.as_bytes();
     let has = |test: fn(&u8) -> bool| value.iter().any(test);
     let shouts = !name.iter().any(u8::is_ascii_lowercase);
     let is_expression = has(|byte| b"([{<".contains(byte)) || b"=:>-".contains(&value[0]);
     let is_argument = b",)".contains(&value[value.len() - 1]);
-    let is_generated = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && value.len() >= 6;
+    let is_generated = looks_generated(value);
     let is_secret = match operator {
-        b"=" if shouts => !value.starts_with(b"=") && !value.ends_with(b")"),
+        b"=" if shouts => !b"=<".contains(&value[0]) && !value.ends_with(b")"),
         _ if is_expression || is_argument => false,
         b"=" | b" " => is_generated || !is_variable(value),
         _ => is_generated && !has(|byte| *byte == b'.'),
     };
     (is_secret && is_literal(value)).then(|| bare.range())
+}
+
+fn looks_generated(value: &[u8]) -> bool {
+    value.len() >= 6
+        && value.iter().any(u8::is_ascii_digit)
+        && value.iter().any(u8::is_ascii_alphabetic)
 }
 
 /// As in `token=token` or `password=self.password`.

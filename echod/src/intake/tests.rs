@@ -1,1 +1,216 @@
+use echo_proto::Event;
+use proptest::prelude::*;
+use serde_json::{Value, json};
 
+use super::*;
+
+fn redactor() -> Redactor {
+    Redactor::new(Vec::new())
+}
+
+fn scrubbed(text: &str) -> String {
+    redactor().scrub(text, 0..text.len()).0
+}
+
+fn parsed(bytes: &[u8]) -> (Value, Marks) {
+    let (fields, marks) = parse(bytes, &redactor()).unwrap();
+    (fields.into_value(), marks)
+}
+
+/// Texts with `@@` where the secret goes, and the secret. Tokens are put together here so that
+/// secret scanners leave this file alone.
+fn secrets() -> Vec<(&'static str, String)> {
+    let token = |prefix: &str, length| format!("{prefix}{}", &"Zq7xK2mP9v".repeat(10)[..length]);
+    let plain = |secret: &str| secret.to_owned();
+    vec![
+        ("key @@ here", token("sk-ant-api03-", 60)),
+        ("(@@)", token("sk-proj-", 48)),
+        ("@@", token("sk-", 48)),
+        ("git push @@", token("ghp_", 36)),
+        (r"line\n@@", token("ghp_", 36)),
+        ("@@", token("github_pat_", 80)),
+        ("@@", token("xoxb-1234-", 24)),
+        ("@@", token("AIza", 35)),
+        ("id=@@;", format!("AKIA{}", "Q7".repeat(8))),
+        ("jwt @@", format!("{}.{}.{}", token("eyJ", 20), token("eyJ", 30), token("", 43))),
+        (
+            "a\n@@\nb",
+            format!(
+                "-----BEGIN RSA {0}-----\n{1}\n-----END RSA {0}-----",
+                "PRIVATE KEY",
+                token("", 64)
+            ),
+        ),
+        ("curl -H 'Authorization: Bearer @@' x", plain("abc.DEF-ghi")),
+        (r#"{"authorization": "Basic @@"}"#, plain("dXNlcjpwYXNz")),
+        ("Authorization: @@", token("", 16)),
+        ("curl -s -u admin:@@ host", plain("hunter2")),
+        ("postgres://app:@@@db/main", plain("p@ss:word")),
+        ("redis://:@@@cache", plain("hunter2")),
+        ("PASSWORD=@@ make", plain("hunter2")),
+        ("export DB_PASSWORD='@@'", plain("correct horse")),
+        ("AWS_SECRET_ACCESS_KEY=@@", plain("wJalr/K7MDENG+bPx")),
+        ("STRIPE_KEY=@@", plain("abc123def456")),
+        ("mysql --password=@@ db", plain("swordfish")),
+        ("login --token @@", plain("abc123def456")),
+        ("https://x/?api_key=@@&page=2", plain("abc123def456")),
+        (r#"{"client_secret": "@@"}"#, plain("open sesame")),
+        (r#"-d "{\"password\":\"@@\"}""#, plain("hunter2")),
+        ("db:\n  password: @@\n", plain("hunter2")),
+        (r#"const apiKey = "@@";"#, plain("abc123")),
+    ]
+}
+
+#[test]
+fn secrets_go_and_what_is_around_them_stays() {
+    for (text, secret) in secrets() {
+        assert_eq!(
+            scrubbed(&text.replacen("@@", &secret, 1)),
+            text.replacen("@@", "[REDACTED]", 1)
+        );
+    }
+}
+
+#[test]
+fn hashes_ids_and_ordinary_code_stay() {
+    for text in [
+        "git show 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "5102efca-757d-4c36-b3f0-1cfd8cd0f358",
+        "let token = lexer.next_token();",
+        "let password = read_password()?;",
+        "token = tokens[i]",
+        "if password == expected { ok() }",
+        "if PASSWORD==other",
+        "fn login(password: &str, token: Token) {}",
+        "password: string;",
+        "secret: Sha256,",
+        "connect(password=password, token=self.token)",
+        "connect(host, password=pw)",
+        "PASSWORD=$DB_PASSWORD TOKEN=${TOKEN} SECRET=$(cat file)",
+        r#"PASSWORD="$1""#,
+        "API_KEY=<your key>",
+        "API_KEY = os.environ[\"API_KEY\"]",
+        "max_tokens=4096 input_tokens: 100",
+        "PWD=/home/dev bypass=true",
+        "Enter your password: it is on the card",
+        "the token \"foo\" is unexpected",
+        "Authorization: required for this endpoint",
+        "https://example.com:8080/a@b ssh://git@host/repo",
+        "task-runner-with-a-very-long-descriptive-name sk-learn",
+        "-----BEGIN PUBLIC KEY-----",
+        "use token::Kind;",
+    ] {
+        assert_eq!(scrubbed(text), text);
+    }
+}
+
+#[test]
+fn a_field_is_redacted_by_its_name_and_by_the_users_patterns() {
+    let redactor = Redactor::new(vec![regex::Regex::new(r"ACME-\d+").unwrap()]);
+    let input = json!({"session_id": "ACME-1", "env": {"DB_PASSWORD": "x", "note": "ACME-22!"}, "max_tokens": "5"});
+    let (fields, marks) = parse(input.to_string().as_bytes(), &redactor).unwrap();
+    let expected = json!({"session_id": "ACME-1", "env": {"DB_PASSWORD": "[REDACTED]", "note": "[REDACTED]!"}, "max_tokens": "5"});
+    assert_eq!((fields.into_value(), marks.redacted), (expected, true));
+}
+
+#[test]
+fn depth_is_cut_at_the_limit_and_no_sooner() {
+    let nested = |levels: usize| {
+        format!(r#"{{"deep":{}1{},"after":2}}"#, "[".repeat(levels - 1), "]".repeat(levels - 1))
+    };
+    assert!(!parsed(nested(MAX_DEPTH - 1).as_bytes()).1.truncated);
+    for levels in [MAX_DEPTH, 100_000] {
+        let (value, marks) = parsed(nested(levels).as_bytes());
+        assert!(marks.truncated && value["after"] == 2);
+        serde_json::from_str::<Value>(&value.to_string()).unwrap();
+    }
+}
+
+#[test]
+fn short_fields_survive_the_bulk_before_them() {
+    let input = format!(
+        r#"{{"data":{{"result":[{}0],"call_id":"c"}},"usage":{{"n":1}}}}"#,
+        "0,".repeat(500_000)
+    );
+    let (value, marks) = parsed(input.as_bytes());
+    assert!(marks.truncated && value["data"]["result"].as_array().unwrap().len() < 100_000);
+    assert_eq!((&value["data"]["call_id"], &value["usage"]), (&json!("c"), &json!({"n": 1})));
+}
+
+fn json_value() -> impl Strategy<Value = Value> {
+    let long =
+        ("[a\u{1}é🎉\"]", 0..40_000usize).prop_map(|(unit, times)| Value::from(unit.repeat(times)));
+    let leaf =
+        prop_oneof![any::<i64>().prop_map(Value::from), ".{0,8}".prop_map(Value::from), long];
+    leaf.prop_recursive(3, 24, 6, |inner| {
+        let object = prop::collection::btree_map("[a-c]{1,3}", inner.clone(), 0..6)
+            .prop_map(Value::from_iter);
+        prop_oneof![prop::collection::vec(inner, 0..6).prop_map(Value::from), object]
+    })
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(64))]
+
+    #[test]
+    fn lines_are_the_same_however_the_bytes_arrive(bytes in "[ab\n]{0,200}", piece in 1..20usize, limit in 0..8usize) {
+        let (mut splitter, mut lines) = (LineSplitter::new(limit), Vec::new());
+        for mut rest in bytes.as_bytes().chunks(piece) {
+            while !rest.is_empty() {
+                let (taken, line) = splitter.push(rest);
+                prop_assert!(splitter.held() <= limit);
+                lines.extend(line);
+                rest = &rest[taken..];
+            }
+        }
+        lines.extend(splitter.finish());
+        let model = |line: &str| if line.len() > limit { Line::Oversized } else { Line::Whole(line.into()) };
+        prop_assert_eq!(lines, bytes.lines().map(model).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn escapes_decode_as_lossy_utf16_would(units in prop::collection::vec(prop::sample::select(vec![0xd83du16, 0xdc00, 0x5c, 0x75, 0xe9]), 0..24)) {
+        let escape = |&unit: &u16| match unit {
+            0x5c => r"\\".into(),
+            0x75 => "u".into(),
+            _ => format!(r"\u{unit:04X}"),
+        };
+        let json = format!(r#"{{"text":"{}"}}"#, units.iter().map(escape).collect::<String>());
+        prop_assert_eq!(&parsed(json.as_bytes()).0["text"], &String::from_utf16_lossy(&units));
+    }
+
+    #[test]
+    fn invalid_utf8_costs_only_itself(bytes in prop::collection::vec(0x7f..=0xffu8, 0..24)) {
+        let json = [b"\xef\xbb\xbf{\"text\":\"", &bytes[..], b"\"}\r\n"].concat();
+        prop_assert_eq!(&parsed(&json).0["text"], &*String::from_utf8_lossy(&bytes));
+    }
+
+    #[test]
+    fn an_event_always_fits_and_is_marked_exactly_when_it_was_cut(input in json_value(), output in json_value()) {
+        let whole = json!({"input": input, "output": output});
+        let (mut fields, marks) = parse(whole.to_string().as_bytes(), &Redactor::OFF).unwrap();
+        let mut event = Event::default();
+        (event.tool_input, event.tool_output, event.truncated) = (fields.take("input"), fields.take("output"), marks.truncated);
+        fit_event(&mut event);
+        prop_assert!(serde_json::to_vec(&event).unwrap().len() <= MAX_EVENT_BYTES);
+        prop_assert_eq!(event.truncated, json!({"input": event.tool_input, "output": event.tool_output}) != whole);
+    }
+
+    #[test]
+    fn a_secret_that_straddles_the_cut_leaves_no_piece_behind((text, secret) in prop::sample::select(secrets()), back in 1..60usize) {
+        let before = text.split("@@").next().unwrap();
+        let padding = " ".repeat(MAX_STRING_BYTES - before.len() - back.min(secret.len()));
+        let (value, _) = parsed(json!({"text": padding + &text.replacen("@@", &secret, 1)}).to_string().as_bytes());
+        let kept = value["text"].as_str().unwrap();
+        prop_assert!(kept.len() <= MAX_STRING_BYTES);
+        prop_assert!(text.replacen("@@", "[REDACTED]", 1).starts_with(kept.trim_start_matches(' ')), "{}", kept.trim());
+    }
+
+    #[test]
+    fn redacting_twice_is_redacting_once(picked in prop::collection::vec(prop::sample::select(secrets()), 1..5)) {
+        let text: String = picked.iter().map(|(text, secret)| text.replacen("@@", secret, 1) + "\né ").collect();
+        let once = scrubbed(&text);
+        prop_assert!(picked.iter().all(|(_, secret)| !once.contains(secret)), "{once}");
+        prop_assert_eq!(scrubbed(&once), once);
+    }
+}

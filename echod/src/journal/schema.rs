@@ -68,7 +68,7 @@ fn migrate(db: &mut Connection, steps: &[&str]) -> Result<()> {
         migration.execute_batch(step)?;
     }
     let id = format!(r#""{:016x}""#, RandomState::new().hash_one(std::process::id()));
-    migration.execute("INSERT OR IGNORE INTO notes VALUES ('id', ?)", [id])?;
+    migration.execute("INSERT OR IGNORE INTO notes (name, value) VALUES ('id', ?)", [id])?;
     migration.pragma_update(None, "user_version", steps.len())?;
     Ok(migration.commit()?)
 }

@@ -139,13 +139,24 @@ impl Step<'_, '_> {
         }
         open.permission = Permission::Asked(self.origin.at);
         self.work();
-        // With nobody to ask, the agent refuses by itself.
-        if self.session.attended != Some(false) {
-            let event = self.blocked_on(&self.session.calls.open[index]);
-            self.open_announced(event, Basis::Permission, Some(number));
+        if self.session.attended == Some(false) {
+            // With nobody to ask, the agent refuses by itself.
+        } else if !self.is_from_main_agent()
+            && self.session.has_level()
+            && !self.session.says_waiting()
+        {
+            // The user's own hooks may answer a subagent before any dialog, and leave no sign.
+            self.session.calls.open[index].permission = Permission::Withheld(self.origin.at);
+        } else {
+            self.open_permission_block(index);
             // The level can get here first with the news that it has been answered.
             self.close_blocks_that_the_level_outdates();
         }
+    }
+
+    pub(super) fn open_permission_block(&mut self, call_index: usize) {
+        let open = &self.session.calls.open[call_index];
+        self.open_announced(self.blocked_on(open), Basis::Permission, Some(open.number));
     }
 
     /// The open call that a request is about, or else a stand-in. `None` if the request is stale.

@@ -46,6 +46,10 @@ pub(super) enum Permission {
     NotAsked,
     /// When. Most answers give no signal of their own.
     Asked(f64),
+    /// Asked then, but the dialog has not been shown and may never be.
+    Withheld(f64),
+    /// One way or the other, and the turn went on.
+    Answered,
     Granted,
     Refused,
 }
@@ -121,8 +125,9 @@ impl OpenCall {
         event.redacted |= self.call.marks.redacted;
     }
 
+    /// Whether there was a question of permission, and no sign that it was granted.
     fn was_not_allowed(&self) -> bool {
-        matches!(self.permission, Permission::Asked(_) | Permission::Refused)
+        !matches!(self.permission, Permission::NotAsked | Permission::Granted)
     }
 }
 
@@ -252,6 +257,9 @@ impl Step<'_, '_> {
                 let calls = &mut self.session.calls.open;
                 let mut open = calls
                     .remove(calls.iter().position(|open| open.number == number).unwrap_or(index));
+                if let (Some(id), None) = (&open.call.id, &result.id) {
+                    self.remember("call", id);
+                }
                 open.call.id = open.call.id.or(result.id.clone());
                 if let Some(told) = told.filter(|told| {
                     told.input.is_some() && told.dialog.reason != BlockReason::PlanApproval
@@ -341,7 +349,10 @@ impl Step<'_, '_> {
     pub(super) fn leave_calls_of(&mut self, agent_id: Option<&str>, reason: StopReason) {
         let is_theirs = |open: &OpenCall| open.agent_id.as_deref() == agent_id;
         if reason == StopReason::Interrupted {
-            return self.finish_untold(is_theirs, OpenCall::was_not_allowed);
+            // An interruption at a dialog is a refusal.
+            return self.finish_untold(is_theirs, |open| {
+                matches!(open.permission, Permission::Asked(_) | Permission::Refused)
+            });
         }
         for open in self.session.calls.open.iter_mut().filter(|open| is_theirs(open)) {
             open.abandoned_due.get_or_insert(self.cx.now + RESULT_GRACE);

@@ -24,6 +24,8 @@ const DECISION_LAG: f64 = 3.0;
 /// A reminder comes no sooner than this after its dialog opened, and no later than the next.
 const EARLIEST_REMINDER: f64 = 5.5;
 const LATEST_REMINDER: f64 = 15.0;
+/// A withheld request this close to the start of a wait is what the wait is for.
+const SAME_MOMENT: f64 = 1.0;
 /// A level's time is rounded down to this.
 const LEVEL_RESOLUTION: f64 = 0.001;
 
@@ -55,12 +57,19 @@ impl Session {
         let fits = |open: &&OpenCall| {
             hint.about_call
                 && open.abandoned_due.is_none()
-                && matches!(open.permission, Permission::NotAsked | Permission::Asked(_))
+                && !matches!(
+                    open.permission,
+                    Permission::Answered | Permission::Granted | Permission::Refused
+                )
                 && (hint.reason == BlockReason::PermissionPrompt
                     || hint.reason == open.call.dialog.reason)
         };
-        let newest = self.calls.open.iter().rfind(fits)?;
-        self.calls.open.iter().filter(fits).find(|open| open.agent_id == newest.agent_id)
+        let is_withheld = |open: &&OpenCall| matches!(open.permission, Permission::Withheld(_));
+        let mut suspects = self.calls.open.iter().filter(fits);
+        suspects.clone().rfind(is_withheld).or_else(|| {
+            let newest = suspects.clone().next_back()?;
+            suspects.find(|open| open.agent_id == newest.agent_id)
+        })
     }
 }
 
@@ -88,8 +97,21 @@ impl Step<'_, '_> {
             Level::Busy | Level::Waiting(_) => {
                 self.session.turn.dismiss_idleness();
                 self.close_idle_block();
+                self.show_withheld_requests();
             }
             _ => {}
+        }
+    }
+
+    fn show_withheld_requests(&mut self) {
+        for index in 0..self.session.calls.open.len() {
+            if let Permission::Withheld(at) = self.session.calls.open[index].permission
+                && self.session.says_waiting()
+                && (self.origin.at - at).abs() < SAME_MOMENT
+            {
+                self.session.calls.open[index].permission = Permission::Asked(at);
+                self.open_permission_block(index);
+            }
         }
     }
 
@@ -104,7 +126,13 @@ impl Step<'_, '_> {
         let open = self.session.blocks.real();
         let over =
             open.filter(|block| at + LEVEL_RESOLUTION > block.opened_at || clock_went_back(block));
-        let over: Vec<_> = over.map(|block| block.event.seq).collect();
+        let (over, calls): (Vec<_>, Vec<_>) =
+            over.map(|block| (block.event.seq, block.call)).unzip();
+        for number in calls.into_iter().flatten().filter(|_| self.session.level == Level::Busy) {
+            if let Some(open) = self.session.calls.numbered(number) {
+                open.permission = Permission::Answered;
+            }
+        }
         let origin = Origin { source: Source::Status, at, ..Origin::default() };
         self.as_of(&origin).close_blocks(|block| over.contains(&block.event.seq));
     }

@@ -1,0 +1,251 @@
+//! One rule at a time, for what no recording shows.
+
+use echo_proto::{EventType, Outcome, SessionState};
+use serde_json::{Value, json};
+
+use super::World;
+
+impl World {
+    fn new() -> Self {
+        Self { now: 1000.0, ..Self::default() }
+    }
+
+    fn wait(&mut self, seconds: f64) {
+        self.advance(self.now + seconds);
+    }
+
+    fn send(&mut self, name: &str, mut payload: Value) {
+        self.wait(0.01);
+        (payload["hook_event_name"], payload["session_id"]) = (name.into(), "s".into());
+        self.hook(self.now, &payload.to_string());
+    }
+
+    /// A Bash call that gets as far as its dialog.
+    fn ask(&mut self, command: &str, agent_id: Option<&str>) {
+        self.send("PreToolUse", bash(command, agent_id));
+        let mut request = bash(command, agent_id);
+        request["tool_use_id"].take();
+        self.send("PermissionRequest", request);
+    }
+
+    fn level(&mut self, status: &str, waiting_for: Option<&str>) {
+        self.wait(0.01);
+        let file = json!({"sessionId": "s", "status": status, "waitingFor": waiting_for, "statusUpdatedAt": self.now * 1000.0});
+        self.status(&file.to_string());
+    }
+
+    fn remind(&mut self, kind: &str) {
+        self.send("Notification", json!({"notification_type": kind}));
+    }
+
+    fn state(&self) -> SessionState {
+        self.sessions["s"].status().state
+    }
+
+    fn open_blocks(&self) -> Vec<&str> {
+        self.sessions["s"].open_blocks().map(|block| block.summary.as_str()).collect()
+    }
+
+    fn count(&self, kind: EventType) -> usize {
+        self.of(kind).count()
+    }
+}
+
+fn bash(command: &str, agent_id: Option<&str>) -> Value {
+    let id = format!("{command} {agent_id:?}");
+    json!({"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": id, "agent_id": agent_id})
+}
+
+#[test]
+fn a_subagents_activity_never_clears_its_parents_block_nor_the_reverse() {
+    let mut world = World::new();
+    world.ask("make", None);
+    world.ask("make", Some("a"));
+    world.send("PostToolUse", bash("make", Some("a")));
+    world.send("SubagentStop", json!({"agent_id": "a", "agent_type": "Explore"}));
+    assert_eq!(
+        world.sessions["s"].open_blocks().map(|block| &block.agent_id).collect::<Vec<_>>(),
+        [&None]
+    );
+
+    world.ask("deploy", Some("b"));
+    world.send("Stop", json!({"background_tasks": []}));
+    assert_eq!(world.open_blocks(), ["Wants to run: deploy"]);
+}
+
+#[test]
+fn a_subagents_request_is_a_block_only_once_its_dialog_shows() {
+    let mut world = World::new();
+    world.level("busy", None);
+    world.ask("a build that the user's hook allows", Some("a"));
+    world.wait(60.0);
+    assert_eq!(world.state(), SessionState::Working);
+
+    world.ask("deploy", Some("b"));
+    world.level("waiting", Some("permission prompt"));
+    assert_eq!(world.open_blocks(), ["Wants to run: deploy"]);
+}
+
+#[test]
+fn esc_denies_a_call_at_its_dialog_and_interrupts_one_that_was_approved() {
+    let mut world = World::new();
+    world.ask("asked", None);
+    world.send("Interrupt", json!({}));
+    world.ask("approved", None);
+    world.level("busy", None);
+    world.send("Interrupt", json!({}));
+    let outcomes: Vec<_> =
+        world.of(EventType::ToolExecuted).filter_map(|call| call.outcome).collect();
+    assert_eq!(outcomes, [Outcome::Denied, Outcome::Interrupted]);
+}
+
+#[test]
+fn a_reminder_neither_doubles_a_block_nor_reopens_one() {
+    let mut world = World::new();
+    world.ask("make", None);
+    world.remind("permission_prompt");
+    world.level("busy", None);
+    world.wait(6.0);
+    world.remind("permission_prompt");
+    assert_eq!((world.count(EventType::AgentBlocked), world.state()), (1, SessionState::Working));
+}
+
+#[test]
+fn a_reminder_alone_opens_a_block_that_ends_when_the_agent_moves_on() {
+    let mut world = World::new();
+    for command in ["one", "two"] {
+        world.remind("permission_prompt");
+        assert_eq!(world.state(), SessionState::Blocked);
+        world.send("PostToolUse", bash(command, None));
+        assert_eq!(world.state(), SessionState::Working);
+    }
+}
+
+#[test]
+fn a_dialog_that_fires_no_hook_is_a_block_and_a_menu_is_not() {
+    let mut world = World::new();
+    world.send("PreToolUse", bash("curl", None));
+    world.level("waiting", Some("dialog open"));
+    world.wait(5.0);
+    assert_eq!(world.state(), SessionState::Working);
+
+    world.level("waiting", Some("sandbox request"));
+    world.wait(0.6);
+    assert_eq!(world.state(), SessionState::Blocked);
+    world.level("busy", None);
+    assert_eq!(world.state(), SessionState::Working);
+}
+
+#[test]
+fn a_request_that_comes_after_the_level_is_the_same_block() {
+    let mut world = World::new();
+    world.level("waiting", Some("permission prompt"));
+    world.wait(2.0);
+    world.ask("make", None);
+    assert_eq!(world.count(EventType::AgentBlocked), 1);
+    assert_eq!(world.open_blocks(), ["Wants to run: make"]);
+}
+
+#[test]
+fn an_old_level_does_not_close_a_new_block() {
+    let mut world = World::new();
+    let stale = json!({"sessionId": "s", "status": "busy", "statusUpdatedAt": world.now * 1000.0});
+    world.ask("make", None);
+    world.status(&stale.to_string());
+    assert_eq!(world.state(), SessionState::Blocked);
+}
+
+#[test]
+fn a_block_still_ends_after_the_clock_is_set_back() {
+    for end in [
+        |world: &mut World| world.level("busy", None),
+        |world: &mut World| world.send("Interrupt", json!({})),
+    ] {
+        let mut world = World::new();
+        world.ask("make", None);
+        world.level("waiting", Some("permission prompt"));
+        world.now -= 600.0;
+        end(&mut world);
+        assert_eq!(world.open_blocks(), [""; 0]);
+    }
+}
+
+#[test]
+fn background_tasks_keep_a_session_working_and_silence_the_idle_reminder() {
+    let mut world = World::new();
+    world.send("Stop", json!({"background_tasks": [{"id": "a", "status": "running"}]}));
+    world.remind("idle_prompt");
+    assert_eq!((world.state(), world.count(EventType::AgentBlocked)), (SessionState::Working, 0));
+
+    world.send("SubagentStop", json!({"agent_id": "a", "agent_type": "Explore"}));
+    world.remind("idle_prompt");
+    assert_eq!((world.state(), world.count(EventType::AgentBlocked)), (SessionState::Idle, 1));
+}
+
+#[test]
+fn a_late_event_never_revives_a_session_but_a_resume_does() {
+    let mut world = World::new();
+    world.send("SessionEnd", json!({"reason": "other"}));
+    world.ask("make", None);
+    world.send("PostToolUse", bash("make", None));
+    world.remind("permission_prompt");
+    world.level("busy", None);
+    assert_eq!((world.state(), world.count(EventType::AgentBlocked)), (SessionState::Ended, 0));
+    assert_eq!(world.count(EventType::ToolExecuted), 1);
+
+    world.send("SessionStart", json!({"source": "resume"}));
+    assert_eq!(world.state(), SessionState::Idle);
+}
+
+#[test]
+fn a_session_with_no_pid_expires_later_if_blocked_and_returns_when_it_speaks() {
+    let mut world = World::new();
+    world.ask("make", None);
+    world.sessions.get_mut("s").unwrap().process = None;
+    world.wait(23.0 * 3600.0);
+    assert_eq!(world.state(), SessionState::Blocked);
+    world.wait(2.0 * 3600.0);
+    assert_eq!(world.of(EventType::SessionEnd).next().unwrap().reason.as_deref(), Some("expired"));
+
+    world.send("PostToolUse", bash("test", None));
+    assert_eq!(world.state(), SessionState::Working);
+}
+
+#[test]
+fn a_message_is_counted_once_and_its_last_figure_is_right() {
+    let mut world = World::new();
+    for (line, (id, tokens)) in [("a", 9), ("a", 9), ("b", 5), ("a", 159)].into_iter().enumerate() {
+        let message = json!({"id": id, "usage": {"input_tokens": 10, "output_tokens": tokens}});
+        world.transcript(
+            &json!({"type": "assistant", "sessionId": "s", "uuid": line, "message": message})
+                .to_string(),
+        );
+    }
+    let usage = world.sessions["s"].status().usage;
+    assert_eq!((usage.input_tokens, usage.output_tokens), (20, 164));
+}
+
+#[test]
+fn the_interruption_marker_counts_only_when_it_is_the_whole_text() {
+    let mut world = World::new();
+    let say =
+        |text| json!({"type": "user", "sessionId": "s", "message": {"content": text}}).to_string();
+    world.transcript(&say("why do I see [Request interrupted by user] here?"));
+    assert_eq!(world.state(), SessionState::Working);
+    world.transcript(&say("[Request interrupted by user]"));
+    assert_eq!(world.state(), SessionState::Idle);
+}
+
+#[test]
+fn a_sessions_state_stays_small_however_much_is_left_open() {
+    let mut world = World::new();
+    let size_after = |world: &mut World, calls: std::ops::Range<u32>| {
+        for call in calls {
+            world.ask(&format!("job {call}"), Some(&format!("agent {call}")));
+            world.send("SubagentStart", json!({"agent_id": format!("other {call}")}));
+        }
+        serde_json::to_string(&world.sessions).unwrap().len()
+    };
+    let (full, fuller) = (size_after(&mut world, 1000..1300), size_after(&mut world, 1300..1600));
+    assert!(fuller < full + full / 20, "{full} grew to {fuller}");
+}

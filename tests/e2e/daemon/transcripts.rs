@@ -1,0 +1,170 @@
+//! Transcripts: news is told once, and history never.
+
+use std::fs;
+
+use echo_proto::SessionState;
+use serde_json::json;
+
+use super::client::{FakeClient, append, call};
+use super::with;
+use crate::support::{Sandbox, strings};
+
+impl Sandbox {
+    /// Every message, once the one called `last` has come.
+    fn messages_through(&self, last: &str) -> Vec<String> {
+        crate::support::eventually(last, || {
+            let messages = self.events_of("agent_message");
+            let texts: Vec<String> =
+                strings(&messages, "text").into_iter().map(Into::into).collect();
+            texts.iter().any(|text| text == last).then_some(texts)
+        })
+    }
+}
+
+#[test]
+fn lines_that_arrive_in_pieces_in_a_new_folder_give_messages_calls_and_tokens() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let client = FakeClient::new(&sandbox, "s");
+    let thought = client.line(
+        "assistant",
+        json!([{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": " \n"}]),
+    );
+    let request =
+        with(client.saying("no"), json!({"type": "api-request-blob", "note": {"type": "user"}}));
+    let lines = [
+        client.saying("héllo"),
+        thought,
+        request,
+        client.calling("make"),
+        client.result_of("make"),
+        client.saying("done"),
+    ];
+    let text: String = lines.iter().map(|line| format!("{line}\r\n")).collect();
+    text.as_bytes().chunks(37).for_each(|piece| append(&client.transcript(), piece));
+
+    assert_eq!(sandbox.messages_through("done"), ["héllo", "done"]);
+    assert_eq!(sandbox.commands(), ["make"]);
+    let session = &sandbox.sessions()[0];
+    assert_eq!(
+        (session.usage.output_tokens, session.model.as_deref(), sandbox.health().rejected),
+        (28, Some("opus"), 0)
+    );
+}
+
+#[test]
+fn history_is_silent_and_what_was_written_while_away_is_caught_up() {
+    let sandbox = Sandbox::new();
+    let [client, dormant, newcomer] =
+        ["s", "dormant", "newcomer"].map(|id| FakeClient::new(&sandbox, id));
+    client.say("history");
+    client.write(&client.calling("begun in history"));
+    dormant.say("history");
+    let daemon = sandbox.daemon();
+    client.write(&client.result_of("begun in history"));
+    client.say("live");
+    sandbox.messages_through("live");
+    drop(daemon);
+
+    client.say("away");
+    newcomer.say("new while away");
+    let _daemon = sandbox.daemon();
+    assert_eq!(sandbox.messages_through("new while away"), ["live", "away", "new while away"]);
+    assert_eq!(sandbox.commands(), ["begun in history"]);
+    assert!(sandbox.sessions().iter().all(|session| session.session_id != "dormant"));
+}
+
+#[test]
+fn truncation_replacement_and_deletion_repeat_nothing_and_lose_nothing() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let client = FakeClient::new(&sandbox, "s");
+    let first = client.saying("first, and longer than what replaces it");
+    client.write(&first);
+    sandbox.await_events("agent_message", 1);
+    fs::write(client.transcript(), format!("{}\n", client.saying("truncated"))).unwrap();
+    sandbox.await_events("agent_message", 2);
+    fs::rename(
+        sandbox.write("draft", format!("{}\n{first}\n", client.saying("replaced"))),
+        client.transcript(),
+    )
+    .unwrap();
+    sandbox.await_events("agent_message", 3);
+    fs::remove_dir_all(&client.config_dir).unwrap();
+    client.say("recreated");
+    assert_eq!(sandbox.messages_through("recreated")[1..], ["truncated", "replaced", "recreated"]);
+    assert_eq!(sandbox.sessions()[0].usage.output_tokens, 28);
+}
+
+#[test]
+fn a_forks_copy_of_the_past_is_not_told_again_but_equal_words_are() {
+    let sandbox = Sandbox::new();
+    let [original, fork] = ["original", "fork"].map(|id| FakeClient::new(&sandbox, id));
+    let old = original.saying("from before Echo");
+    let _daemon = sandbox.daemon();
+    let told = original.saying("hello");
+    original.write(&told);
+    sandbox.messages_through("hello");
+    [old, told].into_iter().for_each(|line| fork.write(&with(line, json!({"sessionId": "fork"}))));
+    fork.say("hello");
+    fork.say("last");
+    assert_eq!(sandbox.messages_through("last"), ["hello", "hello", "last"]);
+}
+
+#[test]
+fn a_subagents_file_and_another_config_folder_are_followed() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let [mut client, mut neighbour] = ["s", "neighbour"].map(|id| FakeClient::new(&sandbox, id));
+    (client.config_dir, neighbour.config_dir) =
+        (sandbox.path("work-claude"), sandbox.path("work-claude"));
+    fs::create_dir(&client.config_dir).unwrap();
+    client.hook("SessionStart", json!({}));
+    let line =
+        with(client.saying("from a subagent"), json!({"isSidechain": true, "agentId": "a1"}));
+    append(
+        &client.transcript().with_extension("").join("subagents/agent-a1.jsonl"),
+        format!("{line}\n").as_bytes(),
+    );
+    assert_eq!(sandbox.await_events("agent_message", 1)[0]["agent_id"], "a1");
+    neighbour.set_status(json!({"status": "busy"}));
+    sandbox.await_state("neighbour", SessionState::Working);
+}
+
+#[test]
+fn a_backlog_of_hooks_and_lines_is_merged_in_the_order_that_it_happened() {
+    let sandbox = Sandbox::new();
+    drop(sandbox.daemon());
+    let client = FakeClient::new(&sandbox, "s");
+    let mut expected = Vec::new();
+    for command in (0..30).map(|number| format!("job {number}")) {
+        client.say(&command);
+        client.write(&client.calling(&command));
+        client.hook("PreToolUse", call(&command));
+        client.hook("PostToolUse", call(&command));
+        client.write(&client.result_of(&command));
+        expected.extend([command.clone(), format!("Running {command}"), format!("Ran {command}")]);
+    }
+    client.hook("SessionEnd", json!({}));
+    let _daemon = sandbox.daemon();
+    sandbox.await_state("s", SessionState::Ended);
+    let events = sandbox.events();
+    assert_eq!(strings(&events[1..events.len() - 1], "summary"), expected);
+}
+
+#[test]
+#[ignore = "needs unshare, as root or with user namespaces"]
+fn where_watches_run_out_files_are_polled() {
+    let sandbox = Sandbox::new();
+    let script = "echo 0 > /proc/sys/user/max_inotify_watches && exec echod";
+    let _daemon = sandbox
+        .await_daemon(sandbox.spawn("unshare", &["--user", "--map-root-user", "sh", "-c", script]));
+    let client = FakeClient::new(&sandbox, "s");
+    for text in ["found", "followed"] {
+        client.say(text);
+        sandbox.messages_through(text);
+    }
+    client.set_status(json!({"status": "waiting", "waitingFor": "permission prompt"}));
+    sandbox.await_state("s", SessionState::Blocked);
+    assert!(sandbox.health().warnings.concat().contains("max_user_watches"));
+}
