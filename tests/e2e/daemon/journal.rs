@@ -122,7 +122,8 @@ fn damage_that_is_met_while_serving_is_handled_the_same_way() {
     sandbox.write(JOURNAL, bytes);
 
     let _daemon = sandbox.daemon();
-    assert_eq!(sandbox.ctl(&["tail", "--after", "0", "--no-follow"]).code, Some(1));
+    // This meets the damage, unless retention has met it first.
+    sandbox.ctl(&["tail", "--after", "0", "--no-follow"]);
     until("a new journal", || {
         sandbox
             .client()

@@ -54,7 +54,7 @@ fn a_daemon_that_dies_mid_request_is_no_delivery() {
     fs::create_dir(sandbox.echo_home().dir()).unwrap();
     let dying = UnixListener::bind(sandbox.echo_home().socket()).unwrap();
     thread::scope(|scope| {
-        scope.spawn(|| BufReader::new(dying.accept().unwrap().0).lines().next());
+        scope.spawn(move || BufReader::new(dying.accept().unwrap().0).lines().next());
         sandbox.hook(&ran("s", "make"));
     });
     let _daemon = sandbox.daemon();
