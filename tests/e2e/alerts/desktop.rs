@@ -1,5 +1,7 @@
 //! A real notification server: dunst, under Xvfb, on a bus of its own.
 
+use nix::sys::signal::Signal;
+
 use super::{HOSTILE, payload, recorded, request, sandbox, verdict};
 use crate::support::{Running, Sandbox, eventually, until};
 
@@ -89,4 +91,27 @@ fn a_new_server_keeps_the_notification_that_reuses_our_id() {
     sandbox.hook(&payload("web", "Stop"));
     await_displayed(&sandbox, "1");
     assert_eq!(test(), "ok dunst");
+}
+
+#[test]
+#[ignore = "needs dunst, Xvfb and dbus-daemon"]
+fn a_withdrawal_that_timed_out_is_made_up_for() {
+    let mut sandbox = sandbox("");
+    let _session = start_session(&mut sandbox);
+    let dunst = start_dunst(&sandbox);
+    let _daemon = sandbox.daemon();
+    sandbox.hook(&request("api", "make"));
+    await_displayed(&sandbox, "1");
+
+    dunst.signal(Signal::SIGSTOP);
+    sandbox.hook(&payload("api", "Stop"));
+    assert_eq!(recorded(&sandbox, 2)[1]["action"], "clear");
+    let warning = eventually("a warning", || sandbox.client().status().ok()?.daemon.warnings.pop());
+    assert!(warning.contains("the notification server timed out"), "{warning}");
+    dunst.signal(Signal::SIGCONT);
+
+    sandbox.hook(&request("web", "make"));
+    until("the next alert", || dunst.stdout().contains("web is waiting"));
+    sandbox.hook(&payload("web", "Stop"));
+    await_displayed(&sandbox, "0");
 }

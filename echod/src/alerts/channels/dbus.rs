@@ -32,11 +32,14 @@ pub(super) struct Desktop {
 }
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Shown {
     /// Who gave out the ids. To its successor they would mean other programs' notifications.
     server: String,
     /// By alert.
     ids: BTreeMap<u64, u32>,
+    /// To be withdrawn as soon as the server answers.
+    cleared: Vec<u32>,
 }
 
 impl Desktop {
@@ -54,10 +57,10 @@ impl Desktop {
         if !signal.interrupts() && !self.shown.ids.contains_key(&signal.id) {
             return None;
         }
-        let outcome = in_time(self.update(signal)).await;
         if signal.action == Action::Clear {
-            self.shown.ids.remove(&signal.id);
+            self.shown.cleared.extend(self.shown.ids.remove(&signal.id));
         }
+        let outcome = in_time(self.update(signal)).await;
         if outcome.is_err() || self.shown.ids.is_empty() {
             self.bus = None;
         }
@@ -69,20 +72,20 @@ impl Desktop {
 
     async fn update(&mut self, signal: &Signal) -> Outcome {
         let (bus, name) = self.connect().await?;
-        let shown = self.shown.ids.get(&signal.id).copied();
-        match (signal.action, shown) {
+        while let Some(id) = self.shown.cleared.last() {
             // An error here means that the user has dismissed it already.
-            (Action::Clear, Some(id)) => drop(call(&bus, "CloseNotification", &id).await),
-            (Action::Clear | Action::Shrink, None) => {}
-            _ => {
-                let id = match notify(&bus, signal, shown.unwrap_or(0)).await {
-                    Err(_) if shown.is_some() => notify(&bus, signal, 0).await,
-                    posted => posted,
-                };
-                let id = id.map_err(|error| Trouble::Failed(format!("{name} refused: {error}")))?;
-                if signal.lasts() {
-                    self.shown.ids.insert(signal.id, id);
-                }
+            let _ = call(&bus, "CloseNotification", id).await;
+            self.shown.cleared.pop();
+        }
+        let shown = self.shown.ids.get(&signal.id).copied();
+        if signal.interrupts() || shown.is_some() {
+            let id = match notify(&bus, signal, shown.unwrap_or(0)).await {
+                Err(_) if shown.is_some() => notify(&bus, signal, 0).await,
+                posted => posted,
+            };
+            let id = id.map_err(|error| Trouble::Failed(format!("{name} refused: {error}")))?;
+            if signal.lasts() {
+                self.shown.ids.insert(signal.id, id);
             }
         }
         Ok(name)
@@ -102,7 +105,7 @@ impl Desktop {
         let owner = reply.header().sender().map(ToString::to_string).unwrap_or_default();
         let server = format!("{} {owner}", bus.server_guid());
         if self.shown.server != server {
-            self.shown = Shown { server, ids: BTreeMap::new() };
+            self.shown = Shown { server, ..Shown::default() };
         }
         let about = reply.body().deserialize::<(String, String, String, String)>();
         self.bus = Some(bus.clone());
