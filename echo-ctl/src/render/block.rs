@@ -11,7 +11,7 @@ use super::{Line, Names};
 const INDENT: &str = "  ";
 const TAB: &str = "    ";
 
-/// The whole command, diff, plan or questions.
+/// The whole command, diff, plan or questions; or nothing, if the summary quotes all of it.
 pub(crate) fn content(block: &Event) -> Vec<Line> {
     let questions = questions(block);
     if !questions.is_empty() {
@@ -20,6 +20,7 @@ pub(crate) fn content(block: &Event) -> Vec<Line> {
     }
     let input = || block.tool_input.as_ref().map(|input| format!("{input:#}"));
     let text = block.detail.clone().or_else(input).or_else(|| block.message.clone());
+    let text = text.filter(|text| !block.summary.ends_with(&format!(" {text}")));
     let is_command = block.tool_input.as_ref().is_some_and(|input| input.get("command").is_some());
     let may_be_diff = block.block_reason == Some(BlockReason::PermissionPrompt) && !is_command;
     paragraph(&text.unwrap_or_default(), |line| match line.chars().next() {
@@ -43,7 +44,9 @@ pub(crate) fn questions(block: &Event) -> Vec<Question> {
 pub(crate) fn question(question: &Question) -> Vec<Line> {
     let mut lines = paragraph(&question.text, |_| STRONG);
     lines.extend(options(question).map(indented));
-    lines.extend(question.multi_select.then(|| indented(Line::new(FAINT, "Choose any number."))));
+    lines.extend(
+        question.multi_select.then(|| indented(Line::new(FAINT, "Several may be chosen."))),
+    );
     lines
 }
 

@@ -81,7 +81,7 @@ pub(crate) fn describe(event: &Event) -> Line {
 fn look(event: &Event) -> (&'static str, Style, Style) {
     match event.kind {
         EventType::SessionStart | EventType::SessionEnd => ("session", FAINT, FAINT),
-        EventType::PromptSubmitted => ("prompt", USER, STRONG),
+        EventType::PromptSubmitted => ("you", USER, STRONG),
         EventType::ToolStarted => ("tool", FAINT, FAINT),
         EventType::ToolExecuted => match event.outcome {
             Some(Outcome::Failed) => ("failed", BAD, PLAIN),

@@ -56,7 +56,7 @@ fn it_copes_with_a_restart_a_resize_and_hostile_text() {
     let _daemon = sandbox.daemon();
     Agent::start(&sandbox, "s1", "api").block(HOSTILE);
     tmux.await_text(&pane, r"a\u001b[2J\u001b]0;x\u0007\r\u007f\u009b\u202e\u2028z");
-    assert!(!tmux.await_text(&pane, "prompt   ").contains("Reconnecting"));
+    assert!(!tmux.await_text(&pane, "you      Prompt: Begin").contains("Reconnecting"));
 
     tmux.run(&["resize-window", "-t", &pane, "-x", "20", "-y", "5"]);
     tmux.await_text(&pane, "Too small");

@@ -162,7 +162,7 @@ impl App {
     fn act_on_selected_block(&mut self, key: KeyCode) -> Result<(), &'static str> {
         let cursor = self.board.cursor().filter(|cursor| cursor.is_selected);
         let cursor = cursor.filter(|_| self.viewport.detail_height > 0);
-        let row = cursor.ok_or("No block is selected. Press tab, and read it first.")?.row;
+        let row = cursor.ok_or("No block is selected. Select one, and read it first.")?.row;
         let (block, id) = row.block.zip(row.block_id()).ok_or("This session is not blocked.")?;
         let (block_id, questions) = (id.to_owned(), block::questions(block));
         match key {

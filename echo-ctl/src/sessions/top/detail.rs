@@ -35,11 +35,11 @@ pub(super) fn request(cursor: Cursor<'_>, prompt: Option<&Prompt>) -> Vec<Line> 
         lines.extend(block::question(question));
         return lines;
     }
-    if block::questions(blocked).is_empty() {
-        lines.extend([Line::new(STRONG, row.summary()), Line::default()]);
-    }
-    lines.extend(block::content(blocked));
-    lines.extend(facts.into_iter().flat_map(|facts| [Line::default(), facts]));
+    let summary = block::questions(blocked).is_empty().then(|| Line::new(STRONG, row.summary()));
+    let mut paragraphs =
+        vec![Vec::from_iter(summary), block::content(blocked), Vec::from_iter(facts)];
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    lines.extend(paragraphs.join(&Line::default()));
     lines
 }
 
