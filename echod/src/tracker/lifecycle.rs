@@ -146,6 +146,8 @@ impl Step<'_, '_> {
     }
 
     pub(super) fn start(&mut self, start: Start) {
+        // A protocol agent gives its name only here, and this need not be its first message.
+        self.session.agent.clone_from(&self.origin.agent);
         if start.reason == "fork" {
             self.session.life.forked_at.get_or_insert(self.origin.at);
         }
