@@ -54,21 +54,27 @@ pub(super) fn response(mut data: Fields, marks: Marks) -> Result<CallResult, &'s
     };
     let result =
         data.take("result").or_else(|| parts(&mut data)).or_else(|| data.take("resultDisplay"));
-    let exit_code = [&reported["details"], result.as_ref().unwrap_or(&Value::Null)]
-        .iter()
-        .find_map(|value| value["exit_code"].as_i64());
+    let exit_code = data.get("exit_code").and_then(Value::as_i64).or_else(|| {
+        let holders = [&reported["details"], result.as_ref().unwrap_or(&Value::Null)];
+        holders.iter().find_map(|value| value["exit_code"].as_i64())
+    });
+    // An export wraps what a failed tool printed in an error, as the protocol requires.
+    let output = match reported["details"].get("tool_output") {
+        Some(output) => Some(output.clone()).filter(|output| !output.is_null()),
+        None => error.or(result),
+    };
     Ok(CallResult {
         id: Some(id),
         correlation_id: data.label("correlation_id"),
         outcome: Some(outcome),
-        output: error.or(result),
+        output,
         exit_code,
         duration_ms: data.count("execution_time_ms"),
         call: request(data, marks).ok(),
     })
 }
 
-fn call_id(data: &Fields) -> Result<String, &'static str> {
+pub(super) fn call_id(data: &Fields) -> Result<String, &'static str> {
     ["call_id", "callId", "correlation_id"]
         .iter()
         .find_map(|key| data.label(key))

@@ -22,19 +22,26 @@ pub(crate) use stream::{Piece, Streams};
 const UNNAMED_AGENT: &str = "agent";
 
 /// Types that we know, and that say nothing about a session's state.
-const UNEVENTFUL: [&str; 9] = [
+const UNEVENTFUL: [&str; 8] = [
     "ack",
     "backpressure_alert",
     "flow_control",
     "handshake_request",
     "session_closed",
     "session_confirmation",
-    "status_update",
     "tool_approval",
     "tool_confirmation_response",
 ];
 
-/// One message, understood.
+/// One line, understood.
+#[derive(Debug)]
+pub(crate) enum Incoming {
+    Message(Box<Message>),
+    /// Echo's own addition: it belongs to no session, and only asks for an acknowledgement.
+    Sync(Address),
+}
+
+/// A message about a session.
 #[derive(Debug)]
 pub(crate) struct Message {
     pub(crate) observation: Observation,
@@ -46,14 +53,19 @@ pub(crate) struct Message {
     pub(crate) identity: Option<u64>,
     /// The id of the call that it asks about.
     pub(crate) confirmation: Option<String>,
+    /// How many messages the agent says that it had to drop.
+    pub(crate) dropped: Option<u64>,
     pub(crate) is_heartbeat: bool,
     /// It is stored, but deserves an error all the same.
     pub(crate) complaint: Option<Fault>,
 }
 
-pub(crate) fn read(mut envelope: Fields, marks: Marks, now: f64) -> Result<Message, Fault> {
+pub(crate) fn read(mut envelope: Fields, marks: Marks, now: f64) -> Result<Incoming, Fault> {
     let address = Address::of(&envelope);
     let kind = envelope.label("type").ok_or_else(|| address.missing("type"))?;
+    if kind == "sync" {
+        return Ok(Incoming::Sync(address));
+    }
     let session_id = address.session_id().ok_or_else(|| address.missing("session_id"))?;
     let claimed_at = envelope.time("timestamp").map(|at| at.clamp(0.0, now));
     let wants_ack = envelope
@@ -69,6 +81,7 @@ pub(crate) fn read(mut envelope: Fields, marks: Marks, now: f64) -> Result<Messa
     let mut origin = Origin {
         session_id: session_id.to_owned(),
         agent: UNNAMED_AGENT.into(),
+        agent_id: data.label("subagent_id"),
         source: Source::Protocol,
         at: now,
         claimed_at,
@@ -76,6 +89,8 @@ pub(crate) fn read(mut envelope: Fields, marks: Marks, now: f64) -> Result<Messa
         ..Origin::default()
     };
     let piece = Piece::read(&kind, &mut data, &mut origin);
+    let reports_loss = kind == "status_update" && data.str("status") == Some("messages_dropped");
+    let dropped = data.count("lost").filter(|_| reports_loss);
     let mut complaint = None;
     let fact = match whole {
         Some(payload) => {
@@ -90,20 +105,21 @@ pub(crate) fn read(mut envelope: Fields, marks: Marks, now: f64) -> Result<Messa
     };
     let observation = Observation { origin, facts: fact.into_iter().collect() };
     let is_heartbeat = kind == "heartbeat";
-    Ok(Message {
+    Ok(Incoming::Message(Box::new(Message {
         observation,
         piece,
         address,
         wants_ack,
         identity,
         confirmation,
+        dropped,
         is_heartbeat,
         complaint,
-    })
+    })))
 }
 
 fn is_known(kind: &str) -> bool {
-    const EVENTFUL: [&str; 12] = [
+    const EVENTFUL: [&str; 13] = [
         "error",
         "heartbeat",
         "interrupt",
@@ -111,6 +127,7 @@ fn is_known(kind: &str) -> bool {
         "session_end",
         "session_start",
         "session_state",
+        "status_update",
         "tool_call_confirmation",
         "tool_call_request",
         "tool_call_response",
@@ -122,7 +139,6 @@ fn is_known(kind: &str) -> bool {
 
 /// The error names a field that is missing.
 fn fact(kind: &str, mut data: Fields, origin: &mut Origin) -> Result<Option<Fact>, &'static str> {
-    let ended = |reason| Fact::TurnEnded(TurnEnd { reason: Some(reason), ..TurnEnd::default() });
     Ok(Some(match kind {
         "tool_call_request" => Fact::CallStarted(calls::request(data, origin.marks)?),
         "tool_call_confirmation" => Fact::PermissionAsked(calls::confirmation(data, origin.marks)?),
@@ -130,7 +146,7 @@ fn fact(kind: &str, mut data: Fields, origin: &mut Origin) -> Result<Option<Fact
         "user_input" => {
             Fact::Prompt(Some(data.take("content").map(into_text).ok_or("data.content")?))
         }
-        "interrupt" => ended(StopReason::Interrupted),
+        "interrupt" => turn_end(StopReason::Interrupted, data),
         "error" => Fact::Failure(Failure {
             code: data.label("error_code"),
             message: data
@@ -149,21 +165,39 @@ fn fact(kind: &str, mut data: Fields, origin: &mut Origin) -> Result<Option<Fact
         "session_state" => match data.str("status") {
             Some("running") => Fact::Working,
             Some("paused") => Fact::Paused,
-            Some("completed" | "idle") => ended(StopReason::EndTurn),
-            Some("interrupted") => ended(StopReason::Interrupted),
-            Some("failed") => ended(StopReason::Error),
+            Some("completed" | "idle") => turn_end(StopReason::EndTurn, data),
+            Some("interrupted") => turn_end(StopReason::Interrupted, data),
+            Some("failed") => turn_end(StopReason::Error, data),
             _ => Fact::Alive,
         },
         "model_switch" => {
             origin.model = data.label("model_id");
             Fact::Alive
         }
-        "heartbeat" | "tool_execution_status" => Fact::Alive,
+        // The agent has stopped waiting, as when its user answered in its own terminal.
+        "status_update" | "tool_execution_status" => match data.str("status") {
+            Some("in_progress" | reply::CONFIRMATION_CLOSED) => {
+                calls::call_id(&data).map_or(Fact::Alive, Fact::CallProceeded)
+            }
+            _ => Fact::Alive,
+        },
+        "heartbeat" => Fact::Alive,
         _ => return Ok(None),
     }))
 }
 
+fn turn_end(reason: StopReason, mut data: Fields) -> Fact {
+    Fact::TurnEnded(TurnEnd {
+        reason: Some(reason),
+        message: data.take_text("message"),
+        background_tasks: data.count("background_tasks").or(Some(0)),
+        failure: None,
+    })
+}
+
 fn start(mut data: Fields, origin: &mut Origin) -> Start {
+    let is_ours = |reason: &String| ["resume", "clear", "fork", "discovered"].contains(&&**reason);
+    let reason = data.label("reason").filter(is_ours).unwrap_or_else(|| "startup".into());
     let metadata = data.take("metadata");
     data.fill_from(metadata.clone().map(Fields::from).unwrap_or_default());
     if let Some(name) = data.label("agent").or_else(|| data.label("session_type")) {
@@ -175,7 +209,7 @@ fn start(mut data: Fields, origin: &mut Origin) -> Start {
         process.pid = pid.try_into().ok()?;
         Some(process)
     });
-    Start { reason: "startup".into(), parent_session_id: data.label("parent_session_id"), metadata }
+    Start { reason, parent_session_id: data.label("parent_session_id"), metadata }
 }
 
 /// Tool messages go by their call's id instead, and two deltas may rightly be the same.

@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 use crate::adapters::Ruling;
 use crate::intake::Fields;
 
+/// The `status` by which either side says that a confirmation no longer awaits Echo's answer.
+pub(super) const CONFIRMATION_CLOSED: &str = "confirmation_closed";
+
 /// What a reply repeats of the message that it answers.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Address {
@@ -72,6 +75,11 @@ impl Address {
             ruling.message.as_deref().unwrap_or(if confirmed { "Approved" } else { "Denied" });
         let data = json!({"call_id": call_id, "confirmed": confirmed, "message": message});
         self.reply("tool_confirmation_response", data, now)
+    }
+
+    /// Not a denial: the agent may well have been given leave elsewhere.
+    pub(crate) fn no_decision(&self, call_id: &str, now: f64) -> Value {
+        self.reply("status_update", json!({"status": CONFIRMATION_CLOSED, "call_id": call_id}), now)
     }
 
     fn reply(&self, kind: &str, data: Value, now: f64) -> Value {

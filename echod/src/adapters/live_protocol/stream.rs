@@ -32,7 +32,15 @@ pub(crate) enum Piece {
     BlockStart { block: String, is_text: bool, text: String },
     Text { block: String, text: String },
     BlockStop,
-    Stop { ends_turn: bool },
+    Stop { then: Sequel },
+}
+
+/// What follows a message.
+#[derive(Debug)]
+pub(crate) enum Sequel {
+    Unknown,
+    MoreWork,
+    EndOfTurn,
 }
 
 impl Piece {
@@ -64,7 +72,14 @@ impl Piece {
                 Self::Text { block, text: text.filter(|_| is_text)? }
             }
             "content_block_stop" => Self::BlockStop,
-            "message_stop" => Self::Stop { ends_turn: data.str("stop_reason") == Some("end_turn") },
+            "message_stop" => Self::Stop {
+                then: match data.str("stop_reason") {
+                    _ if origin.agent_id.is_some() => Sequel::MoreWork,
+                    Some("tool_use") => Sequel::MoreWork,
+                    Some("end_turn") => Sequel::EndOfTurn,
+                    _ => Sequel::Unknown,
+                },
+            },
             _ => return None,
         })
     }
@@ -75,6 +90,8 @@ impl Piece {
             && let Some(mut verbatim) = intake::parse_verbatim(line)
         {
             let inner = verbatim.take_fields("data");
+            verbatim.fill_from(inner);
+            let inner = verbatim.take_fields("value");
             verbatim.fill_from(inner);
             if let Some(Self::Text { text: original, .. }) =
                 Self::read("content_block_delta", &mut verbatim, &mut Origin::default())
@@ -128,8 +145,9 @@ impl Streams {
             }
             Piece::BlockStart { block, is_text, text } => {
                 let message = self.message(origin, redactor, &mut told);
+                let is_not_ours = message.is_not_ours;
                 let block = message.block(block, redactor, &mut told);
-                block.is_not_text = !is_text;
+                block.is_not_text = is_not_ours || !is_text;
                 block.push(&text);
             }
             Piece::Text { block, text } => {
@@ -147,10 +165,14 @@ impl Streams {
                     .into_iter()
                     .flat_map(|message| message.pass_on(redactor, true)),
             ),
-            Piece::Stop { ends_turn } => {
+            Piece::Stop { then } => {
                 told = self.finish(session, redactor);
                 let end = TurnEnd { reason: Some(StopReason::EndTurn), ..TurnEnd::default() };
-                told.push(fact(if ends_turn { Fact::TurnEnded(end) } else { Fact::Paused }));
+                told.push(fact(match then {
+                    Sequel::Unknown => Fact::Paused,
+                    Sequel::MoreWork => Fact::Working,
+                    Sequel::EndOfTurn => Fact::TurnEnded(end),
+                }));
             }
         }
         told
