@@ -1,8 +1,9 @@
 //! The blocking client.
 
+use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use crate::connection::Connection;
+use crate::connection::{self, Connection};
 use crate::wire::{Decided, Reply, Request, StatusQuery, Verdict};
 use crate::{Error, Filter, Home, Status, Subscription};
 
@@ -65,6 +66,11 @@ impl Client {
     /// Sends any request that has a single reply.
     pub fn request(&self, request: Request) -> Result<Reply, Error> {
         self.open(request)?.expect(|reply| (!matches!(reply, Reply::Unknown)).then_some(reply))
+    }
+
+    /// A bare connection to the socket, whose reads and writes give up after the timeout.
+    pub fn connect(&self) -> Result<UnixStream, Error> {
+        connection::connect(&self.home, self.timeout)
     }
 
     fn open(&self, request: Request) -> Result<Connection, Error> {

@@ -1,13 +1,29 @@
-//! Read what your coding agents are doing, from the Echo daemon.
+//! Read what your coding agents are doing from the Echo daemon, or report to it from an agent of
+//! your own with [`agent`].
 //!
-//! ```no_run
+//! ```standalone_crate
+//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctest/scratch.rs"));
 //! use echo_proto::{Client, EventType, Filter};
 //!
-//! let blocks = Filter::new().types([EventType::AgentBlocked]);
-//! for event in Client::from_env()?.subscribe(blocks)? {
-//!     println!("{}", event?.summary);
+//! # fn main() -> Result<(), echo_proto::Error> {
+//! # in_scratch_home();
+//! let client = Client::from_env()?;
+//! for session in client.status()?.sessions {
+//!     println!("{} is {}: {}", session.agent, session.state, session.summary);
 //! }
-//! # Ok::<(), echo_proto::Error>(())
+//!
+//! // The stored blocks, then each new one. This reads on across the daemon's restarts.
+//! let blocks = Filter::new().after(0).types([EventType::AgentBlocked]);
+//! let mut events = client.subscribe(blocks.clone())?;
+//! if let Some(event) = events.next().transpose()? {
+//!     assert_eq!(event.summary, "Wants to run: make install");
+//! }
+//!
+//! // Store the cursor, and your program's next run sees nothing twice.
+//! let cursor = events.cursor().clone();
+//! assert_eq!(client.subscribe(blocks.resume(cursor).no_follow())?.count(), 0);
+//! # Ok(())
+//! # }
 //! ```
 //!
 //! Everything blocks; there is no async runtime. Later releases add fields and variants, and
@@ -15,6 +31,7 @@
 
 #![warn(missing_docs)]
 
+pub mod agent;
 mod client;
 mod connection;
 mod error;

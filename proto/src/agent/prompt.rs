@@ -1,0 +1,56 @@
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+/// What the user is shown by [`Emitter::confirm`](super::Emitter::confirm).
+#[derive(Debug, Clone)]
+pub struct Prompt {
+    pub(super) details: Value,
+    pub(super) timeout: Option<Duration>,
+}
+
+impl Prompt {
+    /// Asks leave to run a command.
+    pub fn command(title: &str, command: &str) -> Self {
+        Self::of(json!({"type": "exec", "title": title, "command": command}))
+    }
+
+    /// Asks leave to change a file.
+    pub fn edit(title: &str, path: &str, diff: &str) -> Self {
+        Self::of(json!({"type": "edit", "title": title, "filePath": path, "fileDiff": diff}))
+    }
+
+    /// Asks for a plan to be approved.
+    pub fn plan(title: &str, plan: &str) -> Self {
+        Self::of(json!({"type": "plan", "title": title, "plan": plan}))
+    }
+
+    /// Asks leave for anything else.
+    pub fn info(title: &str, text: &str) -> Self {
+        Self::of(json!({"type": "info", "title": title, "prompt": text}))
+    }
+
+    /// Withdraws the question after this long. Otherwise it stands until it is answered.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    fn of(details: Value) -> Self {
+        Self { details, timeout: None }
+    }
+}
+
+/// How a confirmation ended. Only [`Approved`](Self::Approved) is leave to go ahead.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use = "a call that was not approved must not run"]
+#[non_exhaustive]
+pub enum Answer {
+    /// The user approved.
+    Approved,
+    /// The user refused, with these words.
+    Denied(String),
+    /// Nobody decided: the time ran out, the block ended otherwise, or the daemon is absent, went
+    /// away or stopped answering. Ask again, ask in your own terminal, or give up.
+    Unanswered,
+}

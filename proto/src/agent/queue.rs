@@ -1,0 +1,217 @@
+//! What has yet to be acknowledged, and what the daemon's replies mean for it. No I/O.
+
+use std::collections::{HashMap, VecDeque};
+
+use serde_json::{Value, json};
+
+use super::Answer;
+use super::session::unique_id;
+
+/// Past this much that is unacknowledged, new messages are dropped and counted.
+const MAX_QUEUED_BYTES: usize = 64 << 20;
+/// What the protocol lets a sender assume until it is told otherwise.
+const FIRST_CREDIT: u64 = 10;
+
+/// Whether a message may be sent again when a connection breaks before its acknowledgement.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Resend {
+    /// The daemon stores it once.
+    Safely,
+    /// The daemon could not tell it from a new one.
+    Never,
+}
+
+#[derive(Debug)]
+struct Entry {
+    number: u64,
+    line: String,
+    resend: Resend,
+    /// It only asks for an acknowledgement.
+    is_sync: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Queue {
+    session_id: String,
+    /// Begins every correlation id, by which the daemon knows a resend.
+    prefix: String,
+    numbered: u64,
+    entries: VecDeque<Entry>,
+    /// How many of the entries have been sent on this connection.
+    sent: usize,
+    bytes: usize,
+    credit: u64,
+    pub(super) dropped: u64,
+    dropped_and_told: u64,
+    /// The confirmations that callers wait on, by number: each one's call, and its end.
+    questions: HashMap<u64, (String, Option<Answer>)>,
+}
+
+impl Queue {
+    pub(super) fn new(session_id: String) -> Self {
+        Self { session_id, prefix: unique_id() + "-", credit: FIRST_CREDIT, ..Self::default() }
+    }
+
+    /// Returns the message's number, unless it was dropped.
+    pub(super) fn push(&mut self, kind: &str, fields: Value, resend: Resend) -> Option<u64> {
+        if self.bytes >= MAX_QUEUED_BYTES && kind != "session_end" {
+            self.dropped += 1;
+            return None;
+        }
+        self.tell_of_losses();
+        self.append(kind, fields, resend)
+    }
+
+    /// Returns a number that is acknowledged once everything so far is stored.
+    pub(super) fn sync(&mut self) -> u64 {
+        self.tell_of_losses();
+        match self.entries.back() {
+            Some(last) if last.is_sync => last.number,
+            _ => self.append("sync", json!({}), Resend::Safely).unwrap_or(self.numbered),
+        }
+    }
+
+    pub(super) fn is_acknowledged(&self, number: u64) -> bool {
+        self.entries.front().is_none_or(|oldest| oldest.number > number)
+    }
+
+    pub(super) fn unacknowledged(&self) -> u64 {
+        self.entries.iter().filter(|entry| !entry.is_sync).count() as u64
+    }
+
+    pub(super) fn ask(&mut self, call_id: &str, data: Value) -> Option<u64> {
+        let number = self.push("tool_call_confirmation", json!({"data": data}), Resend::Safely)?;
+        self.questions.insert(number, (call_id.to_owned(), None));
+        Some(number)
+    }
+
+    pub(super) fn is_answered(&self, question: u64) -> bool {
+        self.questions.get(&question).is_none_or(|(_, answer)| answer.is_some())
+    }
+
+    /// Ends the wait. A question that nobody waits on must not stay, or come to be, a block.
+    pub(super) fn take_answer(&mut self, question: u64) -> Answer {
+        let Some((call_id, answer)) = self.questions.remove(&question) else {
+            return Answer::Unanswered;
+        };
+        match self.forget(question) {
+            Some(index) if index >= self.sent => {}
+            forgotten => {
+                self.sent -= usize::from(forgotten.is_some());
+                if answer.is_none() {
+                    let data = json!({"status": "confirmation_closed", "call_id": call_id});
+                    self.append("status_update", json!({"data": data}), Resend::Safely);
+                }
+            }
+        }
+        answer.unwrap_or(Answer::Unanswered)
+    }
+
+    pub(super) fn has_lines_to_send(&self) -> bool {
+        self.entries.get(self.sent).is_some_and(|next| next.is_sync || self.credit > 0)
+    }
+
+    /// As many lines as the credit allows.
+    pub(super) fn lines_to_send(&mut self) -> String {
+        let mut lines = String::new();
+        while self.has_lines_to_send() {
+            let entry = &self.entries[self.sent];
+            lines += &entry.line;
+            self.credit -= u64::from(!entry.is_sync);
+            self.sent += 1;
+        }
+        lines
+    }
+
+    pub(super) fn hear(&mut self, reply: &Value) {
+        let data = &reply["data"];
+        let id = reply["correlation_id"].as_str().and_then(|id| id.strip_prefix(&self.prefix));
+        let number = id.and_then(|number| number.parse().ok());
+        match (reply["type"].as_str().unwrap_or_default(), number) {
+            ("flow_control", _) => self.credit = data["available_capacity"].as_u64().unwrap_or(0),
+            ("ack", Some(number)) => self.acknowledge(number),
+            ("error", Some(number)) => {
+                self.dropped += 1;
+                // The daemon has counted it, and might refuse our report of it too.
+                self.dropped_and_told += 1;
+                self.acknowledge(number);
+                self.answer(number, Answer::Unanswered);
+            }
+            ("tool_confirmation_response", Some(number)) if data["confirmed"] == true => {
+                self.answer(number, Answer::Approved);
+            }
+            ("tool_confirmation_response", Some(number)) => {
+                let message = data["message"].as_str().unwrap_or_default();
+                self.answer(number, Answer::Denied(message.to_owned()));
+            }
+            ("status_update", Some(number)) if data["status"] == "confirmation_closed" => {
+                self.answer(number, Answer::Unanswered);
+            }
+            _ => {}
+        }
+    }
+
+    /// The connection broke, or could not be made.
+    pub(super) fn rewind(&mut self) {
+        let unsent = self.entries.split_off(std::mem::take(&mut self.sent));
+        let in_doubt = self.entries.len();
+        self.entries.retain(|entry| entry.resend == Resend::Safely);
+        self.dropped += (in_doubt - self.entries.len()) as u64;
+        self.entries.extend(unsent);
+        self.bytes = self.entries.iter().map(|entry| entry.line.len()).sum();
+        self.credit = FIRST_CREDIT;
+        for question in Vec::from_iter(self.questions.keys().copied()) {
+            self.answer(question, Answer::Unanswered);
+            self.forget(question);
+        }
+    }
+
+    fn append(&mut self, kind: &str, mut message: Value, resend: Resend) -> Option<u64> {
+        self.numbered += 1;
+        let number = self.numbered;
+        message["type"] = kind.into();
+        message["timestamp"] = format!("{:.3}", jiff::Timestamp::now()).into();
+        message["session_id"] = self.session_id.as_str().into();
+        if resend == Resend::Safely {
+            message["correlation_id"] = format!("{}{number}", self.prefix).into();
+            message["ack_required"] = true.into();
+        }
+        let line = format!("{message}\n");
+        // The daemon would skip it, and could not say which message it had skipped.
+        if line.len() > crate::wire::MAX_INPUT_BYTES {
+            self.dropped += 1;
+            return None;
+        }
+        self.bytes += line.len();
+        self.entries.push_back(Entry { number, line, resend, is_sync: kind == "sync" });
+        Some(number)
+    }
+
+    fn tell_of_losses(&mut self) {
+        let lost = self.dropped - std::mem::replace(&mut self.dropped_and_told, self.dropped);
+        if lost > 0 {
+            let data = json!({"status": "messages_dropped", "lost": lost});
+            self.append("status_update", json!({"data": data}), Resend::Safely);
+        }
+    }
+
+    /// An acknowledgement vouches for everything before it.
+    fn acknowledge(&mut self, number: u64) {
+        let count = self.entries.partition_point(|entry| entry.number <= number).min(self.sent);
+        self.bytes -= self.entries.drain(..count).map(|entry| entry.line.len()).sum::<usize>();
+        self.sent -= count;
+    }
+
+    fn answer(&mut self, question: u64, answer: Answer) {
+        if let Some((_, slot @ None)) = self.questions.get_mut(&question) {
+            *slot = Some(answer);
+        }
+    }
+
+    /// Removes an entry, and returns where it was.
+    fn forget(&mut self, number: u64) -> Option<usize> {
+        let index = self.entries.binary_search_by_key(&number, |entry| entry.number).ok()?;
+        self.bytes -= self.entries.remove(index)?.line.len();
+        Some(index)
+    }
+}
