@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use crate::{alert_test, sessions, setup};
+use crate::{alert_test, emit, sessions, setup};
 
 /// Tells you the moment a coding agent is waiting for you.
 #[derive(Debug, Parser)]
@@ -16,6 +16,7 @@ pub(crate) struct Cli {
 enum Command {
     #[command(flatten)]
     Sessions(sessions::Command),
+    Emit(emit::Args),
     #[command(flatten)]
     Setup(setup::Command),
     /// Send a test alert through every channel, and say how each fared
@@ -26,6 +27,7 @@ impl Cli {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         match self.command {
             Command::Sessions(command) => command.run(),
+            Command::Emit(args) => args.run(),
             Command::Setup(command) => command.run(),
             Command::AlertTest(args) => args.run(),
         }

@@ -2,6 +2,7 @@
 
 mod alert_test;
 mod cli;
+mod emit;
 mod exit;
 mod render;
 mod sessions;

@@ -4,7 +4,7 @@ mod decide;
 mod jump;
 mod status;
 mod tail;
-mod times;
+pub(crate) mod times;
 mod tmux;
 mod top;
 mod wait;

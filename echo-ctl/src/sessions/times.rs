@@ -6,7 +6,7 @@ use jiff::civil::{DateTime, Time};
 use jiff::{Span, SpanRelativeTo, Timestamp, ZonedDateTime};
 
 /// A bare number counts seconds.
-pub(super) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
     seconds().or_else(|| with_units(text)).ok_or("give a duration such as 30s, 500ms, 10m or 1h30m")
 }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
+use super::export::Export;
 use super::template::Template;
 use crate::render::Line;
 use crate::render::events::Log;
@@ -19,6 +20,7 @@ pub(super) trait Format {
 /// The value of `--format`.
 #[derive(Debug, Clone)]
 pub(super) enum Choice {
+    LiveProtocol,
     Template(Template),
 }
 
@@ -26,13 +28,17 @@ impl FromStr for Choice {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        text.parse().map(Self::Template)
+        match text {
+            "live-protocol" => Ok(Self::LiveProtocol),
+            _ => text.parse().map(Self::Template),
+        }
     }
 }
 
 impl Choice {
     pub(super) fn into_format(self) -> Box<dyn Format> {
         match self {
+            Self::LiveProtocol => Box::new(Export::default()),
             Self::Template(template) => Box::new(template),
         }
     }
@@ -50,6 +56,13 @@ impl Format for Json {
 impl Format for Log {
     fn lines(&mut self, json: &str, width: Option<usize>) -> Result<Vec<Line>> {
         Ok(self.entry(&parse(json)?, &Clock::system(), width))
+    }
+}
+
+impl Format for Export {
+    fn lines(&mut self, json: &str, _: Option<usize>) -> Result<Vec<Line>> {
+        let messages = self.messages(&parse(json)?);
+        Ok(messages.iter().map(|message| Line::plain(message.to_string())).collect())
     }
 }
 

@@ -1,5 +1,6 @@
 //! `echo-ctl tail`.
 
+mod export;
 mod format;
 mod template;
 mod vocabulary;
@@ -55,7 +56,7 @@ pub(crate) struct Args {
     /// Print each event as one line of JSON
     #[arg(long)]
     json: bool,
-    /// Print each event through a template, such as '{time} {summary}'
+    /// Print each event through a template, such as '{time} {summary}', or as live-protocol messages
     #[arg(long, value_name = "F", conflicts_with = "json", allow_hyphen_values = true)]
     format: Option<format::Choice>,
     /// Ring the terminal's bell when an agent becomes blocked

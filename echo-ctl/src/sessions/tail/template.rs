@@ -61,7 +61,7 @@ impl FromStr for Template {
             rest = &rest[length..];
         }
         if pieces.iter().all(|piece| matches!(piece, Piece::Literal(_))) {
-            return Err("give a template with a field, such as '{summary}', or use --json".into());
+            return Err("give a template with a field, such as '{summary}', give live-protocol, or use --json".into());
         }
         Ok(Self(pieces))
     }

@@ -1,0 +1,162 @@
+//! What became of each line and each confirmation. No I/O.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// Begins the correlation id of a `sync` of ours. The number of lines before it follows.
+const SYNC_PREFIX: &str = "echo-ctl-sync-";
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    sent: u64,
+    /// How many of them are known to be committed, or have been counted as in doubt.
+    settled: u64,
+    in_doubt: u64,
+    refused: u64,
+    denied: u64,
+    unanswered: u64,
+    /// The open confirmations by session and call, each with its correlation id.
+    open: BTreeMap<(String, String), Option<String>>,
+}
+
+/// The little of a message that matters here. The rest is skipped, however deep or ill-encoded.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Glance {
+    #[serde(rename = "type")]
+    kind: Value,
+    session_id: Value,
+    correlation_id: Value,
+    call_id: Value,
+    #[serde(rename = "callId")]
+    camel_call_id: Value,
+    replayed: Value,
+    data: Option<Box<Glance>>,
+    value: Option<Box<Glance>>,
+    request: Option<Box<Glance>>,
+}
+
+impl Glance {
+    fn call_id(&self) -> Option<String> {
+        let mut inner = [&self.request, &self.data, &self.value].into_iter().flatten();
+        let own = || label(&self.call_id).or_else(|| label(&self.camel_call_id));
+        inner.find_map(|inner| inner.call_id()).or_else(own)
+    }
+
+    fn call(&self) -> (String, String) {
+        let call_id = self.call_id().or_else(|| label(&self.correlation_id));
+        (label(&self.session_id).unwrap_or_default(), call_id.unwrap_or_default())
+    }
+}
+
+impl Ledger {
+    pub(super) fn note_sent(&mut self, line: &[u8]) {
+        self.sent += 1;
+        let text = String::from_utf8_lossy(line);
+        let Ok(message) = serde_json::from_str::<Glance>(text.trim_start_matches('\u{feff}'))
+        else {
+            // The daemon repairs more than we can read, and may yet take it for a confirmation.
+            self.unanswered += u64::from(text.contains(r#""tool_call_confirmation""#));
+            return;
+        };
+        let is_replayed = message.data.as_ref().is_some_and(|data| data.replayed == true);
+        let (call, correlation_id) = (message.call(), label(&message.correlation_id));
+        if message.kind == "tool_call_confirmation" && !is_replayed {
+            self.open.insert(call, correlation_id);
+        } else if message.kind == "tool_call_response" && self.open.remove(&call).is_none() {
+            self.open.retain(|(session, _), asked| {
+                *session != call.0 || asked.is_none() || *asked != correlation_id
+            });
+        }
+    }
+
+    /// The line that asks the daemon to vouch for all that was sent.
+    pub(super) fn sync(&self) -> String {
+        format!(
+            "{}\n",
+            json!({"type": "sync", "correlation_id": format!("{SYNC_PREFIX}{}", self.sent)})
+        )
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.settled == self.sent
+    }
+
+    pub(super) fn awaits_answers(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    /// Returns what to print for this reply.
+    pub(super) fn hear(&mut self, reply: Value) -> Option<Value> {
+        let synced = reply["correlation_id"].as_str().and_then(|id| id.strip_prefix(SYNC_PREFIX));
+        if let Some(count) = synced.and_then(|count| count.parse().ok()) {
+            self.settled = self.settled.max(count);
+            return None;
+        }
+        let (data, call) = (&reply["data"], Glance::deserialize(&reply).unwrap_or_default().call());
+        if reply["type"] == "error" {
+            self.refused += 1;
+        } else if reply["type"] == "tool_confirmation_response" {
+            self.denied +=
+                u64::from(self.open.remove(&call).is_some() && data["confirmed"] != true);
+        } else if data["status"] == "confirmation_closed" {
+            let correlation_id = self.open.remove(&call)?;
+            return Some(self.no_answer(call, correlation_id));
+        }
+        Some(reply)
+    }
+
+    /// The connection is over. Returns a reply for each confirmation that will now get none.
+    pub(super) fn give_up(&mut self) -> Vec<Value> {
+        self.in_doubt += self.sent - std::mem::replace(&mut self.settled, self.sent);
+        let open = std::mem::take(&mut self.open);
+        open.into_iter()
+            .map(|(call, correlation_id)| self.no_answer(call, correlation_id))
+            .collect()
+    }
+
+    pub(super) fn verdict(&self) -> Result<()> {
+        let troubles = [
+            (self.denied, "confirmation", "denied; do not go ahead"),
+            (self.unanswered, "confirmation", "not answered; do not go ahead without asking again"),
+            (self.refused, "line", "refused; the error replies on stdout say why"),
+            (self.in_doubt, "line", "under way when echod went away; see `echo-ctl tail`"),
+        ];
+        let describe = |(count, noun, fate)| match count {
+            0 => None,
+            1 => Some(format!("1 {noun} was {fate}")),
+            _ => Some(format!("{count} {noun}s were {fate}")),
+        };
+        let troubles: Vec<_> = troubles.into_iter().filter_map(describe).collect();
+        if !troubles.is_empty() {
+            bail!(troubles.join("\n"));
+        }
+        Ok(())
+    }
+
+    fn no_answer(&mut self, call: (String, String), correlation_id: Option<String>) -> Value {
+        self.unanswered += 1;
+        let mut reply = json!({
+            "type": "tool_confirmation_response",
+            "timestamp": format!("{:.3}", jiff::Timestamp::now()),
+            "session_id": call.0,
+            "data": {"call_id": call.1, "confirmed": false, "answered": false, "message": "Not answered"},
+        });
+        if let Some(id) = correlation_id {
+            reply["correlation_id"] = id.into();
+        }
+        reply
+    }
+}
+
+/// An id as the daemon reads it: a number will do, and a blank will not.
+fn label(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) if !text.trim().is_empty() => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
