@@ -1,0 +1,139 @@
+//! Says what your agents are doing: runs of one kind of work are merged, and blocks come first.
+//!
+//! ```text
+//! cargo run --example narrator                  # prints
+//! cargo run --example narrator -- say           # speaks; each sentence is the command's stdin
+//! cargo run --example narrator -- --replay      # tells what is stored, then exits
+//! ```
+
+use std::collections::HashSet;
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::{Command, ExitCode, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use echo_proto::{BlockReason, Client, Event, EventType, Filter, Outcome};
+
+/// How long news is gathered before it is told, unless an agent is blocked.
+const BREATH: Duration = Duration::from_millis(700);
+
+/// The summaries that can be merged, by their first word, and what is then counted.
+const RUNS: [(&str, &str); 4] =
+    [("Edited", "files"), ("Wrote", "files"), ("Read", "files"), ("Ran", "commands")];
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> ExitCode {
+    let Err(error) = narrate() else { return ExitCode::SUCCESS };
+    eprintln!("narrator: {error}");
+    ExitCode::FAILURE
+}
+
+fn narrate() -> Result<()> {
+    let mut args = env::args().skip(1).peekable();
+    let is_replay = args.next_if_eq("--replay").is_some();
+    let voice: Vec<_> = args.collect();
+
+    use EventType::*;
+    let filter =
+        Filter::new().types([AgentBlocked, AgentUnblocked, ToolExecuted, AgentError, AgentStopped]);
+    let client = Client::from_env()?;
+    if is_replay {
+        let stored = client.subscribe(filter.after(0).no_follow())?;
+        let mut news = stored.collect::<std::result::Result<_, _>>()?;
+        while let Some(sentence) = next_sentence(&mut news) {
+            say(&sentence, &voice)?;
+        }
+        return Ok(());
+    }
+
+    let (subscription, (sender, events)) = (client.subscribe(filter)?, mpsc::channel());
+    eprintln!("narrator: listening");
+    thread::spawn(move || subscription.into_iter().any(|event| sender.send(event).is_err()));
+    let mut news = Vec::new();
+    loop {
+        gather(&events, &mut news)?;
+        if let Some(sentence) = next_sentence(&mut news) {
+            say(&sentence, &voice)?;
+        }
+    }
+}
+
+/// Adds what has arrived. With nothing left to tell, waits for an event and then a breath more.
+fn gather(
+    events: &Receiver<std::result::Result<Event, echo_proto::Error>>,
+    news: &mut Vec<Event>,
+) -> Result<()> {
+    if news.is_empty() {
+        news.push(events.recv()??);
+        let began = Instant::now();
+        while !news.last().is_some_and(is_block)
+            && let Ok(event) = events.recv_timeout(BREATH.saturating_sub(began.elapsed()))
+        {
+            news.push(event?);
+        }
+    }
+    for event in events.try_iter() {
+        news.push(event?);
+    }
+    Ok(())
+}
+
+/// Takes what is most worth saying out of `news`.
+fn next_sentence(news: &mut Vec<Event>) -> Option<String> {
+    let is_unblock = |event: &&Event| event.kind == EventType::AgentUnblocked;
+    let over: HashSet<_> = news.iter().filter(is_unblock).map(|end| end.block_id.clone()).collect();
+    news.retain(|event| {
+        event.block_id.is_none() || is_block(event) && !over.contains(&event.block_id)
+    });
+    let index = news.iter().position(is_block).or((!news.is_empty()).then_some(0))?;
+    let first = news.remove(index);
+    let who = first.project.as_ref().unwrap_or(&first.agent);
+    let sentence = match run_of(&first) {
+        Some(run @ (verb, things)) => {
+            // Other sessions' events do not interrupt a run.
+            let mut goes_on = true;
+            let rest = news.extract_if(.., |event| {
+                let is_theirs = event.session_id == first.session_id;
+                goes_on &= !is_theirs || run_of(event) == Some(run);
+                is_theirs && goes_on
+            });
+            let distinct: HashSet<_> =
+                rest.map(|event| object(&event)).chain([object(&first)]).collect();
+            match distinct.len() {
+                1 => first.summary.clone(),
+                count => format!("{verb} {count} {things}"),
+            }
+        }
+        None => first.summary.clone(),
+    };
+    // An agent's text must not steer the terminal.
+    Some(format!("{who}: {sentence}").replace(char::is_control, " "))
+}
+
+fn is_block(event: &Event) -> bool {
+    event.block_reason.is_some_and(|reason| reason != BlockReason::IdlePrompt)
+}
+
+fn run_of(event: &Event) -> Option<(&'static str, &'static str)> {
+    let verb = event.summary.split(' ').next().filter(|_| event.outcome == Some(Outcome::Ok))?;
+    RUNS.into_iter().find(|run| run.0 == verb)
+}
+
+/// What a call was about. A summary names a file without its folder.
+fn object(event: &Event) -> String {
+    let input = event.tool_input.as_ref();
+    let path = ["file_path", "path"].iter().find_map(|key| input?[key].as_str());
+    path.unwrap_or(&event.summary).to_owned()
+}
+
+fn say(sentence: &str, voice: &[String]) -> Result<()> {
+    let [program, args @ ..] = voice else { return Ok(writeln!(io::stdout(), "{sentence}")?) };
+    let spawned = Command::new(program).args(args).stdin(Stdio::piped()).spawn();
+    let mut speaker = spawned.map_err(|error| format!("cannot run {program}: {error}"))?;
+    speaker.stdin.take().map(|mut stdin| writeln!(stdin, "{sentence}")).transpose()?;
+    speaker.wait()?;
+    Ok(())
+}
