@@ -40,7 +40,7 @@ class Echo:
             self._socket.close()
 
     def send(self, kind: str, **fields: Any) -> None:
-        now = datetime.now(timezone.utc).isoformat()
+        now = datetime.now(timezone.utc).isoformat()  # noqa: UP017 (macOS ships Python 3.9)
         message = {"type": kind, "timestamp": now, "session_id": self.session_id, **fields}
         try:
             self._socket.sendall(json.dumps(message).encode() + b"\n")

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod daemon;
+mod protocol;
 mod sessions;
 mod setup;
 mod support;
