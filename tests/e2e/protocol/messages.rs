@@ -140,6 +140,7 @@ fn a_bad_line_gets_its_error_and_the_connection_lives_on() {
         json!({"session_id": "s"}),
         json!({"type": "user_input"}),
         message("tool_call_request", json!({"call_id": "a"})),
+        json!({"type": "error"}),
         message("error", json!({})),
         message("dance", json!({})),
         with(prompt("Still here"), json!({"timestamp": "teatime"})),
@@ -157,6 +158,7 @@ fn a_bad_line_gets_its_error_and_the_connection_lives_on() {
             ["UNKNOWN_MESSAGE_TYPE", {"received_type": "dance"}],
         ])
     );
+    assert_eq!(strings(&sandbox.events_of("agent_error"), "message"), ["no details given"]);
     assert_eq!(strings(&sandbox.events_of("unrecognized"), "name"), ["dance"]);
     assert_eq!(strings(&sandbox.events_of("prompt_submitted"), "text"), ["Still here"]);
     assert_eq!(sandbox.client().status().unwrap().daemon.rejected, 6);

@@ -149,10 +149,12 @@ fn fact(kind: &str, mut data: Fields, origin: &mut Origin) -> Result<Option<Fact
         "interrupt" => turn_end(StopReason::Interrupted, data),
         "error" => Fact::Failure(Failure {
             code: data.label("error_code"),
+            // An error is never answered with one, so refusing it would lose it in silence.
             message: data
-                .take_text("message")
+                .take("message")
+                .map(into_text)
                 .or(data.label("error_code"))
-                .ok_or("data.message")?,
+                .unwrap_or_else(|| "no details given".into()),
             severity: data.label("severity"),
             retriable: data.flag("retriable"),
         }),

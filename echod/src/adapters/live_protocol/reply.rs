@@ -21,7 +21,7 @@ pub(crate) struct Address {
 /// Why a line was not used, or not understood.
 #[derive(Debug)]
 pub(crate) struct Fault {
-    address: Address,
+    address: Box<Address>,
     code: &'static str,
     pub(crate) cause: String,
     details: Value,
@@ -50,13 +50,13 @@ impl Address {
 
     pub(super) fn missing(&self, field: &str) -> Fault {
         let (cause, details) = (format!("it has no {field}"), json!({"missing_field": field}));
-        Fault { address: self.clone(), code: "MISSING_REQUIRED_FIELD", cause, details }
+        Fault { address: self.clone().into(), code: "MISSING_REQUIRED_FIELD", cause, details }
     }
 
     pub(super) fn unknown_type(&self, kind: &str) -> Fault {
         let (cause, details) =
             (format!("its type, {kind}, is unknown"), json!({"received_type": kind}));
-        Fault { address: self.clone(), code: "UNKNOWN_MESSAGE_TYPE", cause, details }
+        Fault { address: self.clone().into(), code: "UNKNOWN_MESSAGE_TYPE", cause, details }
     }
 
     pub(crate) fn ack(&self, now: f64) -> Value {
@@ -95,12 +95,7 @@ impl Address {
 
 impl Fault {
     pub(crate) fn malformed(cause: String) -> Self {
-        Self {
-            address: Address::default(),
-            code: "INVALID_MESSAGE_FORMAT",
-            cause,
-            details: json!({}),
-        }
+        Self { address: Box::default(), code: "INVALID_MESSAGE_FORMAT", cause, details: json!({}) }
     }
 
     pub(crate) fn oversized(cause: String) -> Self {

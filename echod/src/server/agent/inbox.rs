@@ -102,7 +102,7 @@ impl<'a> Inbox<'a> {
         let session = &observation.origin.session_id;
         if let Some(count) = message.dropped {
             let message =
-                format!("{count} messages were dropped by the agent of session {session}");
+                format!("Session {session} reports that {count} of its messages went missing");
             self.inputs
                 .push(Input { once, ..Content::Lost { message, count: Some(count) }.into() });
         } else if !observation.facts.is_empty() {
