@@ -18,8 +18,14 @@ pub(super) struct Ledger {
     refused: u64,
     denied: u64,
     unanswered: u64,
-    /// The open confirmations by session and call, each with its correlation id.
-    open: BTreeMap<(String, String), Option<String>>,
+    /// By session and call.
+    open: BTreeMap<(String, String), Confirmation>,
+}
+
+struct Confirmation {
+    correlation_id: Option<String>,
+    /// A response shares its correlation id. Whether that ends it is for the daemon to say.
+    may_be_settled: bool,
 }
 
 /// The little of a message that matters here. The rest is skipped, however deep or ill-encoded.
@@ -65,11 +71,12 @@ impl Ledger {
         let is_replayed = message.data.as_ref().is_some_and(|data| data.replayed == true);
         let (call, correlation_id) = (message.call(), label(&message.correlation_id));
         if message.kind == "tool_call_confirmation" && !is_replayed {
-            self.open.insert(call, correlation_id);
+            self.open.insert(call, Confirmation { correlation_id, may_be_settled: false });
         } else if message.kind == "tool_call_response" && self.open.remove(&call).is_none() {
-            self.open.retain(|(session, _), asked| {
-                *session != call.0 || asked.is_none() || *asked != correlation_id
-            });
+            for (_, asked) in self.open.iter_mut().filter(|((session, _), _)| *session == call.0) {
+                asked.may_be_settled |=
+                    correlation_id.is_some() && asked.correlation_id == correlation_id;
+            }
         }
     }
 
@@ -103,8 +110,8 @@ impl Ledger {
             self.denied +=
                 u64::from(self.open.remove(&call).is_some() && data["confirmed"] != true);
         } else if data["status"] == "confirmation_closed" {
-            let correlation_id = self.open.remove(&call)?;
-            return Some(self.no_answer(call, correlation_id));
+            let asked = self.open.remove(&call).filter(|asked| !asked.may_be_settled)?;
+            return Some(self.no_answer(call, asked.correlation_id));
         }
         Some(reply)
     }
@@ -113,9 +120,7 @@ impl Ledger {
     pub(super) fn give_up(&mut self) -> Vec<Value> {
         self.in_doubt += self.sent - std::mem::replace(&mut self.settled, self.sent);
         let open = std::mem::take(&mut self.open);
-        open.into_iter()
-            .map(|(call, correlation_id)| self.no_answer(call, correlation_id))
-            .collect()
+        open.into_iter().map(|(call, asked)| self.no_answer(call, asked.correlation_id)).collect()
     }
 
     pub(super) fn verdict(&self) -> Result<()> {

@@ -85,6 +85,18 @@ fn a_confirmation_that_the_agent_settles_is_not_waited_for() {
 }
 
 #[test]
+fn the_response_to_another_call_settles_nothing_by_sharing_a_correlation_id() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let request = message("tool_call_request", json!({"call_id": "other", "name": "look"}));
+    let response = message("tool_call_response", json!({"call_id": "other", "result": 1}));
+    let input =
+        [request, confirmation("c"), response].map(|m| with(m, json!({"correlation_id": "x"})));
+    let emit = sandbox.spawn("echo-ctl", &["emit", "--timeout", "1s"]);
+    assert_eq!(answers(&emit.finish(lines(&input).as_bytes())), (Some(4), vec![false.into()]));
+}
+
+#[test]
 fn a_refused_line_fails_it_after_the_rest_is_stored() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();

@@ -1,5 +1,8 @@
 //! `tail --format live-protocol`, fed to a second daemon.
 
+use std::fs::{self, File};
+use std::io::Write;
+
 use serde_json::{Value, json};
 
 use super::{Wire, confirmation, message, table, with};
@@ -91,4 +94,36 @@ fn a_stream_is_told_once_and_an_open_block_holds_nothing_up() {
         strings(&events[1..], "summary"),
         ["One message.", "Was not allowed to use a tool", "Wants to run: make clean"]
     );
+}
+
+#[test]
+fn a_recorded_session_gives_the_same_calls_and_messages() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let recording = include_str!("../../fixtures/recordings/tools.tsv");
+    let config_dir = sandbox.path(".claude");
+    let recording = recording.replace("/home/dev/.claude", config_dir.to_str().unwrap());
+    fs::create_dir_all(config_dir.join("projects/-home-dev-project")).unwrap();
+    let mut texts = 0;
+    for line in recording.lines() {
+        if let Some((_, payload)) = line.split_once("\thook\t") {
+            sandbox.hook_bytes(payload.as_bytes(), &[]);
+        } else if let Some((_, json)) = line.split_once("\ttranscript\t") {
+            texts +=
+                usize::from(json.contains(r#""role":"assistant""#) && json.contains(r#""text":"#));
+            let mut entry: Value = serde_json::from_str(json).unwrap();
+            entry["timestamp"] = jiff::Timestamp::now().to_string().into();
+            let id = entry["sessionId"].as_str().unwrap();
+            let path = config_dir.join(format!("projects/-home-dev-project/{id}.jsonl"));
+            let mut transcript = File::options().append(true).create(true).open(path).unwrap();
+            transcript.write_all(format!("{entry}\n").as_bytes()).unwrap();
+        }
+    }
+    sandbox.await_events("agent_message", texts);
+    sandbox.await_events("session_end", 1);
+
+    let events = round_trip(&sandbox);
+    for kind in ["agent_message", "tool_executed"] {
+        assert!(events.iter().filter(|event| event["type"] == kind).count() > 1, "{events:#?}");
+    }
 }

@@ -1,4 +1,4 @@
-//! The committed JSON Schemas. `UPDATE_SCHEMAS=1 cargo test schema` writes them anew.
+//! The committed JSON Schemas. `UPDATE_SCHEMAS=1 cargo test the_schemas_are` writes them anew.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -35,7 +35,10 @@ fn the_schemas_are_those_of_the_types() {
         if env::var_os("UPDATE_SCHEMAS").is_some() {
             fs::write(path(name), serde_json::to_string_pretty(&schema).unwrap() + "\n").unwrap();
         }
-        assert!(schema.to_value() == committed(name), "run `UPDATE_SCHEMAS=1 cargo test schema`");
+        assert!(
+            schema.to_value() == committed(name),
+            "run `UPDATE_SCHEMAS=1 cargo test the_schemas_are`"
+        );
     }
 }
 
