@@ -46,7 +46,7 @@ fn a_whole_session_arrives_even_if_the_daemon_starts_late() {
             "Session started",
             "Prompt: Build",
             "Running make",
-            "Was interrupted while running make",
+            "Did not finish running make",
             "Was interrupted",
             "On it.",
             "Reading a.rs",
