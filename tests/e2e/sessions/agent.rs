@@ -1,9 +1,13 @@
-//! A Claude Code session, played through the real hook.
+//! A Claude Code session, played through its hooks.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
 
 use echo_proto::SessionStatus;
+use echo_proto::wire::PROTOCOL;
 use serde_json::{Value, json};
 
-use crate::support::{Running, Sandbox, eventually, until};
+use crate::support::{DEADLINE, Sandbox, eventually, until};
 
 pub(super) struct Agent<'a> {
     sandbox: &'a Sandbox,
@@ -58,20 +62,17 @@ impl<'a> Agent<'a> {
         self.send("SessionEnd", json!({"reason": "other"}));
     }
 
-    /// Opens a block whose hook waits for a decision.
+    /// Opens a block and waits on it, as `echo-hook --answers` does. The real hook would not do
+    /// here: on a busy machine it runs out of time and spools instead.
     pub(super) fn ask(&self, call: Value) -> Asking {
-        let payload = self.payload("PermissionRequest", call);
-        // On a busy machine the hook runs out of time and spools instead, so it may take a retry.
-        eventually("a hook that waits", || {
-            let mut hook = self.sandbox.spawn("echo-hook", &["--answers"]);
-            hook.feed(payload.as_bytes());
-            hook.close_stdin();
-            let block_id = eventually("the hook to wait or give up", || {
-                let answerable = self.status().answerable.pop();
-                if hook.is_running() { answerable.map(Some) } else { Some(None) }
-            })?;
-            Some(Asking { hook, block_id })
-        })
+        let mut socket = UnixStream::connect(self.sandbox.echo_home().socket()).unwrap();
+        socket.set_read_timeout(Some(DEADLINE)).unwrap();
+        let greeting = json!({"echo": PROTOCOL, "request": "hook", "can_wait": true});
+        writeln!(socket, "{greeting}\n{}", self.payload("PermissionRequest", call)).unwrap();
+        let mut replies = BufReader::new(socket);
+        assert_eq!(next_reply(&mut replies)["reply"], "hold");
+        let block_id = eventually("an answerable block", || self.status().answerable.pop());
+        Asking { replies, block_id }
     }
 
     pub(super) fn status(&self) -> SessionStatus {
@@ -88,15 +89,19 @@ impl<'a> Agent<'a> {
 }
 
 pub(super) struct Asking {
-    hook: Running,
+    replies: BufReader<UnixStream>,
     pub(super) block_id: String,
 }
 
 impl Asking {
-    /// What the hook tells the agent.
-    pub(super) fn decision(self) -> Value {
-        self.hook.wait().succeeded().json_lines()[0]["hookSpecificOutput"]["decision"].take()
+    /// What the hook is given to tell the agent.
+    pub(super) fn decision(mut self) -> Value {
+        next_reply(&mut self.replies)["output"]["hookSpecificOutput"]["decision"].take()
     }
+}
+
+fn next_reply(replies: &mut impl BufRead) -> Value {
+    serde_json::from_str(&replies.lines().next().expect("a reply").unwrap()).unwrap()
 }
 
 pub(super) fn bash(command: &str) -> Value {
