@@ -4,6 +4,8 @@ mod alert_test;
 mod cli;
 mod emit;
 mod exit;
+#[cfg(feature = "fuzzing")]
+pub mod fuzz;
 mod render;
 mod sessions;
 mod setup;

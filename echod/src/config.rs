@@ -82,7 +82,7 @@ impl Config {
     }
 
     /// The error begins with a line number.
-    fn parse(text: &str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let report = |error: &toml::de::Error, key: Option<String>| {
             let before =
                 &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];

@@ -78,7 +78,10 @@ pub(crate) fn run(settings: &Settings, ready: impl Fn()) -> Result<()> {
                 tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
             };
             match serve(settings, &lock, &mut handover, &ready, stop).await? {
-                Ending::Signal => break Ok(tracing::info!("stopped")),
+                Ending::Signal => {
+                    tracing::info!("stopped");
+                    return Ok(());
+                }
                 Ending::Corrupt => {
                     handover.losses.push(journal::set_aside(&journal::path(&settings.home))?)
                 }

@@ -14,6 +14,8 @@ mod daemon;
 mod delivery;
 mod digest;
 mod engine;
+#[cfg(feature = "fuzzing")]
+pub mod fuzz;
 mod intake;
 mod journal;
 mod launch;

@@ -13,6 +13,9 @@ mod settings;
 mod turn;
 mod uninstall;
 
+#[cfg(feature = "fuzzing")]
+pub(crate) use hooks::check_round_trip;
+
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;

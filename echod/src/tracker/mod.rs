@@ -36,6 +36,17 @@ pub(crate) trait Memory {
     fn remember(&mut self, key: &[u8]) -> bool;
 }
 
+#[cfg(any(test, feature = "fuzzing"))]
+impl Memory for std::collections::HashSet<Vec<u8>> {
+    fn recalls(&mut self, key: &[u8]) -> bool {
+        self.contains(key)
+    }
+
+    fn remember(&mut self, key: &[u8]) -> bool {
+        self.insert(key.to_vec())
+    }
+}
+
 /// What the tracker is handed, and where it leaves its results.
 pub(crate) struct Context<'a> {
     now: f64,

@@ -38,6 +38,8 @@ impl Sandbox {
         sandbox.set_env("TZ", "UTC");
         // Stands in front of any real client on the machine.
         sandbox.script("claude", "echo '2.1.358 (Claude Code)'");
+        // And this keeps a test's alerts off a Mac's desktop.
+        sandbox.script("osascript", "true");
         sandbox
     }
 

@@ -149,3 +149,18 @@ fn invalid(path: &Path) -> impl Fn(anyhow::Error) -> anyhow::Error {
         anyhow!("{} is invalid: {cause}; Echo left it alone, so fix it and try again", shown(path))
     }
 }
+
+/// For the fuzzer: a file that takes the hooks takes them once, and gives back its own bytes.
+#[cfg(feature = "fuzzing")]
+pub(crate) fn check_round_trip(original: &str) {
+    let hook = Hook::of(&Home::at("/echo")).expect("the path is plain");
+    let plan = plan(&hook, Some(&Version::new(1, 0, 60)), None, &[]);
+    let Ok((installed, receipt)) = Receipt::default().add(Some(original), &plan) else { return };
+    assert_eq!(receipt.add(Some(&installed), &plan).expect("it was valid").0, installed);
+    if !original.contains("echo-hook") {
+        assert_eq!(
+            receipt.remove(Some(&installed)).expect("it was valid").as_deref(),
+            Some(original)
+        );
+    }
+}

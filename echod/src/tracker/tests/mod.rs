@@ -14,16 +14,6 @@ use crate::adapters::claude_code::{hook, status_file, transcript};
 use crate::intake::{self, Redactor};
 use crate::observation::{Fact, Observation, Origin};
 
-impl Memory for HashSet<Vec<u8>> {
-    fn recalls(&mut self, key: &[u8]) -> bool {
-        self.contains(key)
-    }
-
-    fn remember(&mut self, key: &[u8]) -> bool {
-        self.insert(key.to_vec())
-    }
-}
-
 /// What the engine does for the tracker.
 #[derive(Default)]
 struct World {
