@@ -26,7 +26,8 @@ pub(crate) enum Receipt {
 
 pub(crate) fn send(home: &Home, header: &[u8], payload: &[u8]) -> io::Result<Receipt> {
     let deadline = Instant::now() + DEADLINE + DEADLINE_PER_MIB * (payload.len() >> 20) as u32;
-    let mut link = Link { stream: echo_platform::connect(&home.socket())?, deadline };
+    let mut link =
+        Link { stream: echo_platform::connect(&home.socket())?, deadline, is_overdue: false };
     link.write_all(&mut [IoSlice::new(header), IoSlice::new(payload)])?;
     let mut replies = BufReader::with_capacity(REPLY_BUFFER_BYTES, link);
     match next_reply(&mut replies)? {
@@ -67,13 +68,17 @@ fn next_reply(replies: &mut impl BufRead) -> io::Result<Reply> {
 pub(crate) struct Link {
     stream: UnixStream,
     deadline: Instant,
+    /// Past the deadline there is one last look, in case it was we who were slow.
+    is_overdue: bool,
 }
 
 impl Link {
-    fn wait_for(&self, readiness: PollFlags) -> io::Result<()> {
-        wait::until_ready(&mut [PollFd::new(self.stream.as_fd(), readiness)], self.deadline)?;
+    fn wait_for(&mut self, readiness: PollFlags) -> io::Result<()> {
         // A peer that trickles is always ready in time.
-        if Instant::now() > self.deadline { Err(ErrorKind::TimedOut.into()) } else { Ok(()) }
+        if Instant::now() > self.deadline && std::mem::replace(&mut self.is_overdue, true) {
+            return Err(ErrorKind::TimedOut.into());
+        }
+        wait::until_ready(&mut [PollFd::new(self.stream.as_fd(), readiness)], self.deadline)
     }
 
     fn write_all(&mut self, mut parts: &mut [IoSlice]) -> io::Result<()> {

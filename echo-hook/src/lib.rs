@@ -20,6 +20,13 @@ use echo_proto::wire::{Delivery, Greeting, Request};
 use crate::deliver::Receipt;
 use crate::spool::{EntryId, Spool};
 
+// The unwinder is all that `std` takes from libgcc_s, and loading that library is the largest
+// cost that a hook can avoid.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[allow(unsafe_code, reason = "naming a library takes an extern block, here an empty one")]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 /// The argument that lets the hook wait for a decision.
 pub const ANSWERS_FLAG: &str = "--answers";
 

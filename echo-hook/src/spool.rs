@@ -21,6 +21,8 @@ pub const MAX_SPOOL_BYTES: u64 = 256 << 20;
 /// The smallest entry still takes this much disk.
 const BLOCK_BYTES: u64 = 4096;
 
+const MAX_EMPTY_FOLDER_BYTES: u64 = 32 << 10;
+
 const DRAFT_EXTENSION: &str = "part";
 
 /// A draft this old belongs to a hook that died while writing it.
@@ -95,7 +97,9 @@ impl Spool {
         add(&size, blocks)?;
         let entry = self.dir.join(format!("{id}-{}", echo_platform::boot_id()));
         let draft = entry.with_extension(DRAFT_EXTENSION);
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
+        let create = || OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft);
+        // The daemon may be replacing the folder at this very moment.
+        let mut file = create().or_else(|_| create())?;
         let written = file.write_all(header).and_then(|()| file.write_all(payload));
         written
             .and_then(|()| fs::rename(&draft, entry))
@@ -129,6 +133,13 @@ impl Spool {
 
     /// Gives hooks the spool's whole allowance again. Call it when no entry is left.
     pub fn mark_empty(&self) -> io::Result<()> {
+        // Folders never shrink, and the daemon lists this one for every hook. The rename fails
+        // harmlessly if an entry has just arrived.
+        if fs::metadata(&self.dir)?.len() > MAX_EMPTY_FOLDER_BYTES {
+            let fresh = self.dir.with_extension("new");
+            echo_platform::private_dir(&fresh)?;
+            fs::rename(&fresh, &self.dir).or_else(|_| fs::remove_dir(&fresh))?;
+        }
         let size = self.counter("size")?;
         if size.metadata()?.len() == 0 { Ok(()) } else { size.set_len(0) }
     }

@@ -1,28 +1,26 @@
 //! Puts the parts together, and starts them afresh if the ground is taken from under them.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use echo_hook::copy;
 use echo_hook::spool::Spool;
 use echo_proto::Home;
-use tokio::runtime::{self, Handle, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use crate::adapters::claude_code::layout;
 use crate::alerts::Alerts;
 use crate::collector::{Collecting, Inbox};
 use crate::config::Config;
-use crate::engine::{Batch, Content, Engine, Pruner};
+use crate::engine::{Content, Engine, Input, Pruner};
 use crate::journal::{self, Journal, Loss};
 use crate::launch::{FileId, Lock};
 use crate::premises::Premises;
+use crate::runtimes::{Readers, new_runtime};
 use crate::server::{Listener, Server};
 
 /// The first answers wait this long for the backlog, so that after a short absence they are whole.
@@ -55,14 +53,13 @@ enum Ending {
     Signal,
     /// The lock or the journal is no longer where it was.
     Deleted,
-    Corrupt,
 }
 
 /// What one spell of serving hands to the next.
 #[derive(Default)]
 struct Handover {
     head: u64,
-    losses: Vec<Loss>,
+    loss: Option<Loss>,
     had_hook_copy: bool,
 }
 
@@ -77,30 +74,25 @@ pub(crate) fn run(settings: &Settings, ready: impl Fn()) -> Result<()> {
             let stop = async {
                 tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
             };
-            match serve(settings, &lock, &mut handover, &ready, stop).await? {
-                Ending::Signal => {
-                    tracing::info!("stopped");
-                    return Ok(());
+            match serve(settings, &lock, &mut handover, &ready, stop).await {
+                Ok(Ending::Signal) => return Ok(()),
+                Ok(Ending::Deleted) => check_still_wanted(&settings.home)?,
+                // A journal that is corrupt as soon as it is made will not get better.
+                Err(error) if journal::is_corruption(&error) && handover.loss.is_none() => {
+                    tracing::error!("{error:#}");
+                    handover.loss = Some(journal::set_aside(&settings.home)?);
                 }
-                Ending::Corrupt => {
-                    handover.losses.push(journal::set_aside(&journal::path(&settings.home))?)
-                }
-                Ending::Deleted => {
-                    let is_wanted =
-                        settings.home.dir().parent().is_none_or(|parent| parent.is_dir());
-                    ensure!(
-                        is_wanted,
-                        "the folder that held {} is gone",
-                        settings.home.dir().display()
-                    );
-                    tracing::warn!(
-                        "files in {:?} were deleted; starting afresh",
-                        settings.home.dir()
-                    );
-                }
+                Err(error) => return Err(error),
             }
         }
     })
+}
+
+fn check_still_wanted(home: &Home) -> Result<()> {
+    let dir = home.dir();
+    ensure!(dir.parent().is_none_or(Path::is_dir), "the folder that held {dir:?} is gone");
+    tracing::warn!("files in {dir:?} were deleted; starting afresh");
+    Ok(())
 }
 
 async fn serve(
@@ -149,11 +141,11 @@ async fn serve(
     let ending = loop {
         tokio::select! {
             () = server.accept(&listener, &mut tasks) => {}
-            () = &mut stop => break Ending::Signal,
-            () = engine.found_corruption() => break Ending::Corrupt,
+            () = &mut stop => break Ok(Ending::Signal),
+            () = engine.found_corruption() => break Err(journal::corruption()),
             () = premises.disturbance() => {
                 if !lock.holds() || !journal_file.is_at(&journal::path(home)) {
-                    break Ending::Deleted;
+                    break Ok(Ending::Deleted);
                 }
                 premises.secure(&engine);
                 handover.had_hook_copy = home.hook().exists();
@@ -169,12 +161,13 @@ async fn serve(
     tasks.shutdown().await;
     drop((collecting, pruner, readers));
     handover.head = engine.feed().head();
-    if !matches!(ending, Ending::Corrupt)
-        && let Err(error) = engine.close()
-    {
-        tracing::warn!("cannot close the journal cleanly: {error:#}");
+    if ending.is_ok() {
+        match engine.close() {
+            Ok(()) => tracing::info!("closed the journal"),
+            Err(error) => tracing::warn!("cannot close the journal cleanly: {error:#}"),
+        }
     }
-    Ok(ending)
+    ending
 }
 
 fn open_engine(
@@ -188,12 +181,10 @@ fn open_engine(
     let engine = Engine::new(journal, settings.config.redactor(), move |whereabouts| {
         inbox.follow(whereabouts)
     })?;
-    let losses =
-        if handover.losses.is_empty() { found } else { std::mem::take(&mut handover.losses) };
-    let inputs = losses
-        .into_iter()
-        .map(|Loss { message, events }| Content::Lost { message, count: events }.into());
-    engine.commit(Batch { inputs: inputs.collect(), ..Batch::default() })?;
+    // Having set a journal aside explains any shortfall in the new one.
+    if let Some(Loss { message, events }) = handover.loss.take().or(found) {
+        engine.commit(Input::from(Content::Lost { message, count: events }).into())?;
+    }
     // Their connections went with the last daemon.
     let _ = engine.dismiss_absent_askers();
     Ok(Arc::new(engine))
@@ -207,39 +198,4 @@ fn refresh_hook_copy(settings: &Settings, handover: &Handover) {
     {
         tracing::warn!("cannot refresh the hook's copy from {original:?}: {error}");
     }
-}
-
-/// The thread that serves readers. Its tasks end when it is dropped.
-struct Readers {
-    handle: Handle,
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
-}
-
-impl Readers {
-    fn start() -> Result<Self> {
-        let (runtime, (stop, stopped)) = (new_runtime()?, oneshot::channel());
-        let handle = runtime.handle().clone();
-        let thread = thread::Builder::new()
-            .name("read".into())
-            .spawn(move || drop(runtime.block_on(stopped)))?;
-        Ok(Self { handle, running: Some((stop, thread)) })
-    }
-}
-
-impl Drop for Readers {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
-}
-
-fn new_runtime() -> std::io::Result<Runtime> {
-    let mut builder = runtime::Builder::new_current_thread();
-    builder
-        .enable_all()
-        .max_blocking_threads(2)
-        .thread_keep_alive(Duration::from_millis(500))
-        .build()
 }

@@ -21,6 +21,7 @@ mod journal;
 mod launch;
 mod observation;
 mod premises;
+mod runtimes;
 mod server;
 mod tracker;
 mod wording;

@@ -189,7 +189,11 @@ impl Transcripts {
         let usual = origin.cwd.as_deref().map(|cwd| projects.join(layout::project_folder(cwd)));
         let others =
             fs::read_dir(&projects).into_iter().flatten().flatten().map(|entry| entry.path());
-        usual.into_iter().chain(others).map(|folder| folder.join(&name)).find(|path| path.is_file())
+        usual
+            .into_iter()
+            .chain(others)
+            .map(|folder| folder.join(&name))
+            .find(|path| path.is_file() && path.to_str().is_some())
     }
 
     /// Returns whether there is nothing more to read for now.

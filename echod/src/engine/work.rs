@@ -100,7 +100,7 @@ impl<'a> Work<'a> {
     fn observe(&mut self, observation: Observation, asker: Option<Asker>) -> Result<()> {
         let id = observation.origin.session_id.clone();
         let had_level = self.live.get(&id).is_some_and(Session::has_level);
-        let origin = observation.origin.clone();
+        let Origin { process: its_process, at, .. } = observation.origin;
         let asked = self.step(&id, |session, cx| {
             session.observe(observation, cx);
             cx.asked.take()
@@ -111,11 +111,9 @@ impl<'a> Work<'a> {
             let is_replaced = |other: &Session| {
                 other.id() != id
                     && other.has_level()
-                    && other
-                        .watchable_process()
-                        .is_some_and(|process| Some(process) == origin.process)
+                    && other.watchable_process().is_some_and(|process| Some(process) == its_process)
             };
-            self.end_sessions(is_replaced, Source::Status, origin.at, "clear")?;
+            self.end_sessions(is_replaced, Source::Status, at, "clear")?;
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use echo_proto::Home;
-use rusqlite::{Connection, ErrorCode, OptionalExtension};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, ffi};
 use serde::de::DeserializeOwned;
 
 pub(crate) use feed::{Feed, Page, Selection};
@@ -46,42 +46,30 @@ pub(crate) fn path(home: &Home) -> PathBuf {
 }
 
 impl Journal {
-    /// Opens, creates or migrates it. A corrupt one is set aside, and a newer one is refused.
+    /// Opens, creates or migrates it. A newer one is refused.
     ///
     /// No event will get a `seq` at or below `used`.
-    pub(crate) fn open(home: &Home, retention: Retention, used: u64) -> Result<(Self, Vec<Loss>)> {
-        let (path, mut losses) = (path(home), Vec::new());
-        let journal = match Self::open_at(&path, retention, used, &mut losses) {
-            Err(error) if is_corruption(&error) => {
-                losses = vec![set_aside(&path)?];
-                Self::open_at(&path, retention, used, &mut losses)
-            }
-            opened => opened,
-        };
-        Ok((
-            journal.with_context(|| format!("cannot open the journal {}", path.display()))?,
-            losses,
-        ))
-    }
-
-    fn open_at(
-        path: &Path,
+    pub(crate) fn open(
+        home: &Home,
         retention: Retention,
         used: u64,
-        losses: &mut Vec<Loss>,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Option<Loss>)> {
+        let path = path(home);
+        Self::open_at(&path, retention, used)
+            .with_context(|| format!("cannot open the journal {}", path.display()))
+    }
+
+    fn open_at(path: &Path, retention: Retention, used: u64) -> Result<(Self, Option<Loss>)> {
         let mut db = schema::open(path)?;
-        let id: String = note(&db, "id")?.context("it has no identity")?;
+        let id: String = note(&db, "id")?.ok_or_else(corruption)?;
         let pruned = Pruned::read(&db)?.seq;
         let newest: Option<u64> =
             db.query_one("SELECT max(seq) FROM events", [], |row| row.get(0))?;
         let head = newest.unwrap_or(pruned);
         let (sequence, loss) = Sequence::open(&path.with_extension("seq"), head, used)?;
-        // A journal that was set aside has its own, better explanation.
-        losses.extend(loss.filter(|_| losses.is_empty()));
         let feed = Arc::new(Feed::new(schema::connect(path)?, id, pruned, head));
         let checkpointer = Checkpointer::start(&mut db, path, retention.max_size)?;
-        Ok(Self { db, sequence, checkpointer, feed })
+        Ok((Self { db, sequence, checkpointer, feed }, loss))
     }
 
     pub(crate) fn feed(&self) -> &Arc<Feed> {
@@ -108,10 +96,16 @@ fn note<T: DeserializeOwned>(db: &Connection, name: &str) -> Result<Option<T>> {
     Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
 }
 
+/// The error for damage that we, rather than SQLite, have found.
+pub(crate) fn corruption() -> anyhow::Error {
+    rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), None).into()
+}
+
 /// Whether an error means that the file is damaged, rather than that the disk is unwilling.
 pub(crate) fn is_corruption(error: &anyhow::Error) -> bool {
     use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
-    error.is::<serde_json::Error>()
+    // Only an error in reading JSON has a line number.
+    error.downcast_ref::<serde_json::Error>().is_some_and(|error| error.line() > 0)
         || error.downcast_ref::<rusqlite::Error>().is_some_and(|error| {
             matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..))
                 || matches!(

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use echo_proto::Home;
+use rusqlite::Connection;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ffi};
 
 use super::Loss;
 
@@ -43,7 +44,7 @@ pub(super) fn open(path: &Path) -> Result<Connection> {
     }
     let is_foreign = version == 0 && db.prepare("SELECT 1 FROM sqlite_schema")?.exists([])?;
     if is_foreign || fs::metadata(path)?.len() <= MAX_CHECKED_BYTES && !is_sound(&db)? {
-        bail!(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), None));
+        return Err(super::corruption());
     }
     if version == 0 {
         db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
@@ -74,7 +75,8 @@ fn migrate(db: &mut Connection, steps: &[&str]) -> Result<()> {
 }
 
 /// Moves a damaged journal out of the way. It is never deleted: most of it may be recoverable.
-pub(crate) fn set_aside(path: &Path) -> Result<Loss> {
+pub(crate) fn set_aside(home: &Home) -> Result<Loss> {
+    let path = &super::path(home);
     let with_suffix = |path: &Path, suffix| PathBuf::from(format!("{}{suffix}", path.display()));
     let aside = path.with_added_extension(format!("corrupt-{:.0}", echo_platform::now() * 1000.0));
     for suffix in

@@ -7,6 +7,8 @@ mod blocks;
 mod calls;
 mod hints;
 mod lifecycle;
+mod requests;
+mod results;
 mod session;
 mod speech;
 mod subagents;

@@ -146,12 +146,12 @@ impl Step<'_, '_> {
             return;
         }
         let (mut source, mut marks) = (self.origin.source, self.origin.marks);
-        if let Some(earlier) = self.session.turn.suspected_end.take() {
-            if earlier.end.reason.is_some() {
-                let background_tasks = end.background_tasks.or(earlier.end.background_tasks);
-                (end, source, marks) =
-                    (TurnEnd { background_tasks, ..earlier.end }, earlier.source, earlier.marks);
-            }
+        if let Some(earlier) = self.session.turn.suspected_end.take()
+            && earlier.end.reason.is_some()
+        {
+            let background_tasks = end.background_tasks.or(earlier.end.background_tasks);
+            end = TurnEnd { background_tasks, ..earlier.end };
+            (source, marks) = (earlier.source, earlier.marks);
         }
         let (at, due) = (self.origin.at, self.cx.now + END_GRACE);
         self.session.turn.suspected_end = Some(SuspectedEnd { end, source, at, marks, due });

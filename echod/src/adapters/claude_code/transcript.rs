@@ -51,7 +51,8 @@ pub(crate) fn observe(mut line: Fields, marks: Marks, path: &Path, now: f64) -> 
         model: message.label("model").filter(|model| model != "<synthetic>"),
         turn_id: line.label("promptId"),
         attended: attended(line.str("entrypoint")),
-        transcript: Some(transcript),
+        // A session is stored as JSON, which has no place for other paths.
+        transcript: Some(transcript).filter(|path| path.to_str().is_some()),
         marks,
         ..Origin::default()
     };
@@ -77,7 +78,7 @@ pub(crate) fn observe(mut line: Fields, marks: Marks, path: &Path, now: f64) -> 
         _ => return None,
     };
     let id = line.label("uuid");
-    (!facts.is_empty()).then(|| Entry {
+    (!facts.is_empty()).then_some(Entry {
         id,
         written_at,
         observation: Observation { origin, facts },

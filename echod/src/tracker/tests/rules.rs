@@ -100,6 +100,28 @@ fn esc_denies_a_call_at_its_dialog_and_interrupts_one_that_was_approved() {
 }
 
 #[test]
+fn a_call_whose_input_a_hook_rewrote_is_still_one_call() {
+    for (ending, outcome) in [("Interrupt", Outcome::Denied), ("PostToolUse", Outcome::Ok)] {
+        let mut world = World::new();
+        let mut call = bash("make", None);
+        world.send("PreToolUse", call.clone());
+        call["tool_input"]["command"] = "nice make".into();
+        world.send(
+            "PermissionRequest",
+            json!({"tool_name": "Bash", "tool_input": call["tool_input"]}),
+        );
+        assert_eq!(world.open_blocks(), ["Wants to run: nice make"]);
+        world.send(ending, call);
+        assert_eq!(world.open_blocks(), [""; 0]);
+        world.exit();
+        assert_eq!(
+            Vec::from_iter(world.of(EventType::ToolExecuted).map(|call| call.outcome)),
+            [Some(outcome)]
+        );
+    }
+}
+
+#[test]
 fn a_reminder_neither_doubles_a_block_nor_reopens_one() {
     let mut world = World::new();
     world.ask("make", None);
