@@ -7,7 +7,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde_json::{Value, json};
 
 use super::{ran, with};
-use crate::support::{Sandbox, strings, until};
+use crate::support::{Sandbox, until};
 
 fn allow_many_descriptors() {
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
@@ -120,7 +120,7 @@ fn a_journal_that_cannot_grow_acknowledges_nothing_and_catches_up_later() {
 
     set_limit("unlimited");
     assert_eq!(
-        strings(&sandbox.events()[2..], "type"),
+        crate::support::strings(&sandbox.events()[2..], "type"),
         ["agent_blocked", "agent_unblocked", "tool_executed"]
     );
     assert_eq!(sandbox.health().warnings, [""; 0]);

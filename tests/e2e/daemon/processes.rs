@@ -5,7 +5,7 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::client::{FakeClient, request};
-use super::{asks, ran};
+use super::ran;
 use crate::support::{Running, Sandbox, strings};
 
 #[test]
@@ -62,7 +62,7 @@ fn a_pid_from_another_namespace_proves_nothing() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
     let header = json!({"echo": 1, "request": "hook", "process": {"pid": 4_000_000, "started": 5, "namespace": 1}});
-    sandbox.converse(&format!("{header}\n{}\n", asks("contained", "make")));
+    sandbox.converse(&format!("{header}\n{}\n", super::asks("contained", "make")));
     // By the time that this one's exit has been dealt with, the other's would have been.
     FakeClient::new(&sandbox, "local").hook("SessionStart", json!({}));
     sandbox.await_state("local", SessionState::Ended);
