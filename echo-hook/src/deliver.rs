@@ -6,13 +6,12 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use echo_proto::Home;
 use echo_proto::wire::Reply;
 use nix::poll::{PollFd, PollFlags};
 
 use crate::{ANSWER_WAIT, wait};
 
-/// Covers connect, write and acknowledgement. Stretched by [`DEADLINE_PER_MIB`].
+/// Covers write and acknowledgement; connecting takes no waiting. Stretched by [`DEADLINE_PER_MIB`].
 const DEADLINE: Duration = Duration::from_millis(100);
 const DEADLINE_PER_MIB: Duration = Duration::from_millis(20);
 
@@ -24,10 +23,9 @@ pub(crate) enum Receipt {
     Held(BufReader<Link>),
 }
 
-pub(crate) fn send(home: &Home, header: &[u8], payload: &[u8]) -> io::Result<Receipt> {
+pub(crate) fn send(stream: UnixStream, header: &[u8], payload: &[u8]) -> io::Result<Receipt> {
     let deadline = Instant::now() + DEADLINE + DEADLINE_PER_MIB * (payload.len() >> 20) as u32;
-    let mut link =
-        Link { stream: echo_platform::connect(&home.socket())?, deadline, is_overdue: false };
+    let mut link = Link { stream, deadline, is_overdue: false };
     link.write_all(&mut [IoSlice::new(header), IoSlice::new(payload)])?;
     let mut replies = BufReader::with_capacity(REPLY_BUFFER_BYTES, link);
     match next_reply(&mut replies)? {

@@ -16,6 +16,7 @@ use std::{env, panic};
 
 use echo_proto::Home;
 use echo_proto::wire::{Delivery, Greeting, Request};
+use nix::sys::signal::{SigSet, Signal};
 
 use crate::deliver::Receipt;
 use crate::spool::{EntryId, Spool};
@@ -35,12 +36,16 @@ pub const ANSWER_WAIT: std::time::Duration = std::time::Duration::from_secs(12 *
 
 pub fn main() {
     panic::set_hook(Box::new(|_| {}));
+    // A closed pipe or a file size limit must fail a write, not kill us.
+    let _ = SigSet::from_iter([Signal::SIGPIPE, Signal::SIGXFSZ]).thread_block();
     let _ = panic::catch_unwind(forward);
 }
 
 fn forward() -> Option<()> {
     let id = EntryId::now();
     let home = Home::from_env().ok()?;
+    // First, so that the daemon wakes while we gather the rest. This never waits.
+    let connection = echo_platform::connect(&home.socket());
     let mut delivery = Delivery::default();
     delivery.id = Some(id.to_string());
     delivery.at = Some(id.unix_seconds());
@@ -56,7 +61,7 @@ fn forward() -> Option<()> {
     let mut header = serde_json::to_vec(&Greeting::from(Request::Hook(delivery))).ok()?;
     header.push(b'\n');
 
-    match deliver::send(&home, &header, &payload) {
+    match connection.and_then(|stream| deliver::send(stream, &header, &payload)) {
         Ok(Receipt::Stored) => {}
         Ok(Receipt::Held(replies)) => deliver::print_answer(replies).ok()?,
         Err(_) => Spool::of(&home).put(&id, &header, &payload),

@@ -13,7 +13,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use echo_proto::Home;
-use nix::sys::signal::{SigSet, Signal};
 
 /// Past this, payloads are counted and dropped.
 pub const MAX_SPOOL_BYTES: u64 = 256 << 20;
@@ -76,8 +75,6 @@ impl Spool {
 
     /// Stores an entry, or failing that counts it as lost.
     pub(crate) fn put(&self, id: &EntryId, header: &[u8], payload: &[u8]) {
-        // Past a file size limit, a write would kill us rather than fail.
-        let _ = SigSet::from(Signal::SIGXFSZ).thread_block();
         if echo_platform::private_dir(&self.home).is_ok()
             && self.write(id, header, payload).is_err()
         {

@@ -5,6 +5,30 @@
 pub(crate) mod claude_code;
 pub(crate) mod live_protocol;
 
+/// The fields by which adapters tie inputs together, unless they lie within content.
+pub(crate) const ID_FIELDS: [&str; 16] = [
+    "agentId",
+    "agent_id",
+    "callId",
+    "call_id",
+    "correlation_id",
+    "hook_event_name",
+    "id",
+    "promptId",
+    "prompt_id",
+    "sessionId",
+    "session_id",
+    "timestamp",
+    "toolUseId",
+    "tool_use_id",
+    "transcript_path",
+    "uuid",
+];
+
+/// The fields that hold a tool's own arguments and results.
+pub(crate) const CONTENT_FIELDS: [&str; 7] =
+    ["args", "input", "metadata", "result", "toolUseResult", "tool_input", "tool_response"];
+
 /// A person's decision on a block, on its way back to the agent.
 #[derive(Debug, Clone)]
 pub(crate) struct Ruling {

@@ -77,6 +77,7 @@ impl Collecting {
             exited: Vec::new(),
             new_folders: Vec::new(),
             is_loaded: false,
+            has_checked_levels: false,
             next_poll: None,
             next_rescan: None,
         };
@@ -108,6 +109,7 @@ struct Collector {
     new_folders: Vec<(Instant, PathBuf)>,
     /// Whether what we hold in memory agrees with the journal.
     is_loaded: bool,
+    has_checked_levels: bool,
     next_poll: Option<Instant>,
     next_rescan: Option<Instant>,
 }
@@ -162,6 +164,11 @@ impl Collector {
         self.transcripts.read_some(&mut self.out)?;
         self.status_files.read(&mut self.transcripts, &mut self.out)?;
         self.out.commit()?;
+        if !self.has_checked_levels && !self.status_files.has_work() {
+            self.status_files.withdraw_vanished(&mut self.out);
+            self.out.commit()?;
+            self.has_checked_levels = true;
+        }
         self.bury_exited()
     }
 

@@ -7,12 +7,14 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use echo_proto::Source;
 use echo_proto::wire::AgentProcess;
 use nix::fcntl::OFlag;
 
 use super::outbox::Outbox;
 use super::transcripts::{Transcripts, modified_at};
 use crate::adapters::claude_code::{layout, status_file};
+use crate::engine::Whereabouts;
 use crate::observation::{Fact, Level, Observation, Origin};
 use crate::{delivery, digest, intake, is_out_of_descriptors};
 
@@ -20,6 +22,9 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// A file whose process cannot be checked is believed for this long after it was written.
 const UNVERIFIED_LIFETIME: f64 = 60.0 * 60.0;
+
+/// A file that is still half-written after this long is going to stay so.
+const WRITE_TIME: f64 = 1.0;
 
 #[derive(Default)]
 pub(super) struct StatusFiles {
@@ -91,7 +96,12 @@ impl StatusFiles {
             }
             return Ok(());
         }
-        let Ok((file, marks)) = intake::parse(bytes, out.engine.redactor()) else { return Ok(()) };
+        let Ok((file, marks)) = intake::parse(bytes, out.engine.redactor()) else {
+            if now - modified_at > WRITE_TIME {
+                self.withdraw(&path, out);
+            }
+            return Ok(());
+        };
         let Some(mut observation) = status_file::observe(&file, marks, modified_at, now) else {
             self.withdraw(&path, out);
             return Ok(());
@@ -125,6 +135,24 @@ impl StatusFiles {
         self.in_use.insert(path, Told { content, origin: origin.clone() });
         out.batch.inputs.push(observation.into());
         Ok(())
+    }
+
+    /// Has the tracker forget the levels of files that went while the daemon was away.
+    pub(super) fn withdraw_vanished(&self, out: &mut Outbox) {
+        let is_told = |id: &str| self.in_use.values().any(|told| told.origin.session_id == id);
+        for Whereabouts { session_id, .. } in
+            out.engine.whereabouts(|session| session.has_level() && !is_told(session.id()))
+        {
+            let origin = Origin {
+                session_id,
+                source: Source::Status,
+                at: echo_platform::now(),
+                ..Origin::default()
+            };
+            out.batch
+                .inputs
+                .push(Observation { origin, facts: vec![Fact::Level(Level::Unknown)] }.into());
+        }
     }
 
     /// The file no longer says anything, so what it last said must not be relied on.

@@ -19,7 +19,7 @@ use echo_proto::wire::AgentProcess;
 use tokio::sync::{Notify, watch};
 
 pub(crate) use input::{Asker, Batch, Content, Input};
-pub(crate) use upkeep::Pruner;
+pub(crate) use upkeep::{Pruner, breathe};
 pub(crate) use work::gap;
 
 use self::status::Tally;
@@ -55,8 +55,9 @@ struct State {
 }
 
 /// Where else to look for news of a session.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Whereabouts {
+    pub(crate) session_id: String,
     pub(crate) process: Option<AgentProcess>,
     pub(crate) transcript: Option<PathBuf>,
 }
@@ -64,6 +65,7 @@ pub(crate) struct Whereabouts {
 impl Whereabouts {
     fn of(session: &Session) -> Self {
         Self {
+            session_id: session.id().to_owned(),
             process: session.watchable_process(),
             transcript: session.transcript().map(Into::into),
         }

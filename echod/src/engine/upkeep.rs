@@ -17,8 +17,10 @@ pub(super) const MAX_LIVE_SESSIONS: usize = 10_000;
 
 const RETRY: Duration = Duration::from_secs(1);
 
-/// Between two steps of pruning, so that whoever waits for the lock gets it.
-const BREATH: Duration = Duration::from_micros(200);
+/// Call between two steps of bulk work, so that a waiting hook gets the lock and a processor.
+pub(crate) fn breathe() {
+    thread::sleep(Duration::from_micros(200));
+}
 
 impl Engine {
     pub(crate) async fn keep_time(&self) {
@@ -149,7 +151,7 @@ fn prune_once(engine: &Engine, limits: Retention, now: f64) -> Result<Duration> 
                 return Ok(pause);
             }
             _ if locked(&engine.journal_grew.state).stop => return Ok(RETRY),
-            _ => thread::sleep(BREATH),
+            _ => breathe(),
         }
     }
 }

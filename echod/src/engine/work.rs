@@ -92,7 +92,7 @@ impl<'a> Work<'a> {
         if !self.live.contains_key(id) {
             let session = self.commit.session(id)?.unwrap_or_else(|| Session::new(origin));
             self.live.insert(id.clone(), session);
-            self.touched.insert(id.clone(), Whereabouts { process: None, transcript: None });
+            self.touched.insert(id.clone(), Whereabouts::default());
         }
         Ok(&self.live[id])
     }

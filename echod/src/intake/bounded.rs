@@ -8,7 +8,9 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
+use super::redact::PLACEHOLDER;
 use super::{MAX_DEPTH, MAX_STRING_BYTES, Marks, Redactor, cut};
+use crate::adapters::{CONTENT_FIELDS, ID_FIELDS};
 
 /// After this many bytes kept, arrays take no more and objects only a few short fields.
 const BUDGET_BYTES: usize = 2 << 20;
@@ -18,6 +20,9 @@ const BYTES_PER_VALUE: usize = 32;
 const FEW_FIELDS: usize = 64;
 const SHORT_STRING_BYTES: usize = 1 << 10;
 
+/// serde_json gives such keys a meaning of its own, and would fail to read ours back.
+const RESERVED_KEY_PREFIX: &str = "$serde_json::private::";
+
 /// Stands where a container was cut off.
 pub(super) const ELLIPSIS: &str = "…";
 
@@ -25,8 +30,10 @@ pub(super) fn parse(text: &str, redactor: &Redactor) -> serde_json::Result<(Valu
     let mut parser = serde_json::Deserializer::from_str(text);
     // We count levels ourselves, and `IgnoredAny` skips the deeper ones without recursing.
     parser.disable_recursion_limit();
-    let mut intake = Intake { redactor, kept: 0, marks: Marks::default() };
-    let value = Slot { intake: &mut intake, level: 1, key: "" }.deserialize(&mut parser)?;
+    let mut intake =
+        Intake { redactor, kept: 0, marks: Marks::default(), is_in_private_key: false };
+    let value = Slot { intake: &mut intake, level: 1, key: "", is_content: false }
+        .deserialize(&mut parser)?;
     parser.end()?;
     Ok((value, intake.marks))
 }
@@ -35,6 +42,8 @@ struct Intake<'a> {
     redactor: &'a Redactor,
     kept: usize,
     marks: Marks,
+    /// The strings of an array have begun a private key, and not ended it.
+    is_in_private_key: bool,
 }
 
 impl Intake<'_> {
@@ -42,8 +51,8 @@ impl Intake<'_> {
         self.kept > BUDGET_BYTES
     }
 
-    fn keep(&mut self, key: &str, text: &str, limit: usize) -> String {
-        let (mut kept, marks) = self.redactor.scrub_field(key, text, limit);
+    fn keep(&mut self, key: &str, is_id: bool, text: &str, limit: usize) -> String {
+        let (mut kept, marks) = self.redactor.scrub_field(key, is_id, text, limit);
         self.marks = self.marks | marks;
         self.marks.truncated |= cut(&mut kept, limit);
         self.kept += kept.len();
@@ -56,6 +65,7 @@ struct Slot<'a, 'r> {
     intake: &'a mut Intake<'r>,
     level: usize,
     key: &'a str,
+    is_content: bool,
 }
 
 impl Slot<'_, '_> {
@@ -102,13 +112,24 @@ impl<'de> Visitor<'de> for Slot<'_, '_> {
 
     fn visit_str<E>(self, text: &str) -> Result<Value, E> {
         let limit = if self.intake.is_spent() { SHORT_STRING_BYTES } else { MAX_STRING_BYTES };
-        Ok(self.intake.keep(self.key, text, limit).into())
+        let was_in_key = self.intake.is_in_private_key;
+        self.intake.is_in_private_key = self.intake.redactor.key_continues(text, was_in_key);
+        if was_in_key {
+            return Ok(PLACEHOLDER.into());
+        }
+        let is_id = !self.is_content && ID_FIELDS.contains(&self.key);
+        Ok(self.intake.keep(self.key, is_id, text, limit).into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
         let (entered, mut items) = (self.may_hold_container(), Vec::new());
         while entered && (items.is_empty() || !self.intake.is_spent()) {
-            let slot = Slot { intake: self.intake, level: self.level + 1, key: self.key };
+            let slot = Slot {
+                intake: self.intake,
+                level: self.level + 1,
+                key: self.key,
+                is_content: self.is_content,
+            };
             match input.next_element_seed(slot)? {
                 Some(item) => items.push(item),
                 None => return Ok(items.into()),
@@ -125,9 +146,14 @@ impl<'de> Visitor<'de> for Slot<'_, '_> {
         let (entered, mut fields) = (self.may_hold_container(), Map::new());
         while entered && (fields.len() < FEW_FIELDS || !self.intake.is_spent()) {
             let Some(key) = input.next_key::<String>()? else { return Ok(fields.into()) };
-            let key = self.intake.keep("", &key, SHORT_STRING_BYTES);
-            let slot = Slot { intake: self.intake, level: self.level + 1, key: &key };
+            let mut key = self.intake.keep("", false, &key, SHORT_STRING_BYTES);
+            if key.starts_with(RESERVED_KEY_PREFIX) {
+                key.insert(0, '_');
+            }
+            let is_content = self.is_content || CONTENT_FIELDS.contains(&key.as_str());
+            let slot = Slot { intake: self.intake, level: self.level + 1, key: &key, is_content };
             let value = input.next_value_seed(slot)?;
+            self.intake.is_in_private_key = false;
             fields.insert(key, value);
         }
         self.intake.marks.truncated |= !entered;

@@ -9,7 +9,7 @@ use regex::bytes::{Captures, Regex};
 
 use super::Marks;
 
-const PLACEHOLDER: &str = "[REDACTED]";
+pub(super) const PLACEHOLDER: &str = "[REDACTED]";
 
 /// How far past a cut to look, so that a secret which straddles it is still recognized.
 const LOOKAHEAD_BYTES: usize = 64 << 10;
@@ -19,7 +19,7 @@ const SHORTEST_MATCH: usize = 7;
 
 /// Keys and tokens that their issuers mark with a prefix, JWTs, and private key blocks.
 const TOKEN: &str = r"
-      (?: \b | \\[nrt] ) (?<token> sk-(?:ant|proj|svcacct|admin|or)-[\w-]{16,}
+      (?: \b | \\[nrt] | \x1b\[[0-9;]*[A-Za-z] ) (?<token> sk-(?:ant|proj|svcacct|admin|or)-[\w-]{16,}
            | sk-[A-Za-z0-9]{20,}[\w-]*
            | [sr]k_(?:live|test)_\w{16,} | whsec_\w{24,}
            | gh[pousr]_\w{20,} | github_pat_\w{20,} | gl(?:pat|rt|dt|ptt)-[\w-]{20,}
@@ -94,16 +94,32 @@ impl Redactor {
     }
 
     /// The first `limit` bytes of the value of a JSON field, without secrets.
-    pub(super) fn scrub_field(&self, key: &str, text: &str, limit: usize) -> (String, Marks) {
+    ///
+    /// An id must stay distinct whatever the user's patterns match, so only built-in rules apply.
+    pub(super) fn scrub_field(
+        &self,
+        key: &str,
+        is_id: bool,
+        text: &str,
+        limit: usize,
+    ) -> (String, Marks) {
         let end = text.floor_char_boundary(limit);
-        let (scrubbed, redacted) = match key {
-            // What ties events together must stay distinct, whatever the user's patterns match.
-            "session_id" | "sessionId" | "transcript_path" | "tool_use_id" | "call_id" | "uuid"
-            | "hook_event_name" | "timestamp" => Self::OFF.scrub(text, 0..end),
-            _ if self.is_secret_field(key, text) => (PLACEHOLDER.to_owned(), true),
-            _ => self.scrub(text, 0..end),
+        let (scrubbed, redacted) = if is_id {
+            Self { enabled: self.enabled, user_patterns: Vec::new() }.scrub(text, 0..end)
+        } else if self.is_secret_field(key, text) {
+            (PLACEHOLDER.to_owned(), true)
+        } else {
+            self.scrub(text, 0..end)
         };
         (scrubbed, Marks { truncated: end < text.len(), redacted })
+    }
+
+    /// Whether the line after this one is inside a private key, given whether this one is.
+    /// Diffs come as one string for each line.
+    pub(super) fn key_continues(&self, line: &str, is_inside: bool) -> bool {
+        self.enabled
+            && (is_inside || line.ends_with("PRIVATE KEY-----"))
+            && !line.contains("-----END")
     }
 
     /// `text[part]` without secrets, judged in the light of all of `text`, and whether it had any.
@@ -150,10 +166,7 @@ impl Redactor {
                 let secret = found.iter().skip(1).flatten().next()?;
                 is_literal(secret.as_bytes()).then(|| secret.range())
             }));
-            found.extend(
-                matches(&BUILT_IN.assignment, bytes)
-                    .filter_map(|found| assigned_secret(bytes, &found)),
-            );
+            found.extend(assigned_secrets(bytes));
         }
         let own = self.user_patterns.iter().flat_map(|pattern| pattern.find_iter(text));
         found.extend(own.filter(|secret| !secret.is_empty()).map(|secret| secret.range()));
@@ -165,6 +178,22 @@ impl Redactor {
 fn matches<'a>(rule: &'a Regex, text: &'a [u8]) -> impl Iterator<Item = Captures<'a>> {
     // Looking for groups allocates, and most texts have no match at all.
     rule.is_match(text).then(|| rule.captures_iter(text)).into_iter().flatten()
+}
+
+fn assigned_secrets(text: &[u8]) -> Vec<Range<usize>> {
+    let (rule, mut secrets, mut from) = (&BUILT_IN.assignment, Vec::new(), 0);
+    while rule.is_match_at(text, from)
+        && let Some(found) = rule.captures_at(text, from)
+    {
+        let secret = assigned_secret(text, &found);
+        // In `secret password=…`, what looked like the first word's value is the real assignment.
+        let space = found
+            .name("operator")
+            .filter(|operator| operator.as_bytes() == b" " && secret.is_none());
+        from = space.unwrap_or(found.get_match()).end();
+        secrets.extend(secret);
+    }
+    secrets
 }
 
 /// The value, if this assigns a secret rather than being code or prose about one.
@@ -191,15 +220,18 @@ fn assigned_secret(text: &[u8], found: &Captures) -> Option<Range<usize>> {
     let has = |test: fn(&u8) -> bool| value.iter().any(test);
     let shouts = !name.iter().any(u8::is_ascii_lowercase);
     let is_expression = has(|byte| b"([{<".contains(byte)) || b"=:>-".contains(&value[0]);
-    let is_argument = b",)".contains(&value[value.len() - 1]);
+    let is_expression = is_expression && !(shouts && operator == b"=" && looks_generated(value));
+    // What ends in one of these is an argument, or the last word inside brackets.
+    let punctuation = value.iter().rev().take_while(|byte| b",)".contains(byte)).count();
+    let value = &value[..value.len() - punctuation];
     let is_generated = looks_generated(value);
     let is_secret = match operator {
-        b"=" if shouts => !b"=<".contains(&value[0]) && !value.ends_with(b")"),
-        _ if is_expression || is_argument => false,
-        b"=" | b" " => is_generated || !is_variable(value),
-        _ => is_generated && !has(|byte| *byte == b'.'),
+        _ if is_expression => false,
+        b"=" if punctuation > 0 => is_generated && !is_variable(value),
+        b"=" | b" " => shouts || is_generated || !is_variable(value),
+        _ => is_generated && punctuation == 0 && !has(|byte| *byte == b'.'),
     };
-    (is_secret && is_literal(value)).then(|| bare.range())
+    (is_secret && is_literal(value)).then(|| bare.start()..bare.end() - punctuation)
 }
 
 fn looks_generated(value: &[u8]) -> bool {

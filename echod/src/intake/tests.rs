@@ -28,6 +28,11 @@ fn secrets() -> Vec<(&'static str, String)> {
         ("@@", token("sk-", 48)),
         ("git push @@", token("ghp_", 36)),
         (r"line\n@@", token("ghp_", 36)),
+        ("\x1b[32m@@", token("ghp_", 36)),
+        ("vault kv put secret password=@@", plain("hunter2")),
+        ("(cd x && export PASSWORD=@@)", plain("hunter2")),
+        ("password=@@, user=bob", plain("hunter2")),
+        ("DB_PASSWORD=@@ make", plain("x7(k[9<q")),
         ("@@", token("github_pat_", 80)),
         ("@@", token("xoxb-1234-", 24)),
         ("@@", token("AIza", 35)),
@@ -111,6 +116,26 @@ fn a_field_is_redacted_by_its_name_and_by_the_users_patterns() {
     let (fields, marks) = parse(input.to_string().as_bytes(), &redactor).unwrap();
     let expected = json!({"session_id": "ACME-1", "env": {"DB_PASSWORD": "[REDACTED]", "note": "[REDACTED]!"}, "max_tokens": "5"});
     assert_eq!((fields.into_value(), marks.redacted), (expected, true));
+}
+
+#[test]
+fn a_private_key_in_a_diffs_lines_goes_whole() {
+    let [begin, end] = ["BEGIN", "END"].map(|word| format!("+-----{word} {}-----", "PRIVATE KEY"));
+    let (value, _) = parsed(
+        json!({"lines": [begin, "+MIIEow", end, "+after"], "z": "kept"}).to_string().as_bytes(),
+    );
+    assert_eq!(
+        value,
+        json!({"lines": ["+[REDACTED]", "[REDACTED]", "[REDACTED]", "+after"], "z": "kept"})
+    );
+}
+
+#[test]
+fn only_the_ids_that_tie_inputs_together_escape_the_users_patterns() {
+    let redactor = Redactor::new(vec![regex::Regex::new(r"\d+").unwrap()]);
+    let input = json!({"content": [{"id": "t1", "input": {"id": "t1"}}], "uuid": "TOKEN=abc123"});
+    let expected = json!({"content": [{"id": "t1", "input": {"id": "t[REDACTED]"}}], "uuid": "TOKEN=[REDACTED]"});
+    assert_eq!(parse(input.to_string().as_bytes(), &redactor).unwrap().0.into_value(), expected);
 }
 
 #[test]

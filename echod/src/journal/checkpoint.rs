@@ -14,7 +14,7 @@ use rusqlite::hooks::Wal;
 use super::schema;
 
 const MAX_LOG_BYTES: u64 = 32 << 20;
-const MIN_LOG_BYTES: u64 = 128 << 10;
+const MIN_LOG_BYTES: u64 = 64 << 10;
 const PAGE_BYTES: u64 = 4096;
 
 /// The log starts over only when a checkpoint gets to its end, which under a steady stream of
@@ -38,14 +38,11 @@ impl Checkpointer {
             Ok(())
         }))?;
         writer.pragma_update(None, "journal_size_limit", log_bytes)?;
-        let db = schema::connect(path)?;
+        let (db, log) = (schema::connect(path)?, path.with_extension("db-wal"));
         let (wake, woken) = mpsc::sync_channel(1);
         let thread = thread::Builder::new().name("checkpoint".into()).spawn(move || {
             for () in woken {
-                // The second pass is short, so it is likelier to end with nothing left.
-                if let Err(error) =
-                    checkpoint(&db, "PASSIVE").and_then(|_| checkpoint(&db, "PASSIVE"))
-                {
+                if let Err(error) = drain(&db, &log, log_bytes) {
                     tracing::warn!("cannot checkpoint the journal: {error}");
                 }
             }
@@ -62,7 +59,8 @@ impl Checkpointer {
         let logged = self.pages_logged.swap(0, Ordering::Relaxed);
         if logged > OVERRUN * self.pages_allowed {
             let _ = checkpoint(writer, "PASSIVE");
-        } else if logged > self.pages_allowed {
+        }
+        if logged > self.pages_allowed {
             self.request();
         }
     }
@@ -85,6 +83,15 @@ impl Drop for Checkpointer {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+fn drain(db: &Connection, log: &Path, usual_bytes: u64) -> rusqlite::Result<()> {
+    // The second pass is short, so it is likelier to end with nothing left.
+    checkpoint(db, "PASSIVE")?;
+    checkpoint(db, "PASSIVE")?;
+    // A burst's log would keep its size until the next commit. This briefly holds the writer up.
+    let is_swollen = log.metadata().is_ok_and(|log| log.len() > 2 * usual_bytes);
+    if is_swollen { checkpoint(db, "TRUNCATE") } else { Ok(()) }
 }
 
 pub(super) fn checkpoint(db: &Connection, mode: &str) -> rusqlite::Result<()> {

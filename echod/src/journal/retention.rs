@@ -55,7 +55,7 @@ impl Journal {
     pub(crate) fn prune(&mut self, stage: Pruning, limits: Retention, now: f64) -> Result<Pruning> {
         let cutoff = now - limits.max_age.as_secs_f64();
         // The write-ahead log needs its share, and pruning a margin keeps the rounds apart.
-        let (ceiling, goal) = (limits.max_size / 8 * 7, limits.max_size / 4 * 3);
+        let (ceiling, goal) = (limits.max_size / 16 * 13, limits.max_size / 16 * 11);
         let mut commit = self.begin(now)?;
         let mut pruned = None;
         let next = match stage {

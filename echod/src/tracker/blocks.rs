@@ -158,7 +158,12 @@ impl Step<'_, '_> {
     pub(super) fn close_blocks_for_prompt(&mut self) {
         if self.origin.source != Source::Protocol {
             self.close_blocks_of(None);
-            self.session.blocks.last_closed.take_if(|closed| closed.at < self.origin.at);
+            // While the level lags, it must stay known that its wait has been accounted for.
+            let is_lagging = self.session.says_waiting();
+            self.session
+                .blocks
+                .last_closed
+                .take_if(|closed| closed.at < self.origin.at && !is_lagging);
         }
     }
 

@@ -24,7 +24,7 @@ const DECISION_LAG: f64 = 3.0;
 /// A reminder comes no sooner than this after its dialog opened, and no later than the next.
 const EARLIEST_REMINDER: f64 = 5.5;
 const LATEST_REMINDER: f64 = 15.0;
-/// A withheld request this close to the start of a wait is what the wait is for.
+/// A wait that begins within this long of a withheld request, or before it, shows that request.
 const SAME_MOMENT: f64 = 1.0;
 /// A level's time is rounded down to this.
 const LEVEL_RESOLUTION: f64 = 0.001;
@@ -107,7 +107,7 @@ impl Step<'_, '_> {
         for index in 0..self.session.calls.open.len() {
             if let Permission::Withheld(at) = self.session.calls.open[index].permission
                 && self.session.says_waiting()
-                && (self.origin.at - at).abs() < SAME_MOMENT
+                && self.origin.at < at + SAME_MOMENT
             {
                 self.session.calls.open[index].permission = Permission::Asked(at);
                 self.open_permission_block(index);

@@ -1,5 +1,6 @@
 //! A session's start, end and return. A late signal never revives it; a resume does.
 
+use echo_proto::wire::AgentProcess;
 use echo_proto::{EventType, Source};
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +33,12 @@ pub(super) struct Life {
     last_heard_at: f64,
     /// A fork's transcript opens with a copy of everything before this.
     forked_at: Option<f64>,
+    started_at: f64,
+    /// The process that spoke before the present one did, and its level then. It may still be
+    /// running: a session can be resumed in a second terminal.
+    standby: Option<(AgentProcess, Level)>,
+    /// Why the session would have ended, had there been no process on standby.
+    deferred_end: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -128,6 +135,19 @@ impl Step<'_, '_> {
         ours.zip(theirs).is_some_and(|(ours, theirs)| ours != theirs.pid)
     }
 
+    pub(super) fn note_process(&mut self, news: AgentProcess) {
+        let session = &mut *self.session;
+        match session.watchable_process() {
+            Some(known) if known.pid == news.pid && news.started.is_none() => return,
+            Some(known) if known.pid != news.pid => {
+                session.life.standby = Some((known, session.level.clone()))
+            }
+            _ => {}
+        }
+        session.process = Some(news);
+        session.life.deferred_end = None;
+    }
+
     fn begin(&mut self, reason: &str) {
         let (session, Origin { source, at, .. }) = (&mut *self.session, self.origin);
         session.life.phase = Phase::Unannounced { reason: reason.into(), source: *source, at: *at };
@@ -151,10 +171,14 @@ impl Step<'_, '_> {
         if start.reason == "fork" {
             self.session.life.forked_at.get_or_insert(self.origin.at);
         }
-        match &self.session.life.phase {
+        let life = &self.session.life;
+        let is_another_run = life.standby.is_some() || self.origin.at > life.started_at + AFTERMATH;
+        match &life.phase {
             Phase::Unannounced { .. } => self.report_start(start),
-            Phase::Live { reason } if start.reason == "resume" && *reason != start.reason => {
-                // Its previous run ended unseen.
+            Phase::Live { reason }
+                if start.reason == "resume" && (*reason != start.reason || is_another_run) =>
+            {
+                // Its previous run ended unseen, or goes on in another terminal.
                 self.leave_everything();
                 self.session.turn = Turn::default();
                 self.report_start(start);
@@ -169,6 +193,7 @@ impl Step<'_, '_> {
         event.reason = Some(start.reason.clone());
         event.model.clone_from(&self.session.model);
         (event.parent_session_id, event.metadata) = (start.parent_session_id, start.metadata);
+        self.session.life.started_at = self.origin.at;
         self.session.life.phase = Phase::Live { reason: start.reason };
         self.emit(event);
     }
@@ -178,6 +203,15 @@ impl Step<'_, '_> {
             return;
         }
         self.confirm_turn_end();
+        let session = &mut *self.session;
+        if let Some((process, level)) = session.life.standby.take() {
+            // If that one is gone as well, its watch says so at once.
+            (session.process, session.level, session.level_since) =
+                (Some(process), level, self.origin.at);
+            (session.attended, session.life.deferred_end) = (None, Some(reason));
+            return;
+        }
+        let reason = session.life.deferred_end.take().unwrap_or(reason);
         self.leave_everything();
         let mut event = self.event(EventType::SessionEnd, wording::session_ended(&reason));
         let expired = reason == EXPIRED;

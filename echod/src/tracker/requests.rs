@@ -161,8 +161,8 @@ impl Step<'_, '_> {
             self.cx.asked.clone_from(&block.event.block_id);
         } else {
             self.cx.asked = self.open_block(event, basis, call);
-            let at = self.origin.at;
-            self.close_blocks(|block| block.basis == Basis::Level && at < block.opened_at + 1.0);
+            // Readers were told of the wrong call, so that block ends rather than changes.
+            self.close_blocks(|block| block.basis == Basis::Level);
         }
     }
 }

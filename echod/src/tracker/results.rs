@@ -33,7 +33,8 @@ impl Step<'_, '_> {
         let outcome = match result.outcome {
             Some(Outcome::Failed) if open.permission == Permission::Refused => Outcome::Denied,
             Some(outcome) => outcome,
-            None if open.was_not_allowed() => Outcome::Denied,
+            // Had it run, its own hook would have said so.
+            None if open.was_not_allowed() || open.started_by_hook => Outcome::Denied,
             None => Outcome::Ok,
         };
         self.report_finished(&open, outcome, Some(result));

@@ -138,10 +138,8 @@ impl Step<'_, '_> {
         update(&mut session.tmux, &origin.tmux);
         update(&mut session.attended, &origin.attended);
         session.hooked |= origin.source == Source::Hook;
-        if let Some(news) = origin.process {
-            let known = session.watchable_process().filter(|known| known.pid == news.pid);
-            session.process =
-                Some(if news.started.is_some() { news } else { known.unwrap_or(news) });
+        if let Some(process) = origin.process {
+            self.note_process(process);
         }
     }
 

@@ -30,6 +30,9 @@ fn sessions_and_open_blocks_come_back_after_a_kill() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon();
     sandbox.hook(&asks("s", "make"));
+    // A key that serde_json takes for one of its own must not make the session unreadable.
+    let odd = json!({"hook_event_name": "PreToolUse", "tool_input": {"$serde_json::private::RawValue": 1}});
+    sandbox.hook(&with(ran("s", ""), odd));
     let before = sandbox.sessions();
     drop(daemon);
 

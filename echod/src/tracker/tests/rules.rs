@@ -122,6 +122,58 @@ fn a_call_whose_input_a_hook_rewrote_is_still_one_call() {
 }
 
 #[test]
+fn a_second_process_that_comes_and_goes_leaves_the_first_one_waiting() {
+    let mut world = World::new();
+    world.ask("make", None);
+    world.level("waiting", Some("permission prompt"));
+    world.pid += 1;
+    world.send("SessionStart", json!({"source": "resume"}));
+    world.level("busy", None);
+    world.send("SessionEnd", json!({"reason": "other"}));
+    world.wait(1.0);
+    assert_eq!(world.state(), SessionState::Blocked);
+    world.exit();
+    assert_eq!((world.state(), world.count(EventType::SessionEnd)), (SessionState::Ended, 1));
+}
+
+#[test]
+fn each_resume_after_an_unseen_death_starts_afresh() {
+    let mut world = World::new();
+    for _ in 0..2 {
+        world.wait(10.0);
+        world.send("SessionStart", json!({"source": "resume"}));
+        assert_eq!(world.state(), SessionState::Idle);
+        world.send("PermissionRequest", json!({"tool_name": "Bash"}));
+    }
+    assert_eq!(world.count(EventType::SessionStart), 2);
+}
+
+#[test]
+fn a_level_that_is_stuck_on_waiting_invents_no_block() {
+    let mut world = World::new();
+    world.ask("make", None);
+    world.level("waiting", Some("permission prompt"));
+    world.send("PostToolUse", bash("make", None));
+    world.send("Stop", json!({}));
+    world.send("UserPromptSubmit", json!({"prompt": "next"}));
+    world.wait(5.0);
+    assert_eq!(world.count(EventType::AgentBlocked), 1);
+}
+
+#[test]
+fn a_subagents_request_shows_when_an_earlier_wait_is_read_late() {
+    let mut world = World::new();
+    world.level("busy", None);
+    world.ask("make", None);
+    let waiting =
+        json!({"sessionId": "s", "status": "waiting", "statusUpdatedAt": world.now * 1000.0});
+    world.wait(5.0);
+    world.ask("deploy", Some("a"));
+    world.status(&waiting.to_string());
+    assert_eq!(world.open_blocks(), ["Wants to run: make", "Wants to run: deploy"]);
+}
+
+#[test]
 fn a_reminder_neither_doubles_a_block_nor_reopens_one() {
     let mut world = World::new();
     world.ask("make", None);
