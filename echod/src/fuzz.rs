@@ -9,7 +9,7 @@ use echo_proto::wire::Delivery;
 use serde_json::Value;
 
 use crate::adapters::claude_code::{hook, status_file, transcript};
-use crate::adapters::live_protocol::{self, Streams};
+use crate::adapters::live_protocol::{self, Incoming, Streams};
 use crate::config::Config;
 use crate::intake::{self, Line, LineSplitter, MAX_EVENT_BYTES, Redactor};
 use crate::observation::Observation;
@@ -51,7 +51,9 @@ fn claude_code(input: &[u8]) {
 fn live_protocol(input: &[u8]) {
     let mut streams = Streams::default();
     track(input, |fields, marks, now| {
-        let Ok(message) = live_protocol::read(fields, marks, now) else { return Vec::new() };
+        let Ok(Incoming::Message(message)) = live_protocol::read(fields, marks, now) else {
+            return Vec::new();
+        };
         let origin = &message.observation.origin;
         let mut told =
             message.piece.map_or_else(Vec::new, |piece| streams.take(piece, origin, &REDACTOR));
