@@ -18,6 +18,9 @@ use crate::journal::{Page, Selection};
 /// How long to wait before reading again, if the journal could not be read.
 const RETRY: Duration = Duration::from_secs(1);
 
+/// Events are read this long after the first, so that a run of hooks need not wake us for each.
+const GATHER: Duration = Duration::from_millis(25);
+
 pub(super) struct Watcher {
     engine: Arc<Engine>,
     config: config::Alerts,
@@ -72,13 +75,18 @@ impl Watcher {
                     self.planner.forget(id);
                     self.note.save(&self.planner.raised());
                 }
-                () = self.engine.feed().beyond(self.cursor) => {
+                () = self.news() => {
                     if self.read_through(self.engine.feed().head()).await? {
                         return Ok(());
                     }
                 }
             }
         }
+    }
+
+    async fn news(&self) {
+        self.engine.feed().beyond(self.cursor).await;
+        tokio::time::sleep(GATHER).await;
     }
 
     /// Returns whether anything was read that may change the plan.
