@@ -36,7 +36,7 @@ impl Fields {
     }
 
     pub(crate) fn number(&self, key: &str) -> Option<f64> {
-        self.get(key)?.as_f64()
+        number(self.get(key)?)
     }
 
     pub(crate) fn count(&self, key: &str) -> Option<u64> {
@@ -100,4 +100,15 @@ impl From<Value> for Fields {
             _ => Self::default(),
         }
     }
+}
+
+/// A number, also if it was written in quotes.
+fn number(value: &Value) -> Option<f64> {
+    let quoted = || value.as_str()?.trim().parse().ok();
+    value.as_f64().or_else(quoted).filter(|number: &f64| number.is_finite())
+}
+
+/// A whole number, also if it was written as `1.0` or `"1"`.
+pub(crate) fn whole_number(value: &Value) -> Option<i64> {
+    number(value).filter(|number| number.fract() == 0.0).map(|number| number as i64)
 }

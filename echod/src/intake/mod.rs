@@ -16,7 +16,7 @@ use std::ops::BitOr;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use fields::Fields;
+pub(crate) use fields::{Fields, whole_number};
 pub(crate) use fit::{cut, fit_event, fit_value};
 pub(crate) use lines::{Line, LineSplitter};
 pub(crate) use redact::Redactor;

@@ -26,8 +26,6 @@ const EARLIEST_REMINDER: f64 = 5.5;
 const LATEST_REMINDER: f64 = 15.0;
 /// A wait that begins within this long of a withheld request, or before it, shows that request.
 const SAME_MOMENT: f64 = 1.0;
-/// A level's time is rounded down to this.
-const LEVEL_RESOLUTION: f64 = 0.001;
 
 impl Session {
     pub(super) fn says_waiting(&self) -> bool {
@@ -124,8 +122,7 @@ impl Step<'_, '_> {
         let clock_went_back =
             |block: &Block| block.opened_at > now && self.origin.source == Source::Status;
         let open = self.session.blocks.real();
-        let over =
-            open.filter(|block| at + LEVEL_RESOLUTION > block.opened_at || clock_went_back(block));
+        let over = open.filter(|block| at > block.opened_at || clock_went_back(block));
         let (over, calls): (Vec<_>, Vec<_>) =
             over.map(|block| (block.event.seq, block.call)).unzip();
         for number in calls.into_iter().flatten().filter(|_| self.session.level == Level::Busy) {

@@ -46,6 +46,19 @@ fn a_field_of_the_wrong_type_costs_only_itself() {
 }
 
 #[test]
+fn a_failure_is_seen_however_its_exit_code_is_spelled() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    for code in [json!(2), json!(2.0), json!("2")] {
+        sandbox.hook(&with(ran("s", "make"), json!({"tool_response": {"exit_code": code}})));
+    }
+    assert_eq!(
+        crate::support::strings(&sandbox.events_of("tool_executed"), "outcome"),
+        ["failed"; 3]
+    );
+}
+
+#[test]
 fn an_unknown_event_is_kept_whole_and_makes_no_session() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();

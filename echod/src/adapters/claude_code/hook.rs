@@ -5,7 +5,7 @@ use echo_proto::{BlockReason, Outcome, Question, Source, StopReason};
 use serde_json::Value;
 
 use super::{AGENT, api_failure, is_synthetic_prompt, tools};
-use crate::intake::{Fields, Marks};
+use crate::intake::{Fields, Marks, whole_number};
 use crate::observation::{
     Call, CallResult, Fact, Hint, InputRequest, Observation, Origin, Start, TurnEnd,
 };
@@ -145,7 +145,7 @@ fn result(call: Call, payload: &mut Fields, output_key: &str) -> CallResult {
 fn success(call: Call, payload: &mut Fields) -> CallResult {
     let result = result(call, payload, "tool_response");
     let response = result.output.as_ref().unwrap_or(&Value::Null);
-    let exit_code = response["exit_code"].as_i64().or(response["exitCode"].as_i64());
+    let exit_code = whole_number(&response["exit_code"]).or(whole_number(&response["exitCode"]));
     let outcome = match exit_code {
         _ if response["interrupted"] == true => Outcome::Interrupted,
         None | Some(0) => Outcome::Ok,

@@ -5,7 +5,7 @@
 use echo_proto::{BlockReason, Outcome};
 use serde_json::Value;
 
-use crate::intake::{Fields, Marks};
+use crate::intake::{Fields, Marks, whole_number};
 use crate::observation::{Call, CallResult, Dialog};
 use crate::wording::{Phrase, Verb};
 
@@ -56,7 +56,7 @@ pub(super) fn response(mut data: Fields, marks: Marks) -> Result<CallResult, &'s
         data.take("result").or_else(|| parts(&mut data)).or_else(|| data.take("resultDisplay"));
     let exit_code = data.get("exit_code").and_then(Value::as_i64).or_else(|| {
         let holders = [&reported["details"], result.as_ref().unwrap_or(&Value::Null)];
-        holders.iter().find_map(|value| value["exit_code"].as_i64())
+        holders.iter().find_map(|value| whole_number(&value["exit_code"]))
     });
     // An export wraps what a failed tool printed in an error, as the protocol requires.
     let output = match reported["details"].get("tool_output") {
