@@ -69,6 +69,15 @@ pub fn uptime() -> Duration {
     nix::time::clock_gettime(os::UPTIME_CLOCK).map_or(Duration::ZERO, Duration::from)
 }
 
+/// Whether showing `character` could move the cursor, break the line or reorder text.
+pub fn acts_on_display(character: char) -> bool {
+    let bidi = matches!(
+        character,
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+    );
+    character.is_control() || bidi || matches!(character, '\u{2028}' | '\u{2029}')
+}
+
 /// Calls `use_path` with a name for `path` that fits a socket address, however deep it lies.
 pub fn with_socket_path<T>(
     path: &Path,

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
+use echo_platform::acts_on_display;
+
 /// Spells out each character that could move the cursor, break the line or reorder text.
 ///
 /// The spelling is JSON's, so compact JSON passes through with its meaning unchanged.
 pub(crate) fn escape(text: &str) -> Cow<'_, str> {
-    if !text.contains(acts_on_terminal) {
+    if !text.contains(acts_on_display) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len());
@@ -15,19 +17,11 @@ pub(crate) fn escape(text: &str) -> Cow<'_, str> {
             '\n' => safe.push_str(r"\n"),
             '\r' => safe.push_str(r"\r"),
             '\t' => safe.push_str(r"\t"),
-            _ if acts_on_terminal(character) => safe += &format!(r"\u{:04x}", character as u32),
+            _ if acts_on_display(character) => safe += &format!(r"\u{:04x}", character as u32),
             _ => safe.push(character),
         }
     }
     Cow::Owned(safe)
-}
-
-fn acts_on_terminal(character: char) -> bool {
-    let bidi = matches!(
-        character,
-        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
-    );
-    character.is_control() || bidi || matches!(character, '\u{2028}' | '\u{2029}')
 }
 
 #[cfg(test)]
@@ -53,7 +47,7 @@ mod tests {
         let text: String = ('\0'..=char::MAX).flat_map(|character| ['\\', character]).collect();
         let json = serde_json::to_string(&text).unwrap();
         let safe = escape(&json);
-        assert!(!safe.contains(acts_on_terminal));
+        assert!(!safe.contains(acts_on_display));
         assert!(serde_json::from_str::<String>(&safe).unwrap() == text);
     }
 }

@@ -112,12 +112,6 @@ fn gist(event: &Event) -> String {
     })
 }
 
-/// Marks each character that could break the line, drive a terminal or reorder what is shown.
 fn plain(text: &str) -> String {
-    let acts = |character: char| {
-        character.is_control()
-            || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
-            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.replace(acts, "\u{fffd}")
+    text.replace(echo_platform::acts_on_display, "\u{fffd}")
 }

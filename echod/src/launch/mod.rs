@@ -4,8 +4,9 @@ mod detach;
 mod lock;
 mod log;
 
-use std::fs;
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::ExitCode;
@@ -49,7 +50,12 @@ fn launch(args: &Args) -> Result<()> {
     let home = Home::from_env()?;
     let settings = Settings::load(home.clone())?;
     if !args.daemon {
-        log::to_stderr();
+        // launchd points our stderr at the log, and would let it grow for ever.
+        if FileId::of_stderr().is_ok_and(|stderr| stderr.is_at(&home.log())) {
+            log::to_file(home.log());
+        } else {
+            log::to_stderr();
+        }
         return daemon::run(&settings, || {
             drop(sd_notify::notify(&[sd_notify::NotifyState::Ready]))
         });
@@ -68,10 +74,20 @@ pub(crate) struct FileId(u64, u64);
 
 impl FileId {
     pub(crate) fn of(path: &Path) -> io::Result<Self> {
-        fs::metadata(path).map(|found| Self(found.dev(), found.ino()))
+        fs::metadata(path).map(Self::from)
+    }
+
+    fn of_stderr() -> io::Result<Self> {
+        File::from(io::stderr().as_fd().try_clone_to_owned()?).metadata().map(Self::from)
     }
 
     pub(crate) fn is_at(self, path: &Path) -> bool {
         Self::of(path).is_ok_and(|found| found == self)
+    }
+}
+
+impl From<Metadata> for FileId {
+    fn from(found: Metadata) -> Self {
+        Self(found.dev(), found.ino())
     }
 }

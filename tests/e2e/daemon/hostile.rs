@@ -93,13 +93,7 @@ fn a_journal_that_cannot_grow_acknowledges_nothing_and_catches_up_later() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon();
     sandbox.store(&ran("s", "before"));
-    let set_limit = |limit: &str| {
-        sandbox
-            .spawn("prlimit", &["--pid", &daemon.pid().to_string(), &format!("--fsize={limit}:")])
-            .wait()
-            .succeeded()
-    };
-    set_limit("1000");
+    sandbox.limit_file_size(&daemon, "1000");
     sandbox.hook(&with(super::asks("s", "during"), json!({"tool_use_id": "t"})));
     sandbox.hook(&with(ran("s", "during"), json!({"tool_use_id": "t"})));
     until("a warning", || {
@@ -118,7 +112,7 @@ fn a_journal_that_cannot_grow_acknowledges_nothing_and_catches_up_later() {
         (2, Some(2), 0)
     );
 
-    set_limit("unlimited");
+    sandbox.limit_file_size(&daemon, "unlimited");
     assert_eq!(
         crate::support::strings(&sandbox.events()[2..], "type"),
         ["agent_blocked", "agent_unblocked", "tool_executed"]
@@ -186,13 +180,8 @@ fn a_deleted_folder_is_rebuilt_hook_and_all_and_a_reader_is_told() {
 #[ignore = "needs faketime"]
 fn a_clock_that_jumps_neither_prunes_nor_reorders_nor_strands_a_block() {
     let mut sandbox = Sandbox::new();
-    let library = sandbox
-        .spawn("faketime", &["-m", "now", "printenv", "LD_PRELOAD"])
-        .wait()
-        .succeeded()
-        .stdout;
     let clock = sandbox.write("clock", "+0");
-    sandbox.set_env("LD_PRELOAD", library.trim());
+    sandbox.set_env("LD_PRELOAD", sandbox.libfaketime());
     sandbox.set_env("FAKETIME_TIMESTAMP_FILE", clock);
     sandbox.set_env("FAKETIME_NO_CACHE", "1");
     sandbox.set_env("FAKETIME_DONT_FAKE_MONOTONIC", "1");

@@ -56,6 +56,15 @@ fn a_detached_daemon_serves_once_the_command_returns_and_keeps_its_log_small() {
 }
 
 #[test]
+fn the_log_stays_small_when_a_service_manager_opened_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".echo-copilot/echod.log", vec![b'.'; 2 << 20]);
+    let _daemon = sandbox.daemon_after("exec 2>> .echo-copilot/echod.log");
+    let log = fs::read_to_string(sandbox.echo_home().log()).unwrap();
+    assert!(log.len() < 1000 && log.contains("listening"), "{} bytes", log.len());
+}
+
+#[test]
 fn a_home_too_long_for_a_socket_address_works() {
     let sandbox = Sandbox::named(&"long".repeat(50));
     let _daemon = sandbox.daemon();

@@ -6,7 +6,7 @@ use echo_proto::SessionState::{Blocked, Working};
 use serde_json::json;
 
 use super::{Wire, confirmation, message, states, table, with};
-use crate::support::Sandbox;
+use crate::support::{Running, Sandbox};
 
 #[test]
 fn each_decision_goes_to_the_connection_and_session_that_asked() {
@@ -75,4 +75,21 @@ fn a_disconnection_or_a_restart_ends_the_block_but_not_the_session() {
     wire.send(&[confirmation("c")]);
     sandbox.ctl(&["approve"]).succeeded();
     assert_eq!(wire.reply()["data"]["confirmed"], true);
+}
+
+#[test]
+#[ignore = "needs faketime"]
+fn silence_ends_a_block_only_if_its_agent_has_sent_heartbeats() {
+    let sandbox = Sandbox::new();
+    let mut hurried = sandbox.command("echod");
+    hurried.env("LD_PRELOAD", sandbox.libfaketime()).env("FAKETIME", "+0 x30");
+    let _daemon = sandbox.await_daemon(Running::spawn(&mut hurried));
+    let (mut quiet, mut beating) = (Wire::to(&sandbox), Wire::to(&sandbox));
+    quiet.send(&[with(confirmation("c"), json!({"session_id": "quiet"}))]);
+    beating.send(&[message("heartbeat", json!({})), confirmation("c")]);
+
+    let ended = sandbox.await_events("agent_unblocked", 1);
+    assert_eq!(table(&ended, &["session_id", "decision"]), json!([["s", null]]));
+    sandbox.ctl(&["approve"]).succeeded();
+    assert_eq!(quiet.reply()["data"]["confirmed"], true);
 }

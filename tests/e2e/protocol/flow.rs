@@ -23,6 +23,23 @@ fn an_agent_that_obeys_its_credit_is_never_left_without() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn credit_is_withdrawn_while_the_journal_cannot_be_written() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.daemon();
+    let mut wire = Wire::to(&sandbox);
+    wire.send(&[prompt("Before")]);
+    sandbox.limit_file_size(&daemon, "1000");
+    wire.write(&lines(&[prompt("During")]));
+    while wire.line()["data"]["available_capacity"] != 0 {}
+    assert_eq!(sandbox.events_of("prompt_submitted").len(), 1);
+
+    sandbox.limit_file_size(&daemon, "unlimited");
+    assert!(wire.line()["data"]["available_capacity"].as_u64() > Some(0));
+    assert_eq!(sandbox.events_of("prompt_submitted").len(), 2);
+}
+
+#[test]
 fn an_agent_that_never_reads_loses_nothing_and_keeps_no_hook_out() {
     const MESSAGES: usize = 100_000;
     let sandbox = Sandbox::new();

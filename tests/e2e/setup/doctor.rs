@@ -141,3 +141,14 @@ fn a_mistake_in_the_config() {
     sandbox.write(".echo-copilot/config.toml", "[alerts]\nafter = true\n");
     assert_advice(&sandbox, "config", &["config.toml", "after", "echo-ctl restart"]);
 }
+
+#[test]
+fn an_alert_command_that_is_gone() {
+    let sandbox = Sandbox::new();
+    let notifier = sandbox.script("notifier", "true");
+    sandbox.write(".echo-copilot/config.toml", "[alerts]\ncommand = [\"notifier\"]\n");
+    sandbox.ctl(&["start"]).succeeded();
+    assert_mentions(&sandbox.ctl(&["doctor"]).succeeded().stdout, &["command: notifier", "tmux: "]);
+    fs::remove_file(notifier).unwrap();
+    assert_advice(&sandbox, "alerts", &["cannot find a program", "echo-ctl alert-test"]);
+}

@@ -102,6 +102,19 @@ impl Sandbox {
         daemon
     }
 
+    /// Has writes past this many bytes fail in `process`, as on a full disk.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn limit_file_size(&self, process: &Running, limit: &str) {
+        let (pid, limit) = (process.pid().to_string(), format!("--fsize={limit}:"));
+        self.spawn("prlimit", &["--pid", &pid, &limit]).wait().succeeded();
+    }
+
+    /// The value of `LD_PRELOAD` that puts a process's clocks in our hands.
+    pub(crate) fn libfaketime(&self) -> String {
+        let asked = self.spawn("faketime", &["-m", "now", "printenv", "LD_PRELOAD"]);
+        asked.wait().succeeded().stdout.trim().into()
+    }
+
     pub(crate) fn client(&self) -> Client {
         Client::new(self.echo_home()).timeout(DEADLINE)
     }
