@@ -18,7 +18,7 @@ use crate::collector::{Collecting, Inbox};
 use crate::config::Config;
 use crate::engine::{Content, Engine, Input, Pruner};
 use crate::journal::{self, Journal, Loss};
-use crate::launch::{FileId, Lock};
+use crate::launch::Lock;
 use crate::premises::Premises;
 use crate::runtimes::{Readers, new_runtime};
 use crate::server::{Listener, Server};
@@ -105,7 +105,6 @@ async fn serve(
     let Settings { home, config, client_dir, .. } = settings;
     let inbox = Arc::new(Inbox::default());
     let engine = open_engine(settings, &inbox, handover)?;
-    let journal_file = FileId::of(&journal::path(home))?;
     let mut premises = Premises::new(home, &inbox);
     premises.secure(&engine);
     refresh_hook_copy(settings, handover);
@@ -143,8 +142,8 @@ async fn serve(
             () = server.accept(&listener, &mut tasks) => {}
             () = &mut stop => break Ok(Ending::Signal),
             () = engine.found_corruption() => break Err(journal::corruption()),
-            () = premises.disturbance() => {
-                if !lock.holds() || !journal_file.is_at(&journal::path(home)) {
+            () = premises.disturbance(&engine) => {
+                if !lock.holds() || !engine.has_its_journal() {
                     break Ok(Ending::Deleted);
                 }
                 premises.secure(&engine);

@@ -14,6 +14,7 @@ mod daemon;
 mod delivery;
 mod digest;
 mod engine;
+mod file_id;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
 mod intake;

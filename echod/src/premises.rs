@@ -51,10 +51,12 @@ impl Premises {
     }
 
     /// Returns when something may be amiss.
-    pub(crate) async fn disturbance(&self) {
-        match self.watcher {
-            Some(_) => self.disturbed.notified().await,
-            None => tokio::time::sleep(POLL).await,
+    pub(crate) async fn disturbance(&self, engine: &Engine) {
+        tokio::select! {
+            () = self.disturbed.notified() => {}
+            () = tokio::time::sleep(POLL), if self.watcher.is_none() => {}
+            // No watch tells of a folder further up that was moved.
+            () = engine.missed_its_journal() => {}
         }
         tokio::time::sleep(SETTLE).await;
     }

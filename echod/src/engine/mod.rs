@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use echo_proto::wire::AgentProcess;
 use tokio::sync::{Notify, watch};
 
@@ -40,6 +40,7 @@ pub(crate) struct Engine {
     deadline_moved: Notify,
     journal_grew: upkeep::Growth,
     corrupt: Notify,
+    displaced: Notify,
 }
 
 struct State {
@@ -99,6 +100,7 @@ impl Engine {
             deadline_moved: Notify::new(),
             journal_grew: upkeep::Growth::default(),
             corrupt: Notify::new(),
+            displaced: Notify::new(),
         })
     }
 
@@ -146,12 +148,26 @@ impl Engine {
         self.corrupt.notified().await;
     }
 
+    pub(crate) fn has_its_journal(&self) -> bool {
+        locked(&self.state).journal.is_in_place()
+    }
+
+    /// Returns when a commit was refused because the journal is gone.
+    pub(crate) async fn missed_its_journal(&self) {
+        self.displaced.notified().await;
+    }
+
     pub(crate) fn close(&self) -> Result<()> {
         locked(&self.state).journal.close()
     }
 
     fn transact<T>(&self, job: impl FnOnce(&mut Work) -> Result<T>) -> Result<T> {
         let mut state = locked(&self.state);
+        // SQLite would write on into a deleted file, and the only other copy would be let go.
+        if !state.journal.is_in_place() {
+            self.displaced.notify_one();
+            bail!("the journal was deleted, and a new one is being made; try again");
+        }
         let result = Work::begin(&mut state, echo_platform::now()).and_then(|mut work| {
             let value = job(&mut work)?;
             Ok((value, work.finish()?))

@@ -25,10 +25,13 @@ pub(crate) use write::{Commit, Position};
 
 use self::checkpoint::Checkpointer;
 use self::sequence::Sequence;
+use crate::file_id::FileId;
 use crate::tracker::Session;
 
 pub(crate) struct Journal {
     db: Connection,
+    path: PathBuf,
+    file: FileId,
     sequence: Sequence,
     checkpointer: Checkpointer,
     feed: Arc<Feed>,
@@ -41,7 +44,7 @@ pub(crate) struct Loss {
     pub(crate) events: Option<u64>,
 }
 
-pub(crate) fn path(home: &Home) -> PathBuf {
+fn path(home: &Home) -> PathBuf {
     home.dir().join("journal.db")
 }
 
@@ -69,11 +72,17 @@ impl Journal {
         let (sequence, loss) = Sequence::open(&path.with_extension("seq"), head, used)?;
         let feed = Arc::new(Feed::new(schema::connect(path)?, id, pruned, head));
         let checkpointer = Checkpointer::start(&mut db, path, retention.max_size)?;
-        Ok((Self { db, sequence, checkpointer, feed }, loss))
+        let (path, file) = (path.to_owned(), FileId::of(path)?);
+        Ok((Self { db, path, file, sequence, checkpointer, feed }, loss))
     }
 
     pub(crate) fn feed(&self) -> &Arc<Feed> {
         &self.feed
+    }
+
+    /// False once the file has been deleted, moved or replaced.
+    pub(crate) fn is_in_place(&self) -> bool {
+        self.file.is_at(&self.path)
     }
 
     pub(crate) fn live_sessions(&self) -> Result<Vec<Session>> {

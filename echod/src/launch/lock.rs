@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use echo_proto::Home;
 
-use super::FileId;
+use crate::file_id::FileId;
 
 /// Long enough for a daemon that was just killed to be gone, or for a probe to let go.
 const PATIENCE: Duration = Duration::from_millis(500);

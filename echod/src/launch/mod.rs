@@ -4,11 +4,7 @@ mod detach;
 mod lock;
 mod log;
 
-use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -20,6 +16,7 @@ use nix::sys::stat::{Mode, umask};
 pub(crate) use lock::Lock;
 
 use crate::daemon::{self, Settings};
+use crate::file_id::FileId;
 
 /// The Echo daemon: merges what coding agents report into one durable stream of events.
 ///
@@ -66,28 +63,4 @@ fn launch(args: &Args) -> Result<()> {
         tracing::error!("{error:#}");
         parent.fail(error);
     })
-}
-
-/// Tells a file from another that has taken its name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct FileId(u64, u64);
-
-impl FileId {
-    pub(crate) fn of(path: &Path) -> io::Result<Self> {
-        fs::metadata(path).map(Self::from)
-    }
-
-    fn of_stderr() -> io::Result<Self> {
-        File::from(io::stderr().as_fd().try_clone_to_owned()?).metadata().map(Self::from)
-    }
-
-    pub(crate) fn is_at(self, path: &Path) -> bool {
-        Self::of(path).is_ok_and(|found| found == self)
-    }
-}
-
-impl From<Metadata> for FileId {
-    fn from(found: Metadata) -> Self {
-        Self(found.dev(), found.ino())
-    }
 }

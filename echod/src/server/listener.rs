@@ -13,7 +13,7 @@ use interprocess::local_socket::{
 use interprocess::os::unix::uds_local_socket;
 use tokio::net::{UnixListener, UnixStream};
 
-use crate::launch::FileId;
+use crate::file_id::FileId;
 
 pub(crate) struct Listener {
     socket: UnixListener,

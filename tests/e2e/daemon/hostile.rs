@@ -177,6 +177,19 @@ fn a_deleted_folder_is_rebuilt_hook_and_all_and_a_reader_is_told() {
 }
 
 #[test]
+fn nothing_is_acknowledged_into_a_deleted_journal() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    sandbox.store(&ran("s", "before"));
+
+    fs::remove_file(sandbox.path(".echo-copilot/journal.db")).unwrap();
+    sandbox.hook(&ran("s", "after"));
+    until("a new journal", || sandbox.path(".echo-copilot/journal.db").exists());
+    assert_eq!(sandbox.commands(), ["after"]);
+    assert_eq!(sandbox.events()[0]["type"], "gap");
+}
+
+#[test]
 #[ignore = "needs faketime"]
 fn a_clock_that_jumps_neither_prunes_nor_reorders_nor_strands_a_block() {
     let mut sandbox = Sandbox::new();
