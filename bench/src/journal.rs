@@ -78,10 +78,21 @@ impl Journal {
     pub(crate) fn is_checkpointing(&self) -> Result<bool> {
         const BACKFILLED: usize = 96;
         const BACKFILL_ATTEMPTED: usize = 128;
-        let mut header = [0; BACKFILL_ATTEMPTED + 4];
+        let index = self.log_index()?;
+        Ok(index(BACKFILL_ATTEMPTED) > index(BACKFILLED))
+    }
+
+    /// Changes each time that the log starts over, which is the end of a checkpoint's work.
+    pub(crate) fn log_generation(&self) -> Result<u32> {
+        const SALT: usize = 32;
+        Ok(self.log_index()?(SALT))
+    }
+
+    /// The numbers in the header of the log's index, by offset.
+    fn log_index(&self) -> Result<impl Fn(usize) -> u32> {
+        let mut header = [0; 136];
         File::open(self.0.with_extension("db-shm"))?.read_exact_at(&mut header, 0)?;
-        let frames = |offset: usize| u32::from_ne_bytes(header.as_chunks().0[offset / 4]);
-        Ok(frames(BACKFILL_ATTEMPTED) > frames(BACKFILLED))
+        Ok(move |offset: usize| u32::from_ne_bytes(header.as_chunks().0[offset / 4]))
     }
 
     fn ask<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {

@@ -157,7 +157,8 @@ impl<'a> Rig<'a> {
             deadline.check()?;
             agent.store(&self.daemon, agent::whole_session(&payload::uuid(), BURST, KB))?;
         }
-        self.sample_while(|| journal.is_checkpointing())
+        let generation = journal.log_generation()?;
+        self.sample_while(|| Ok(journal.log_generation()? == generation))
     }
 
     /// A large transcript appears, and all of it is news.

@@ -213,7 +213,7 @@ impl Transcripts {
                     if is_done {
                         return Ok(true);
                     }
-                    crate::engine::breathe();
+                    out.engine.breathe();
                 }
                 Ok(None) => return Ok(true),
                 Err(error) if is_out_of_descriptors(&error) => return Err(error.into()),

@@ -19,7 +19,7 @@ use echo_proto::wire::AgentProcess;
 use tokio::sync::{Notify, watch};
 
 pub(crate) use input::{Asker, Batch, Content, Input};
-pub(crate) use upkeep::{Pruner, breathe};
+pub(crate) use upkeep::Pruner;
 pub(crate) use work::gap;
 
 use self::status::Tally;

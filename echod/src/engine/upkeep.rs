@@ -17,12 +17,17 @@ pub(super) const MAX_LIVE_SESSIONS: usize = 10_000;
 
 const RETRY: Duration = Duration::from_secs(1);
 
-/// Call between two steps of bulk work, so that a waiting hook gets the lock and a processor.
-pub(crate) fn breathe() {
-    thread::sleep(Duration::from_micros(200));
-}
+const BREATH: Duration = Duration::from_micros(200);
+/// While a checkpoint runs, bulk work would only give it more to do.
+const LONG_BREATH: Duration = Duration::from_millis(10);
 
 impl Engine {
+    /// Call between two steps of bulk work, so that a waiting hook gets the lock and a processor.
+    pub(crate) fn breathe(&self) {
+        let is_checkpointing = locked(&self.state).journal.is_checkpointing();
+        thread::sleep(if is_checkpointing { LONG_BREATH } else { BREATH });
+    }
+
     pub(crate) async fn keep_time(&self) {
         loop {
             let next_deadline = locked(&self.state).next_deadline;
@@ -151,7 +156,7 @@ fn prune_once(engine: &Engine, limits: Retention, now: f64) -> Result<Duration> 
                 return Ok(pause);
             }
             _ if locked(&engine.journal_grew.state).stop => return Ok(RETRY),
-            _ => breathe(),
+            _ => engine.breathe(),
         }
     }
 }

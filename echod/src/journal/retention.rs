@@ -92,6 +92,10 @@ impl Journal {
         self.checkpointer.request();
     }
 
+    pub(crate) fn is_checkpointing(&self) -> bool {
+        self.checkpointer.is_busy()
+    }
+
     /// A full disk may be full of our own log.
     pub(crate) fn empty_log(&self) {
         let _ = checkpoint::checkpoint(&self.db, "PASSIVE");
