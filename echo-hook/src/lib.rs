@@ -5,6 +5,7 @@
 //!
 //! The modules that Echo's other binaries share are public, and promise nothing to others.
 
+mod answer;
 pub mod copy;
 mod deliver;
 mod origin;
@@ -15,10 +16,11 @@ mod wait;
 use std::{env, panic};
 
 use echo_proto::Home;
-use echo_proto::wire::{Delivery, Greeting, Request};
+use echo_proto::wire::{Delivery, Greeting, Reply, Request};
 use nix::sys::signal::{SigSet, Signal};
 
-use crate::deliver::Receipt;
+use crate::answer::Waiter;
+use crate::deliver::Link;
 use crate::spool::{EntryId, Spool};
 
 // The unwinder is all that `std` takes from libgcc_s, and loading that library is the largest
@@ -53,18 +55,29 @@ fn forward() -> Option<()> {
     delivery.attended = origin::attended();
     delivery.tmux = origin::tmux_pane();
     delivery.can_wait = env::args_os().any(|arg| arg == ANSWERS_FLAG);
+    delivery.acknowledges = delivery.can_wait;
 
     let payload = stdin::read();
     delivery.oversized = payload.is_none();
     let payload = payload.unwrap_or_default();
     delivery.bytes = Some(payload.len());
-    let mut header = serde_json::to_vec(&Greeting::from(Request::Hook(delivery))).ok()?;
+    let mut header = serde_json::to_vec(&Greeting::from(Request::Hook(delivery.clone()))).ok()?;
     header.push(b'\n');
+    let request = [&header[..], &payload];
 
-    match connection.and_then(|stream| deliver::send(stream, &header, &payload)) {
-        Ok(Receipt::Stored) => {}
-        Ok(Receipt::Held(replies)) => deliver::print_answer(replies).ok()?,
-        Err(_) => Spool::of(&home).put(&id, &header, &payload),
+    let mut limit = deliver::time_to_store(&payload);
+    let mut link = connection.ok().map(Link::new);
+    link.take_if(|link| link.send(request, &mut limit).is_err());
+    let is_held = match link.as_mut().map(|link| link.next_reply(&mut limit)) {
+        Some(Ok(Reply::Stored)) => return Some(()),
+        Some(Ok(Reply::Hold)) => true,
+        _ => {
+            Spool::of(&home).put(&id, &header, &payload);
+            false
+        }
+    };
+    if is_held || answer::may_wait_unasked(&delivery, &payload) {
+        Waiter::new(&home, &delivery, request)?.run(link, is_held);
     }
     Some(())
 }

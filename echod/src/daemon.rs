@@ -136,6 +136,7 @@ async fn serve(
         let _ = tokio::time::timeout(5 * CATCH_UP_WAIT, caught_up.wait_for(|&done| done)).await;
         timekeeper.keep_time().await;
     });
+    tasks.spawn(Arc::clone(&server).recover_decisions());
     tokio::pin!(stop);
     let ending = loop {
         tokio::select! {
@@ -157,6 +158,7 @@ async fn serve(
     };
 
     drop(listener);
+    server.finish_decisions().await;
     tasks.shutdown().await;
     drop((collecting, pruner, readers));
     handover.head = engine.feed().head();

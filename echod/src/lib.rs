@@ -22,6 +22,7 @@ mod journal;
 mod launch;
 mod observation;
 mod premises;
+mod request;
 mod runtimes;
 mod server;
 mod tracker;

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::digest;
 use crate::intake::{self, Marks};
+use crate::request::{Binding, Risk};
 use crate::wording::Phrase;
 
 /// What one input says about one session.
@@ -16,6 +17,16 @@ use crate::wording::Phrase;
 pub(crate) struct Observation {
     pub(crate) origin: Origin,
     pub(crate) facts: Vec<Fact>,
+}
+
+impl Observation {
+    /// The call that it asks permission for, if that is what it does.
+    pub(crate) fn asked_call(&mut self) -> Option<&mut Call> {
+        match &mut self.facts[..] {
+            [Fact::PermissionAsked(call)] => Some(call),
+            _ => None,
+        }
+    }
 }
 
 /// Where and when an observation was made, and whatever it mentions in passing.
@@ -31,6 +42,7 @@ pub(crate) struct Origin {
     pub(crate) claimed_at: Option<f64>,
     pub(crate) cwd: Option<String>,
     pub(crate) agent_id: Option<String>,
+    pub(crate) agent_type: Option<String>,
     pub(crate) model: Option<String>,
     pub(crate) turn_id: Option<String>,
     /// Has a start time only if its exit can be watched from here.
@@ -146,6 +158,8 @@ pub(crate) struct Call {
     pub(crate) phrase: Phrase,
     pub(crate) dialog: Dialog,
     pub(crate) marks: Marks,
+    /// Of the latest request for permission.
+    pub(crate) binding: Option<Binding>,
 }
 
 impl Call {
@@ -162,6 +176,29 @@ impl Call {
         marks.truncated |= input.as_mut().is_some_and(intake::fit_value);
         Self { id, name, input, fingerprint, phrase, marks, ..Self::default() }
     }
+
+    /// A request for permission, with what it leaves out taken from the call's earlier report.
+    pub(crate) fn completed_by(mut self, earlier: Self) -> Self {
+        self.id = earlier.id.or(self.id);
+        self.correlation_id = earlier.correlation_id.or(self.correlation_id);
+        if self.input.is_some() || earlier.input.is_none() {
+            return self;
+        }
+        self.input = earlier.input;
+        self.fingerprint = earlier.fingerprint;
+        self.marks = self.marks | earlier.marks;
+        let (dialog, theirs) = (&mut self.dialog, earlier.dialog);
+        if dialog.target.is_none() && dialog.detail.is_none() {
+            *dialog = Dialog { reason: dialog.reason, title: dialog.title.take(), ..theirs };
+            self.phrase = earlier.phrase;
+        } else if theirs.target.is_some_and(|target| {
+            dialog.target.as_ref() != Some(&target)
+                || target == Target::Command && dialog.detail != theirs.detail
+        }) {
+            dialog.risks.push(Risk::OtherArguments);
+        }
+        self
+    }
 }
 
 /// What the user sees if asked about a call.
@@ -172,12 +209,48 @@ pub(crate) struct Dialog {
     pub(crate) title: Option<String>,
     pub(crate) questions: Vec<Question>,
     pub(crate) detail: Option<String>,
+    pub(crate) target: Option<Target>,
+    pub(crate) risks: Vec<Risk>,
+}
+
+/// What a call acts on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Target {
+    /// The one in the dialog's `detail`.
+    Command,
+    Path(String),
+    Url(String),
+}
+
+impl Dialog {
+    /// A command that was cut on its way in must not seem to end where the cut is.
+    pub(crate) fn note_cut(&mut self, marks: Marks) {
+        if marks.truncated && matches!(self.target, Some(Target::Command)) {
+            self.risks.push(Risk::UnknownEnd);
+        }
+    }
+
+    /// A plan's first heading, or else its first line.
+    pub(crate) fn plan_title(&self) -> Option<&str> {
+        let plan = self.detail.as_ref().filter(|_| self.reason == BlockReason::PlanApproval)?;
+        let mut lines = plan.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let heading = lines.clone().find(|line| line.starts_with('#'));
+        Some(heading.or_else(|| lines.find(|line| !line.is_empty()))?.trim_matches(['#', ' ']))
+    }
 }
 
 impl Default for Dialog {
     fn default() -> Self {
         let reason = BlockReason::PermissionPrompt;
-        Self { reason, title: None, questions: Vec::new(), detail: None }
+        Self {
+            reason,
+            title: None,
+            questions: Vec::new(),
+            detail: None,
+            target: None,
+            risks: Vec::new(),
+        }
     }
 }
 

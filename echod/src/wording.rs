@@ -26,6 +26,10 @@ pub(crate) enum Verb {
 }
 
 impl Verb {
+    pub(crate) fn base_form(self) -> &'static str {
+        self.forms()[0]
+    }
+
     /// As in "to run", "running" and "ran".
     fn forms(self) -> [&'static str; 3] {
         match self {
@@ -67,9 +71,12 @@ impl Phrase {
         capitalized(format!("{} {}", self.verb.forms()[1], self.object))
     }
 
-    pub(crate) fn wanted(&self) -> String {
-        let pause = if matches!(self.verb, Verb::Run | Verb::Delegate) { ":" } else { "" };
-        format!("Wants to {}{pause} {}", self.verb.forms()[0], self.object)
+    pub(crate) fn verb(&self) -> Verb {
+        self.verb
+    }
+
+    pub(crate) fn object(&self) -> &str {
+        &self.object
     }
 
     pub(crate) fn finished(&self, outcome: Outcome, exit_code: Option<i64>) -> String {
@@ -155,17 +162,17 @@ pub(crate) fn span(seconds: f64) -> String {
 
 /// The beginning of `text`, on one line.
 pub(crate) fn quote(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let mut chars = words
-        .filter(|word| !word.is_empty())
-        .flat_map(|word| " ".chars().chain(word.chars()))
-        .skip(1);
+    let mut chars = words(text).flat_map(|word| " ".chars().chain(word.chars())).skip(1);
     let mut quoted: String = chars.by_ref().take(MAX_QUOTE_CHARS).collect();
     if chars.next().is_some() {
         quoted.truncate(quoted.trim_end().len());
         quoted.push('…');
     }
     quoted
+}
+
+pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty())
 }
 
 pub(crate) fn last_component(path: &str) -> Option<&str> {

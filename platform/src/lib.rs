@@ -18,7 +18,8 @@ use nix::sys::socket::UnixAddr;
 use nix::unistd::geteuid;
 
 pub use os::{
-    WATCHES_ARE_PROMPT, boot_id, exit_watch, peer, pid_namespace, process, release_freed_memory,
+    WATCHES_ARE_PROMPT, boot_uuid, exit_watch, folder_watch, peer, pid_namespace, process,
+    release_freed_memory,
 };
 
 /// The longest socket path that both systems take.
@@ -35,6 +36,8 @@ pub struct Process {
     /// In the system's own unit: only good for comparing.
     pub started: u64,
     pub name: String,
+    /// The device number of its controlling terminal.
+    pub terminal: Option<u64>,
 }
 
 /// Who is at the other end of a socket.
@@ -56,6 +59,11 @@ pub fn lineage(pid: u32) -> impl Iterator<Item = Process> {
     let mut next = pid;
     std::iter::from_fn(move || process(next).inspect(|found| next = found.parent))
         .take(MAX_ANCESTORS)
+}
+
+/// The start of [`boot_uuid`]: enough to tell one boot from another.
+pub fn boot_id() -> String {
+    boot_uuid().chars().take(8).collect()
 }
 
 /// The wall clock, in Unix seconds.

@@ -4,6 +4,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
+use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, getsockopt, socket, sockopt};
 use nix::time::ClockId;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
@@ -21,6 +22,13 @@ pub fn exit_watch(pid: u32) -> io::Result<OwnedFd> {
     Ok(pidfd_open(pid.ok_or(io::ErrorKind::InvalidInput)?, PidfdFlags::empty())?)
 }
 
+/// Becomes readable when a file is made in `dir`, or removed from it.
+pub fn folder_watch(dir: &Path) -> io::Result<impl AsFd + use<>> {
+    let watch = Inotify::init(InitFlags::IN_CLOEXEC)?;
+    watch.add_watch(dir, AddWatchFlags::IN_CREATE | AddWatchFlags::IN_DELETE)?;
+    Ok(watch)
+}
+
 /// The process `pid`, unless it has exited. A zombie has.
 pub fn process(pid: u32) -> Option<Process> {
     let mut stat = [0; 1024];
@@ -33,8 +41,9 @@ pub fn process(pid: u32) -> Option<Process> {
         return None;
     }
     let parent = fields.next()?.parse().ok()?;
-    let started = fields.nth(17)?.parse().ok()?;
-    Some(Process { pid, parent, started, name: name.to_owned() })
+    let terminal = fields.nth(2)?.parse().ok().filter(|&device| device != 0);
+    let started = fields.nth(14)?.parse().ok()?;
+    Some(Process { pid, parent, started, name: name.to_owned(), terminal })
 }
 
 /// The namespace in which this process's pids have their meaning.
@@ -43,10 +52,9 @@ pub fn pid_namespace() -> Option<u64> {
     link.to_str()?.strip_prefix("pid:[")?.strip_suffix(']')?.parse().ok()
 }
 
-/// Changes with every boot. Empty if the system does not say.
-pub fn boot_id() -> String {
-    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    id.chars().take(8).collect()
+/// Random, and new with every boot. Empty if the system does not say.
+pub fn boot_uuid() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
 }
 
 pub fn peer(socket: &impl AsFd) -> io::Result<Peer> {

@@ -1,6 +1,7 @@
+use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -27,6 +28,31 @@ pub fn exit_watch(pid: u32) -> io::Result<OwnedFd> {
     queue.as_fd().try_clone_to_owned()
 }
 
+/// Becomes readable when a file is made in `dir`, or removed from it.
+pub fn folder_watch(dir: &Path) -> io::Result<impl AsFd + use<>> {
+    /// Closing the folder would end the watch.
+    struct Watch {
+        queue: Kqueue,
+        folder: File,
+    }
+
+    impl AsFd for Watch {
+        fn as_fd(&self) -> BorrowedFd<'_> {
+            self.queue.as_fd()
+        }
+    }
+
+    let watch = Watch { queue: Kqueue::new()?, folder: File::open(dir)? };
+    let (filter, note) = (EventFilter::EVFILT_VNODE, FilterFlag::NOTE_WRITE);
+    let folder = watch.folder.as_raw_fd() as usize;
+    watch.queue.kevent(
+        &[KEvent::new(folder, filter, EvFlags::EV_ADD, note, 0, 0)],
+        &mut [],
+        None,
+    )?;
+    Ok(watch)
+}
+
 /// The process `pid`, unless it has exited. A zombie has.
 #[allow(unsafe_code)]
 pub fn process(pid: u32) -> Option<Process> {
@@ -45,6 +71,7 @@ pub fn process(pid: u32) -> Option<Process> {
         parent: info.pbi_ppid,
         started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
         name: name.collect(),
+        terminal: (info.e_tdev != u32::MAX).then_some(info.e_tdev.into()),
     })
 }
 
@@ -53,9 +80,9 @@ pub fn pid_namespace() -> Option<u64> {
     None
 }
 
-/// Changes with every boot. Empty if the system does not say.
+/// Random, and new with every boot. Empty if the system does not say.
 #[allow(unsafe_code)]
-pub fn boot_id() -> String {
+pub fn boot_uuid() -> String {
     let mut id = [0u8; 64];
     let mut length = id.len();
     // SAFETY: the name ends in NUL and `length` is the buffer's. nix has no sysctl.
@@ -63,7 +90,7 @@ pub fn boot_id() -> String {
         let name = c"kern.bootsessionuuid".as_ptr();
         libc::sysctlbyname(name, id.as_mut_ptr().cast(), &mut length, std::ptr::null_mut(), 0)
     };
-    if status == 0 { String::from_utf8_lossy(&id[..8]).into_owned() } else { String::new() }
+    if status == 0 { String::from_utf8_lossy(&id[..36]).into_owned() } else { String::new() }
 }
 
 pub fn peer(socket: &impl AsFd) -> io::Result<Peer> {

@@ -4,8 +4,8 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use crate::connection::{self, Connection};
-use crate::wire::{Decided, Reply, Request, StatusQuery, Verdict};
-use crate::{Error, Filter, Home, Status, Subscription};
+use crate::wire::{BlockQuery, Decided, Reply, Request, StatusQuery, Verdict};
+use crate::{Error, Filter, Home, Review, Status, Subscription};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -55,7 +55,16 @@ impl Client {
         Subscription::open(self.home.clone(), filter, self.timeout)
     }
 
-    /// Resolves one block.
+    /// The whole of an open block's request.
+    pub fn review(&self, block_id: &str) -> Result<Review, Error> {
+        let query = BlockQuery { block_id: block_id.to_owned() };
+        self.open(Request::Show(query))?.expect(|reply| match reply {
+            Reply::Review(review) => Some(*review),
+            _ => None,
+        })
+    }
+
+    /// Resolves one block. It succeeds only once the agent has the decision.
     pub fn decide(&self, verdict: Verdict) -> Result<Decided, Error> {
         self.open(Request::Decide(verdict))?.expect(|reply| match reply {
             Reply::Decided(decided) => Some(*decided),

@@ -55,7 +55,7 @@ pub struct Event {
     /// A prompt, a message, or a piece of a message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
-    /// Pairs an `agent_blocked` with its `agent_unblocked`.
+    /// Pairs an `agent_blocked` with its `block_updated` and its `agent_unblocked`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub block_id: Option<String>,
     /// What the agent waits for.
@@ -85,6 +85,15 @@ pub struct Event {
     /// The answers given through Echo, one for each question.
     #[serde(default, skip_serializing_if = "is_default")]
     pub answers: Vec<String>,
+    /// Where the decision was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<Via>,
+    /// The permissions that an approval added.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub granted: Vec<String>,
+    /// The permission mode that a plan was approved into.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
     /// Pairs the events of one tool call, where the agent gives an id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call_id: Option<String>,
@@ -176,6 +185,8 @@ pub enum EventType {
     Unrecognized,
     /// Something is known to be missing from the stream.
     Gap,
+    /// What a block is about has become known. It has the fields of an `agent_blocked`.
+    BlockUpdated,
     /// A value from a later release.
     #[default]
     #[serde(other)]
@@ -260,6 +271,27 @@ pub enum Decision {
     Unknown,
 }
 
+/// Where a decision was made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Via {
+    /// `echo-ctl approve`, `deny` or `answer`.
+    Cli,
+    /// `echo-ctl top`.
+    Top,
+    /// A desktop notification.
+    Desktop,
+    /// A phone.
+    Phone,
+    /// Another machine.
+    Host,
+    /// A value from a later release.
+    #[serde(other)]
+    Unknown,
+}
+
 /// How a tool call ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -306,6 +338,9 @@ pub struct Question {
     /// The labels to choose from, in order.
     #[serde(default, skip_serializing_if = "is_default")]
     pub options: Vec<String>,
+    /// What each option means, in the same order. Only a review has them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub descriptions: Vec<String>,
     /// Whether more than one may be chosen.
     #[serde(default, skip_serializing_if = "is_default")]
     pub multi_select: bool,
@@ -322,4 +357,4 @@ macro_rules! display_as_in_json {
 }
 
 display_as_in_json!(EventType, Source, BlockReason, ResolvedBy, Decision, Outcome, StopReason);
-display_as_in_json!(crate::SessionState);
+display_as_in_json!(Via, crate::SessionState);

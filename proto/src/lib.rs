@@ -37,6 +37,7 @@ mod connection;
 mod error;
 mod event;
 mod home;
+mod review;
 mod status;
 mod subscription;
 pub mod wire;
@@ -44,9 +45,10 @@ pub mod wire;
 pub use client::{Client, StatusWatch};
 pub use error::Error;
 pub use event::{
-    BlockReason, Decision, Event, EventType, Outcome, Question, ResolvedBy, Source, StopReason,
+    BlockReason, Decision, Event, EventType, Outcome, Question, ResolvedBy, Source, StopReason, Via,
 };
 pub use home::Home;
+pub use review::{DetailKind, Review};
 pub use status::{DaemonStatus, SessionState, SessionStatus, Status, Subagent, TmuxPane, Usage};
 pub use subscription::{Cursor, Filter, Subscription, Update};
 

@@ -6,13 +6,16 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Decision, Event, Filter, Status, TmuxPane, is_default};
+use crate::{Decision, Event, Filter, Review, Status, TmuxPane, Via, is_default};
 
 /// The version of these messages. It rises only for a change that an older peer would misread.
 pub const PROTOCOL: u32 = 1;
 
 /// The size of the largest hook payload, transcript line or protocol line, in bytes.
 pub const MAX_INPUT_BYTES: usize = 64 << 20;
+
+/// The line by which a hook acknowledges an [`Answer`].
+pub const DELIVERED: &str = r#"{"delivered":true}"#;
 
 /// A connection's first line.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -48,6 +51,8 @@ pub enum Request {
     AlertChannels,
     /// Fire every alert channel, and say how each fared.
     AlertTest,
+    /// Give the whole of an open block's request.
+    Show(BlockQuery),
 }
 
 /// A line from the daemon.
@@ -57,7 +62,7 @@ pub enum Request {
 pub enum Reply {
     /// Opens the answer to every request but a hook's.
     Hello(Hello),
-    /// The hook's payload is committed.
+    /// The hook's payload is committed, and there is nothing to wait for, or no longer.
     Stored,
     /// The hook's payload is committed, and an [`Answer`](Self::Answer) may follow.
     Hold,
@@ -67,12 +72,14 @@ pub enum Reply {
     Status(Status),
     /// Everything up to here that passes the filter has been sent.
     Bookmark(Bookmark),
-    /// The block is resolved.
+    /// The agent has the decision.
     Decided(Box<Decided>),
     /// The state of the alert channels.
     Channels(Channels),
     /// The request failed.
     Error(Refusal),
+    /// The whole of a request.
+    Review(Box<Review>),
     /// A line from a later release. Skip it.
     #[serde(other)]
     Unknown,
@@ -106,6 +113,9 @@ pub struct Delivery {
     /// The hook is willing to wait for an answer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub can_wait: bool,
+    /// It will send [`DELIVERED`] once it has printed one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub acknowledges: bool,
 }
 
 /// An agent's process.
@@ -137,6 +147,14 @@ pub struct StatusQuery {
     pub watch: bool,
 }
 
+/// Which block to show.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BlockQuery {
+    /// Its id. It must be open.
+    pub block_id: String,
+}
+
 /// A decision on one block.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -151,6 +169,29 @@ pub struct Verdict {
     /// A label, a number or free text for each question; commas separate a multiple choice.
     #[serde(default, skip_serializing_if = "is_default")]
     pub choices: Vec<String>,
+    /// Refuse a choice that could mean two options, rather than take it for a label.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub strict: bool,
+    /// With an approval, add the permissions that the agent suggests. The [`Review`] lists them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub always: Option<Scope>,
+    /// With a plan's approval, the permission mode to go on in. The [`Review`] lists them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    /// Where the decision was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<Via>,
+}
+
+/// How far an added permission reaches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Scope {
+    /// The rest of this session.
+    Session,
+    /// Every session in this project.
+    Project,
 }
 
 /// Who is answering.
@@ -173,6 +214,9 @@ pub struct Hello {
 pub struct Answer {
     /// The JSON for the hook's standard output.
     pub output: Value,
+    /// The daemon waits for [`DELIVERED`]. If it has hung up, the decision is withdrawn.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wants_ack: bool,
 }
 
 /// A subscription's position.
@@ -189,7 +233,7 @@ pub struct Bookmark {
     pub caught_up: bool,
 }
 
-/// A decision that is committed and on its way to the agent.
+/// A decision that is committed, and that the agent has been given.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Decided {

@@ -5,6 +5,13 @@
 pub(crate) mod claude_code;
 pub(crate) mod live_protocol;
 
+use std::sync::Arc;
+
+use echo_proto::{Event, Source};
+
+use crate::observation::Dialog;
+use crate::request::{Grant, Request, arguments_except};
+
 /// The fields by which adapters tie inputs together, unless they lie within content.
 pub(crate) const ID_FIELDS: [&str; 16] = [
     "agentId",
@@ -29,6 +36,28 @@ pub(crate) const ID_FIELDS: [&str; 16] = [
 pub(crate) const CONTENT_FIELDS: [&str; 7] =
     ["args", "input", "metadata", "result", "toolUseResult", "tool_input", "tool_response"];
 
+/// The fields that hold a shell command.
+pub(crate) const COMMAND_FIELDS: [&str; 2] = ["cmd", "command"];
+
+/// What a block's event still tells of its request.
+pub(crate) fn stored_request(block: &Event) -> Request {
+    match &block.tool_name {
+        Some(tool) if block.source != Source::Protocol && block.questions.is_empty() => {
+            claude_code::request::describe(tool, block.tool_input.clone())
+        }
+        _ => Request {
+            input: block.tool_input.clone(),
+            other_arguments: arguments_except(block.tool_input.as_ref(), &["questions"]),
+            dialog: Dialog {
+                questions: block.questions.clone(),
+                detail: block.detail.clone(),
+                ..Dialog::default()
+            },
+            ..Request::default()
+        },
+    }
+}
+
 /// A person's decision on a block, on its way back to the agent.
 #[derive(Debug, Clone)]
 pub(crate) struct Ruling {
@@ -36,6 +65,10 @@ pub(crate) struct Ruling {
     pub(crate) message: Option<String>,
     /// For each question, what was chosen.
     pub(crate) choices: Vec<Vec<Choice>>,
+    pub(crate) grants: Vec<Grant>,
+    pub(crate) mode: Option<&'static str>,
+    /// What was decided on, unless it was too large to keep.
+    pub(crate) request: Option<Arc<Request>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -15,8 +15,8 @@ const MAX_LINES: usize = 8;
 pub(super) enum Action {
     Raise,
     Remind,
-    /// Some of a merged alert's blocks have ended. Worth redrawing, but not interrupting for.
-    Shrink,
+    /// Some of its blocks have ended, or are better known. Not worth interrupting for.
+    Redraw,
     Clear,
 }
 

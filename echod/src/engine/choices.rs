@@ -5,21 +5,26 @@ use echo_proto::Question;
 use crate::adapters::Choice;
 
 /// One list of choices for each question. The error says what to type instead.
+///
+/// Unless `strict`, what could be either a label or a number is a label.
 pub(super) fn resolve(
     questions: &[Question],
     typed: &[String],
+    strict: bool,
 ) -> Result<Vec<Vec<Choice>>, String> {
     match questions {
         [question] if question.multi_select && !typed.is_empty() => {
             let each = typed
                 .iter()
-                .map(|answer| choose(question, answer))
+                .map(|answer| choose(question, answer, strict))
                 .collect::<Result<Vec<_>, _>>()?;
             Ok(vec![each.concat()])
         }
-        _ if questions.len() == typed.len() => {
-            questions.iter().zip(typed).map(|(question, answer)| choose(question, answer)).collect()
-        }
+        _ if questions.len() == typed.len() => questions
+            .iter()
+            .zip(typed)
+            .map(|(question, answer)| choose(question, answer, strict))
+            .collect(),
         _ => {
             let listed: String = questions
                 .iter()
@@ -33,7 +38,7 @@ pub(super) fn resolve(
     }
 }
 
-fn choose(question: &Question, answer: &str) -> Result<Vec<Choice>, String> {
+fn choose(question: &Question, answer: &str, strict: bool) -> Result<Vec<Choice>, String> {
     let answer = answer.trim();
     if answer.is_empty() {
         return Err(format!(
@@ -42,21 +47,37 @@ fn choose(question: &Question, answer: &str) -> Result<Vec<Choice>, String> {
         ));
     }
     let is_several =
-        question.multi_select && answer.contains(',') && by_label(question, answer).is_none();
+        question.multi_select && answer.contains(',') && by_label(question, answer).is_empty();
     let parts = if is_several { answer.split(',').map(str::trim).collect() } else { vec![answer] };
-    let options =
-        parts.iter().map(|part| option(question, part)).collect::<Result<Option<Vec<_>>, _>>()?;
+    let options = parts
+        .iter()
+        .map(|part| option(question, part, strict))
+        .collect::<Result<Option<Vec<_>>, _>>()?;
     Ok(options.unwrap_or_else(|| vec![Choice::Text(answer.into())]))
 }
 
-/// `None` for free text. A label comes before a number, since labels can be numbers.
-fn option(question: &Question, answer: &str) -> Result<Option<Choice>, String> {
+/// `None` for free text. `2.`, as the options are listed, is a number where `2` is a label too.
+fn option(question: &Question, answer: &str, strict: bool) -> Result<Option<Choice>, String> {
     let count = question.options.len();
-    match (by_label(question, answer), answer.parse::<usize>()) {
-        (Some(index), _) => Ok(Some(Choice::Option(index))),
-        (None, Ok(number)) if (1..=count).contains(&number) => Ok(Some(Choice::Option(number - 1))),
+    let number = answer.strip_suffix('.').unwrap_or(answer).parse::<usize>().ok();
+    let mut meanings = by_label(question, answer);
+    let numbered = number.filter(|number| (1..=count).contains(number)).map(|number| number - 1);
+    meanings.extend(numbered.filter(|index| !meanings.contains(index)));
+    match (meanings.as_mut_slice(), number) {
+        (several @ [_, _, ..], _) if strict => {
+            several.sort_unstable();
+            let listed = several
+                .iter()
+                .map(|&index| format!("{}. \"{}\"", index + 1, question.options[index]));
+            Err(format!(
+                "\"{answer}\" could mean {}; give the number with its dot, such as {}.",
+                listed.collect::<Vec<_>>().join(" or "),
+                several[0] + 1
+            ))
+        }
+        ([index, ..], _) => Ok(Some(Choice::Option(*index))),
         // One digit is a slip of the finger. A longer number is an answer, such as a port.
-        (None, Ok(number @ 0..10)) if count > 0 => Err(format!(
+        ([], Some(number @ 0..10)) if count > 0 => Err(format!(
             "\"{}\" has no option {number}; choose from 1 to {count}, or answer in words",
             question.text
         )),
@@ -64,11 +85,13 @@ fn option(question: &Question, answer: &str) -> Result<Option<Choice>, String> {
     }
 }
 
-fn by_label(question: &Question, answer: &str) -> Option<usize> {
-    let exact = question.options.iter().position(|label| label == answer);
-    exact.or_else(|| {
-        question.options.iter().position(|label| label.to_lowercase() == answer.to_lowercase())
-    })
+/// The option with exactly this label, or else all that have it in another case.
+fn by_label(question: &Question, answer: &str) -> Vec<usize> {
+    if let Some(exact) = question.options.iter().position(|label| label == answer) {
+        return vec![exact];
+    }
+    let is_alike = |index: &usize| question.options[*index].to_lowercase() == answer.to_lowercase();
+    (0..question.options.len()).filter(is_alike).collect()
 }
 
 /// The choices in words, one string for each question.
@@ -93,7 +116,7 @@ mod tests {
 
     fn answers(questions: &[Question], typed: &[&str]) -> Result<Vec<String>, String> {
         let typed: Vec<_> = typed.iter().map(ToString::to_string).collect();
-        resolve(questions, &typed).map(|choices| spell_out(questions, &choices))
+        resolve(questions, &typed, false).map(|choices| spell_out(questions, &choices))
     }
 
     #[test]
@@ -115,6 +138,27 @@ mod tests {
     #[test]
     fn a_label_that_is_a_number_wins_over_a_position() {
         assert_eq!(answers(&[question(&["2", "4"], false)], &["2"]).unwrap(), ["2"]);
+    }
+
+    #[test]
+    fn a_person_is_asked_to_settle_what_could_mean_two_options() {
+        let strictly = |options: &[&str], typed: &str| {
+            let questions = [question(options, true)];
+            resolve(&questions, &[typed.into()], true)
+                .map(|it| spell_out(&questions, &it).remove(0))
+        };
+        let retries = ["3", "1", "5"];
+        assert_eq!(
+            strictly(&retries, "1").unwrap_err(),
+            r#""1" could mean 1. "3" or 2. "1"; give the number with its dot, such as 1."#
+        );
+        assert!(strictly(&retries, "5,3").is_err() && strictly(&["ok", "OK"], "Ok").is_err());
+        for (typed, meant) in [("1.", "3"), ("2.", "1"), ("2", "1"), ("5", "5"), ("1.,3.", "3, 5")]
+        {
+            assert_eq!(strictly(&retries, typed).unwrap(), meant);
+        }
+        assert_eq!(strictly(&["1", "2"], "2").unwrap(), "2");
+        assert_eq!(strictly(&["ok", "OK"], "OK").unwrap(), "OK");
     }
 
     #[test]

@@ -1,60 +1,69 @@
-//! Decisions made through Echo. One binds to one block, and is journalled before the agent hears.
+//! Decisions made through Echo. One is checked against its block, and handed to whoever asked.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use echo_proto::wire::{Decided, Refusal, Verdict};
-use echo_proto::{BlockReason, Decision, Event, Source};
+use echo_proto::{BlockReason, Decision, Event, Source, Via};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout_at};
 
-use super::work::Work;
-use super::{Asker, Engine, choices};
+use super::handoff::{Handoff, not_delivered};
+use super::requests::Waiting;
+use super::{Engine, choices, guard};
 use crate::adapters::Ruling;
-use crate::intake::{self, MAX_STRING_BYTES, Marks};
+use crate::intake::{self, MAX_STRING_BYTES};
+use crate::locked;
+use crate::request::Request;
 use crate::tracker::Resolution;
-use crate::wording;
+
+/// How long an agent gets to take a decision. Clients wait 5 s for the outcome.
+const DELIVERY_TIME: Duration = Duration::from_millis(2500);
+/// How much longer the outcome may take.
+const REPORT_TIME: Duration = Duration::from_secs(1);
 
 impl Engine {
-    /// `caller` is the pid at the other end of the socket.
-    pub(crate) fn decide(&self, verdict: Verdict, caller: Option<u32>) -> Result<Decided, Refusal> {
-        let lineage: Vec<_> = caller.into_iter().flat_map(echo_platform::lineage).collect();
-        let decided = self.transact(|work| {
-            let checked = check_caller(work, &lineage).and_then(|()| check_block(work, &verdict));
-            let (blocked, asker, ruling) = match checked {
-                Ok(checked) => checked,
-                Err(refusal) => return Ok(Err(refusal)),
-            };
-            let resolution = self.record_of(&blocked, &ruling);
-            let unblocked =
-                work.step(blocked.session_id.as_deref().unwrap_or_default(), |session, cx| {
-                    session.resolve(&verdict.block_id, resolution, cx);
-                    cx.events.last().cloned()
-                })?;
-            let mut decided = Decided::default();
-            (decided.blocked, decided.unblocked) =
-                (blocked, unblocked.flatten().unwrap_or_default());
-            Ok(Ok((decided, asker, ruling)))
-        });
-        let not_stored = |error| {
-            Refusal::new(
-                "journal",
-                format!("the decision could not be stored, so it was not sent: {error:#}"),
-            )
-        };
-        let (decided, asker, ruling) = decided.map_err(not_stored)?.inspect_err(|refusal| {
+    /// Succeeds once the agent has the decision. `caller` is the pid at the other end of the socket.
+    pub(crate) async fn decide(
+        &self,
+        verdict: Verdict,
+        caller: Option<u32>,
+    ) -> Result<Decided, Refusal> {
+        let (blocked, waiting, ruling) = self.check(&verdict, caller).inspect_err(|refusal| {
             tracing::info!("refused a decision from pid {caller:?}: {}", refusal.code);
         })?;
-        (asker.answer)(ruling);
-        Ok(decided)
+        let resolution = self.record_of(&blocked, &ruling, verdict.via);
+        let (outcome, reported) = oneshot::channel();
+        let deadline = Instant::now() + DELIVERY_TIME;
+        let Waiting { asker, ending } = waiting;
+        (asker.answer)(Handoff { ruling, deadline, blocked, resolution, ending, outcome });
+        drop(asker);
+        let reported = timeout_at(deadline + REPORT_TIME, reported).await;
+        reported.ok().and_then(Result::ok).unwrap_or_else(|| Err(not_delivered()))
+    }
+
+    /// Whether any block was opened by a hook that waits, and that is not connected now.
+    pub(crate) fn expects_hooks(&self) -> bool {
+        let state = locked(&self.state);
+        state.live.values().any(|session| {
+            session.open_blocks().filter_map(|block| block.block_id.as_deref()).any(|id| {
+                session.binding_of(id).is_some_and(|binding| binding.waits)
+                    && state.requests.waiting_on(id).is_none()
+            })
+        })
     }
 
     /// Ends the protocol blocks that nobody is left to answer to, and forgets departed askers.
     pub(crate) fn dismiss_absent_askers(&self) -> Result<()> {
         self.transact(|work| {
-            work.askers.retain(|_, asker| asker.is_listening());
+            work.requests.forget_departed();
             let blocks = work.live.values().flat_map(|session| session.open_blocks());
             let ids = blocks
                 .filter(|block| block.source == Source::Protocol)
                 .filter_map(|block| block.session_id.clone().zip(block.block_id.clone()));
             let orphans: Vec<_> =
-                ids.filter(|(_, block_id)| !work.askers.contains_key(block_id)).collect();
+                ids.filter(|(_, block_id)| work.requests.waiting_on(block_id).is_none()).collect();
             for (session_id, block_id) in orphans {
                 work.step(&session_id, |session, cx| session.withdraw(&block_id, cx))?;
             }
@@ -62,62 +71,79 @@ impl Engine {
         })
     }
 
+    /// Whether the last daemon died while it was passing a decision on.
+    pub(crate) fn has_unconfirmed_decisions(&self) -> bool {
+        locked(&self.state)
+            .live
+            .values()
+            .any(|session| session.blocks_being_decided().next().is_some())
+    }
+
+    /// Ends those blocks whose hook has not come back: it left because it had the decision.
+    pub(crate) fn confirm_orphaned_decisions(&self) -> Result<()> {
+        self.transact(|work| {
+            let mut orphans = Vec::new();
+            for session in work.live.values() {
+                let ids = session
+                    .blocks_being_decided()
+                    .filter(|id| work.requests.waiting_on(id).is_none());
+                orphans.extend(ids.map(|id| (session.id().to_owned(), id.to_owned())));
+            }
+            for (session_id, block_id) in orphans {
+                work.step(&session_id, |session, cx| session.confirm_decision(&block_id, cx))?;
+            }
+            Ok(())
+        })
+    }
+
+    fn check(
+        &self,
+        verdict: &Verdict,
+        caller: Option<u32>,
+    ) -> Result<(Event, Waiting, Ruling), Refusal> {
+        let (lineage, id) = (guard::lineage(caller), &verdict.block_id);
+        let state = locked(&self.state);
+        guard::check(&state, &lineage)?;
+        let (session, block) = state.open_block(id)?;
+        let waiting =
+            state.requests.waiting_on(id).ok_or_else(|| not_answerable(why_unanswerable(block)))?;
+        let ruling = ruling(verdict, block, state.requests.whole(session, id))?;
+        Ok((block.clone(), waiting.clone(), ruling))
+    }
+
     /// The agent gets the words as typed; the journal gets them without secrets.
-    fn record_of(&self, blocked: &Event, ruling: &Ruling) -> Resolution {
-        let mut marks = Marks::default();
-        let mut scrub = |text: &String| {
-            let (mut text, redacted) = self.redactor.scrub(text, 0..text.len());
-            marks = marks | Marks { redacted, truncated: intake::cut(&mut text, MAX_STRING_BYTES) };
-            text
+    fn record_of(&self, blocked: &Event, ruling: &Ruling, via: Option<Via>) -> Resolution {
+        let mut record = Resolution {
+            decision: ruling.decision,
+            message: ruling.message.clone(),
+            answers: choices::spell_out(&blocked.questions, &ruling.choices),
+            granted: ruling.grants.iter().map(|grant| grant.description.clone()).collect(),
+            mode: ruling.mode.map(Into::into),
+            via: via.filter(|via| *via != Via::Unknown),
+            ..Resolution::default()
         };
-        let answers = choices::spell_out(&blocked.questions, &ruling.choices)
-            .iter()
-            .map(&mut scrub)
-            .collect();
-        let message = ruling.message.as_ref().map(scrub);
-        Resolution { decision: ruling.decision, message, answers, marks }
+        for text in record.message.iter_mut().chain(&mut record.answers).chain(&mut record.granted)
+        {
+            let (scrubbed, redacted) = self.redactor.scrub(text, 0..text.len());
+            *text = scrubbed;
+            record.marks.redacted |= redacted;
+            record.marks.truncated |= intake::cut(text, MAX_STRING_BYTES);
+        }
+        record
     }
 }
 
-/// An allow rule such as `Bash(echo*)` also lets an agent run `echo-ctl`.
-fn check_caller(work: &Work, lineage: &[echo_platform::Process]) -> Result<(), Refusal> {
-    let mut agents = work.live.values().filter_map(|session| session.watchable_process());
-    let why = match agents.find(|agent| {
-        lineage
-            .iter()
-            .any(|process| process.pid == agent.pid && Some(process.started) == agent.started)
-    }) {
-        Some(agent) => format!("this command runs inside an agent (pid {})", agent.pid),
-        None if lineage.is_empty() => "echod cannot see which process this is".into(),
-        None => return Ok(()),
-    };
-    Err(Refusal::new(
-        "from_agent",
-        format!("{why}, and agents may not decide for agents; run it from a terminal of your own"),
-    ))
-}
-
-fn check_block(work: &Work, verdict: &Verdict) -> Result<(Event, Asker, Ruling), Refusal> {
-    let id = &verdict.block_id;
-    let mut blocks = work.live.values().flat_map(|session| session.open_blocks());
-    let block = blocks.find(|block| block.block_id.as_ref() == Some(id)).ok_or_else(|| {
-        let message = format!(
-            "block {} is not open, so nothing was decided; `echo-ctl status` shows those that are",
-            wording::quote(id)
-        );
-        Refusal::new("no_such_block", message)
-    })?;
-    let asker = work.askers.get(id).filter(|asker| asker.is_listening()).ok_or_else(|| {
-        let message = format!(
-            "this block cannot be answered from here: {}. `echo-ctl jump` goes to its terminal",
-            why_unanswerable(block)
-        );
-        Refusal::new("not_answerable", message)
-    })?;
+/// What a verdict comes to, if it fits the block.
+fn ruling(
+    verdict: &Verdict,
+    block: &Event,
+    request: Option<&Arc<Request>>,
+) -> Result<Ruling, Refusal> {
     let unfit = |message: &str| Refusal::new("wrong_decision", message);
     let choices = match (verdict.decision, block.block_reason == Some(BlockReason::Question)) {
         (Decision::Answer, true) => {
-            choices::resolve(&block.questions, &verdict.choices).map_err(|why| unfit(&why))?
+            choices::resolve(&block.questions, &verdict.choices, verdict.strict)
+                .map_err(|why| unfit(&why))?
         }
         (Decision::Answer, false) => {
             return Err(unfit(
@@ -130,8 +156,51 @@ fn check_block(work: &Work, verdict: &Verdict) -> Result<(Event, Asker, Ruling),
         (Decision::Approve | Decision::Deny, _) => Vec::new(),
         _ => return Err(unfit("the decision must be approve, deny or answer")),
     };
-    let ruling = Ruling { decision: verdict.decision, message: verdict.message.clone(), choices };
-    Ok((block.clone(), asker.clone(), ruling))
+    if verdict.decision != Decision::Approve && (verdict.always.is_some() || verdict.mode.is_some())
+    {
+        return Err(unfit("only an approval takes `always` or `mode`"));
+    }
+    let mut ruling = Ruling {
+        decision: verdict.decision,
+        message: verdict.message.clone(),
+        choices,
+        grants: Vec::new(),
+        mode: None,
+        request: request.cloned(),
+    };
+    if verdict.decision == Decision::Deny {
+        return Ok(ruling);
+    }
+    let request = request.ok_or_else(|| {
+        not_answerable("its request is too large to be shown whole, so it can only be denied")
+    })?;
+    if let Some(scope) = verdict.always {
+        ruling.grants = request.grants(scope).cloned().collect();
+        if ruling.grants.is_empty() {
+            return Err(unfit(
+                "the agent suggests no permission to add for this request; approve it without --always",
+            ));
+        }
+    }
+    if let Some(typed) = &verdict.mode {
+        ruling.mode = Some(request.mode(typed).ok_or_else(|| match request.mode_names() {
+            names if names.is_empty() => {
+                unfit("this request offers no mode to choose; approve it without --mode")
+            }
+            names => unfit(&format!(
+                "a plan cannot be approved into that mode from here; choose from {}",
+                names.join(", ")
+            )),
+        })?);
+    }
+    Ok(ruling)
+}
+
+fn not_answerable(why: &str) -> Refusal {
+    let message = format!(
+        "this block cannot be answered from here: {why}. `echo-ctl jump` goes to its terminal"
+    );
+    Refusal::new("not_answerable", message)
 }
 
 fn why_unanswerable(block: &Event) -> &'static str {
@@ -144,6 +213,6 @@ fn why_unanswerable(block: &Event) -> &'static str {
     } else if block.tool_name.is_none() || is_a_tools_question {
         "this kind of dialog takes no answer from a hook"
     } else {
-        "no hook is waiting on it (`echo-ctl start --answers` has them wait, until echod restarts)"
+        "no hook is waiting on it (`echo-ctl start --answers` has them wait)"
     }
 }

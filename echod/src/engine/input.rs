@@ -5,9 +5,11 @@ use std::sync::{Arc, Weak};
 
 use serde_json::Value;
 
-use crate::adapters::Ruling;
+use super::Handoff;
+use crate::intake::{self, Fields, MAX_STRING_BYTES, Redactor};
 use crate::journal::Position;
-use crate::observation::Observation;
+use crate::observation::{Call, Observation, Target};
+use crate::request::{Binding, Digest, Request};
 
 /// Inputs, and the record of having read them, to be committed as one.
 #[derive(Debug, Clone, Default)]
@@ -23,8 +25,52 @@ pub(crate) struct Input {
     pub(crate) content: Content,
     /// An input with the key of an earlier one is dropped.
     pub(crate) once: Option<Vec<u8>>,
-    /// Takes the decision on the block that this input opens.
+    /// Set if it asks for permission.
+    pub(crate) asking: Option<Asking>,
+}
+
+/// The part of a request for permission that is never stored.
+#[derive(Debug, Clone)]
+pub(crate) struct Asking {
+    pub(crate) binding: Binding,
+    /// `None` if it is too large to keep.
+    pub(crate) request: Option<Arc<Request>>,
+    /// Its size on the wire.
+    pub(super) bytes: usize,
+    /// Takes the decision on its block.
     pub(crate) asker: Option<Asker>,
+}
+
+impl Asking {
+    /// Has an adapter `read` the raw input again, whole, and binds `call` to it and to its sender.
+    pub(crate) fn read(
+        raw: &[u8],
+        read: fn(Fields) -> (Request, Digest),
+        call: &mut Call,
+        (asker, waits): (String, bool),
+        redactor: &Redactor,
+    ) -> Self {
+        let (request, digest) = intake::parse_verbatim(raw).map(read).unzip();
+        let binding = Binding { digest: digest.unwrap_or_else(|| Digest::of(raw)), asker, waits };
+        call.binding = Some(binding.clone());
+        if let Some(request) = &request {
+            restore_end_of_command(call, request, redactor);
+        }
+        Self { binding, request: request.map(Arc::new), bytes: raw.len(), asker: None }
+    }
+}
+
+/// Intake keeps the start of a long string, but the end of a command matters as much.
+fn restore_end_of_command(call: &mut Call, whole: &Request, redactor: &Redactor) {
+    let is_command = whole.dialog.target == Some(Target::Command);
+    let Some(command) = whole.dialog.detail.as_ref().filter(|_| is_command && call.marks.truncated)
+    else {
+        return;
+    };
+    let (kept, marks) = redactor.scrub_ends(command, MAX_STRING_BYTES);
+    call.dialog.detail = Some(kept);
+    call.dialog.risks.clone_from(&whole.dialog.risks);
+    call.marks = call.marks | marks;
 }
 
 #[derive(Debug, Clone)]
@@ -46,7 +92,7 @@ pub(crate) enum Content {
 /// A connection that can pass a decision on to an agent. Dropped when the block ends.
 #[derive(Clone)]
 pub(crate) struct Asker {
-    pub(super) answer: Arc<dyn Fn(Ruling) + Send + Sync>,
+    pub(super) answer: Arc<dyn Fn(Handoff) + Send + Sync>,
     connection: Weak<()>,
 }
 
@@ -54,7 +100,7 @@ impl Asker {
     /// It counts as listening for as long as `connection` lives.
     pub(crate) fn new(
         connection: &Arc<()>,
-        answer: impl Fn(Ruling) + Send + Sync + 'static,
+        answer: impl Fn(Handoff) + Send + Sync + 'static,
     ) -> Self {
         Self { answer: Arc::new(answer), connection: Arc::downgrade(connection) }
     }
@@ -72,7 +118,7 @@ impl fmt::Debug for Asker {
 
 impl From<Content> for Input {
     fn from(content: Content) -> Self {
-        Self { content, once: None, asker: None }
+        Self { content, once: None, asking: None }
     }
 }
 

@@ -5,7 +5,12 @@
 
 mod choices;
 mod decide;
+mod files;
+mod guard;
+mod handoff;
 mod input;
+mod requests;
+mod review;
 mod status;
 mod upkeep;
 mod work;
@@ -15,19 +20,23 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
-use echo_proto::wire::AgentProcess;
+use echo_proto::Event;
+use echo_proto::wire::{AgentProcess, Refusal};
 use tokio::sync::{Notify, watch};
 
-pub(crate) use input::{Asker, Batch, Content, Input};
+pub(crate) use handoff::Handoff;
+pub(crate) use input::{Asker, Asking, Batch, Content, Input};
 pub(crate) use upkeep::Pruner;
 pub(crate) use work::gap;
 
+use self::files::Disk;
+use self::requests::OpenRequests;
 use self::status::Tally;
 use self::work::Work;
 use crate::intake::Redactor;
 use crate::journal::{self, Feed, Journal};
-use crate::locked;
 use crate::tracker::Session;
+use crate::{locked, wording};
 
 pub(crate) struct Engine {
     state: Mutex<State>,
@@ -47,8 +56,7 @@ struct State {
     journal: Journal,
     /// Ended sessions live in the journal alone, and are loaded if anything more is heard of them.
     live: HashMap<String, Session>,
-    /// By block id: who is waiting to pass a decision on.
-    askers: HashMap<String, Asker>,
+    requests: OpenRequests,
     tally: Tally,
     probe: Option<String>,
     /// No session has a deadline before this.
@@ -82,12 +90,11 @@ impl Engine {
         let feed = Arc::clone(journal.feed());
         let (live, tally) = (by_id(journal.live_sessions()?), Tally::read(&feed)?);
         live.values().for_each(|session| follow(Whereabouts::of(session)));
-        let askers = HashMap::new();
         Ok(Self {
             state: Mutex::new(State {
                 journal,
                 live,
-                askers,
+                requests: OpenRequests::default(),
                 tally,
                 probe: None,
                 next_deadline: 0.0,
@@ -168,7 +175,8 @@ impl Engine {
             self.displaced.notify_one();
             bail!("the journal was deleted, and a new one is being made; try again");
         }
-        let result = Work::begin(&mut state, echo_platform::now()).and_then(|mut work| {
+        let disk = Disk(&self.redactor);
+        let result = Work::begin(&mut state, &disk, echo_platform::now()).and_then(|mut work| {
             let value = job(&mut work)?;
             Ok((value, work.finish()?))
         });
@@ -205,6 +213,25 @@ impl Engine {
         }
         state.journal.empty_log();
     }
+}
+
+impl State {
+    fn open_block(&self, id: &str) -> Result<(&Session, &Event), Refusal> {
+        let found = self.live.values().find_map(|session| {
+            let block =
+                session.open_blocks().find(|block| block.block_id.as_deref() == Some(id))?;
+            Some((session, block))
+        });
+        found.ok_or_else(|| no_such_block(id))
+    }
+}
+
+fn no_such_block(id: &str) -> Refusal {
+    let id = wording::quote(id);
+    Refusal::new(
+        "no_such_block",
+        format!("block {id} is not open; `echo-ctl status` shows those that are"),
+    )
 }
 
 fn by_id(sessions: Vec<Session>) -> HashMap<String, Session> {

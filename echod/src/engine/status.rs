@@ -81,9 +81,7 @@ impl State {
     fn describe(&self, session: &Session) -> SessionStatus {
         let mut status = session.status();
         let ids = status.blocks.iter().filter_map(|block| block.block_id.clone());
-        status.answerable = ids
-            .filter(|id| self.askers.get(id).is_some_and(|asker| asker.is_listening()))
-            .collect();
+        status.answerable = ids.filter(|id| self.requests.waiting_on(id).is_some()).collect();
         status
     }
 }

@@ -7,26 +7,30 @@ use anyhow::Result;
 use echo_proto::wire::AgentProcess;
 use echo_proto::{Event, EventType, Source};
 
+use super::requests::OpenRequests;
 use super::status::Tally;
 use super::upkeep::MAX_LIVE_SESSIONS;
-use super::{Asker, Batch, Content, Input, State, Whereabouts};
+use super::{Asking, Batch, Content, Input, State, Whereabouts};
 use crate::journal::Commit;
 use crate::observation::{Fact, Observation, Origin};
+use crate::request::Files;
 use crate::tracker::{Context, Memory, PROCESS_EXITED, Session};
 use crate::wording;
 
 pub(super) struct Work<'a> {
     pub(super) now: f64,
     pub(super) live: &'a mut HashMap<String, Session>,
-    pub(super) askers: &'a mut HashMap<String, Asker>,
+    pub(super) requests: &'a mut OpenRequests,
     pub(super) next_deadline: &'a mut f64,
     commit: Commit<'a>,
+    files: &'a dyn Files,
     tally: &'a mut Tally,
     probe: &'a mut Option<String>,
     /// What follows takes effect only once the commit has succeeded.
     new_tally: Option<Tally>,
-    new_askers: Vec<(String, Asker)>,
-    closed_blocks: Vec<String>,
+    /// Each with its session, and its block if it has one.
+    new_requests: Vec<(String, Option<String>, Asking)>,
+    endings: Vec<Event>,
     /// The sessions that were changed, and their whereabouts before that.
     touched: HashMap<String, Whereabouts>,
 }
@@ -38,19 +42,20 @@ pub(super) struct Outcome {
 }
 
 impl<'a> Work<'a> {
-    pub(super) fn begin(state: &'a mut State, now: f64) -> Result<Self> {
-        let State { journal, live, askers, tally, probe, next_deadline } = state;
+    pub(super) fn begin(state: &'a mut State, files: &'a dyn Files, now: f64) -> Result<Self> {
+        let State { journal, live, requests, tally, probe, next_deadline } = state;
         Ok(Self {
             now,
             live,
-            askers,
+            requests,
+            files,
             next_deadline,
             commit: journal.begin(now)?,
             tally,
             probe,
             new_tally: None,
-            new_askers: Vec::new(),
-            closed_blocks: Vec::new(),
+            new_requests: Vec::new(),
+            endings: Vec::new(),
             touched: HashMap::new(),
         })
     }
@@ -63,7 +68,7 @@ impl<'a> Work<'a> {
         batch.notes.iter().try_for_each(|(name, value)| self.commit.save_note(name, value))
     }
 
-    fn take_input(&mut self, Input { content, once, asker }: Input) -> Result<()> {
+    fn take_input(&mut self, Input { content, once, asking }: Input) -> Result<()> {
         if let Content::Observed(observation) = &content
             && self.load(&observation.origin)?.inherited(&observation.origin)
         {
@@ -71,10 +76,15 @@ impl<'a> Work<'a> {
             return Ok(());
         }
         if once.is_some_and(|key| !self.commit.remember(&key)) {
-            return Ok(());
+            return match (content, asking) {
+                (Content::Observed(observation), Some(asking)) => {
+                    self.reattach(&observation.origin, asking)
+                }
+                _ => Ok(()),
+            };
         }
         match content {
-            Content::Observed(observation) => self.observe(*observation, asker)?,
+            Content::Observed(observation) => self.observe(*observation, asking)?,
             Content::Rejected(cause) => self.reject(&cause),
             Content::Skipped(cause) => {
                 self.reject(&cause);
@@ -97,7 +107,19 @@ impl<'a> Work<'a> {
         Ok(&self.live[id])
     }
 
-    fn observe(&mut self, observation: Observation, asker: Option<Asker>) -> Result<()> {
+    /// A hook has sent its request again, because it lost its connection or had to spool.
+    fn reattach(&mut self, origin: &Origin, asking: Asking) -> Result<()> {
+        // A copy from the spool is no sign that its hook still waits.
+        if asking.asker.is_some() {
+            let at = origin.claimed_at.unwrap_or(origin.at);
+            let block =
+                self.step(&origin.session_id, |session, _| session.reattach(&asking.binding, at))?;
+            self.new_requests.push((origin.session_id.clone(), block.flatten(), asking));
+        }
+        Ok(())
+    }
+
+    fn observe(&mut self, observation: Observation, asking: Option<Asking>) -> Result<()> {
         let id = observation.origin.session_id.clone();
         let had_level = self.live.get(&id).is_some_and(Session::has_level);
         let Origin { process: its_process, at, .. } = observation.origin;
@@ -105,7 +127,7 @@ impl<'a> Work<'a> {
             session.observe(observation, cx);
             cx.asked.take()
         })?;
-        self.new_askers.extend(asked.flatten().zip(asker));
+        self.new_requests.extend(asking.map(|asking| (id.clone(), asked.flatten(), asking)));
         if !had_level && self.live.get(&id).is_some_and(Session::has_level) {
             // A process has one status file, and if it names a new session, the old one is over.
             let is_replaced = |other: &Session| {
@@ -161,11 +183,12 @@ impl<'a> Work<'a> {
             self.touched.insert(id.to_owned(), Whereabouts::of(session));
         }
         let mut cx = Context::new(self.now, self.commit.next_seq(), &mut self.commit);
+        cx.files = self.files;
         // A fault of ours must cost one input: a spooled one would otherwise return at every start.
         let result = catch_unwind(AssertUnwindSafe(|| change(session, &mut cx)));
         for event in cx.events {
             if event.kind == EventType::AgentUnblocked {
-                self.closed_blocks.extend(event.block_id.clone());
+                self.endings.push(event.clone());
             }
             self.commit.append(event)?;
         }
@@ -192,17 +215,17 @@ impl<'a> Work<'a> {
 
     pub(super) fn finish(mut self) -> Result<Outcome> {
         let (mut to_follow, mut deadline) = (Vec::new(), *self.next_deadline);
-        for (id, before) in self.touched {
-            let Some(session) = self.live.get(&id) else { continue };
+        for (id, before) in &self.touched {
+            let Some(session) = self.live.get(id) else { continue };
             if session.exists() {
                 self.commit.save_session(session)?;
             }
             deadline = session.deadline().map_or(deadline, |due| due.min(deadline));
             to_follow.extend(
-                Some(Whereabouts::of(session)).filter(|now| *now != before && session.is_live()),
+                Some(Whereabouts::of(session)).filter(|now| now != before && session.is_live()),
             );
             if !session.is_live() {
-                self.live.remove(&id);
+                self.live.remove(id);
             }
         }
         if self.live.len() > MAX_LIVE_SESSIONS {
@@ -216,8 +239,11 @@ impl<'a> Work<'a> {
         if let Some(tally) = self.new_tally {
             *self.tally = tally;
         }
-        self.askers.extend(self.new_askers);
-        self.closed_blocks.iter().for_each(|id| drop(self.askers.remove(id)));
+        for (session_id, block_id, asking) in self.new_requests {
+            self.requests.add(session_id, block_id, asking);
+        }
+        self.endings.into_iter().for_each(|ending| self.requests.end(ending));
+        self.touched.keys().for_each(|id| self.requests.forget_ended(id, self.live.get(id)));
         let deadline_moved = std::mem::replace(self.next_deadline, deadline) != deadline;
         Ok(Outcome { bytes, deadline_moved, to_follow })
     }

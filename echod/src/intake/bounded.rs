@@ -9,13 +9,23 @@ use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
 use serde_json::{Map, Value};
 
 use super::redact::PLACEHOLDER;
-use super::{MAX_DEPTH, MAX_STRING_BYTES, Marks, Redactor, cut};
-use crate::adapters::{CONTENT_FIELDS, ID_FIELDS};
+use super::{MAX_DEPTH, MAX_STRING_BYTES, MAX_WHOLE_BYTES, Marks, Redactor, cut};
+use crate::adapters::{COMMAND_FIELDS, CONTENT_FIELDS, ID_FIELDS};
 
-/// After this many bytes kept, arrays take no more and objects only a few short fields.
-const BUDGET_BYTES: usize = 2 << 20;
-/// After this many, no container is entered.
-const CEILING_BYTES: usize = 2 * BUDGET_BYTES;
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    string_bytes: usize,
+    /// After this many bytes kept, arrays take no more and objects only a few short fields. After
+    /// twice as many, no container is entered.
+    budget_bytes: usize,
+}
+
+impl Limits {
+    pub(super) const STORED: Self = Self { string_bytes: MAX_STRING_BYTES, budget_bytes: 2 << 20 };
+    pub(super) const WHOLE: Self =
+        Self { string_bytes: MAX_WHOLE_BYTES, budget_bytes: MAX_WHOLE_BYTES };
+}
+
 const BYTES_PER_VALUE: usize = 32;
 const FEW_FIELDS: usize = 64;
 const SHORT_STRING_BYTES: usize = 1 << 10;
@@ -26,12 +36,16 @@ const RESERVED_KEY_PREFIX: &str = "$serde_json::private::";
 /// Stands where a container was cut off.
 pub(super) const ELLIPSIS: &str = "…";
 
-pub(super) fn parse(text: &str, redactor: &Redactor) -> serde_json::Result<(Value, Marks)> {
+pub(super) fn parse(
+    text: &str,
+    redactor: &Redactor,
+    limits: Limits,
+) -> serde_json::Result<(Value, Marks)> {
     let mut parser = serde_json::Deserializer::from_str(text);
     // We count levels ourselves, and `IgnoredAny` skips the deeper ones without recursing.
     parser.disable_recursion_limit();
     let mut intake =
-        Intake { redactor, kept: 0, marks: Marks::default(), is_in_private_key: false };
+        Intake { redactor, limits, kept: 0, marks: Marks::default(), is_in_private_key: false };
     let value = Slot { intake: &mut intake, level: 1, key: "", is_content: false }
         .deserialize(&mut parser)?;
     parser.end()?;
@@ -40,6 +54,7 @@ pub(super) fn parse(text: &str, redactor: &Redactor) -> serde_json::Result<(Valu
 
 struct Intake<'a> {
     redactor: &'a Redactor,
+    limits: Limits,
     kept: usize,
     marks: Marks,
     /// The strings of an array have begun a private key, and not ended it.
@@ -48,7 +63,7 @@ struct Intake<'a> {
 
 impl Intake<'_> {
     fn is_spent(&self) -> bool {
-        self.kept > BUDGET_BYTES
+        self.kept > self.limits.budget_bytes
     }
 
     fn keep(&mut self, key: &str, is_id: bool, text: &str, limit: usize) -> String {
@@ -70,7 +85,7 @@ struct Slot<'a, 'r> {
 
 impl Slot<'_, '_> {
     fn may_hold_container(&self) -> bool {
-        self.level < MAX_DEPTH && self.intake.kept < CEILING_BYTES
+        self.level < MAX_DEPTH && self.intake.kept < 2 * self.intake.limits.budget_bytes
     }
 }
 
@@ -111,10 +126,15 @@ impl<'de> Visitor<'de> for Slot<'_, '_> {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Value, E> {
-        let limit = if self.intake.is_spent() { SHORT_STRING_BYTES } else { MAX_STRING_BYTES };
+        let limit = if self.intake.is_spent() {
+            SHORT_STRING_BYTES
+        } else {
+            self.intake.limits.string_bytes
+        };
         let was_in_key = self.intake.is_in_private_key;
         self.intake.is_in_private_key = self.intake.redactor.key_continues(text, was_in_key);
         if was_in_key {
+            self.intake.marks.hides_code |= COMMAND_FIELDS.contains(&self.key);
             return Ok(PLACEHOLDER.into());
         }
         let is_id = !self.is_content && ID_FIELDS.contains(&self.key);

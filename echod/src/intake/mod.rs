@@ -1,8 +1,9 @@
 //! The one way in for outside JSON: repaired, parsed in bounded memory, redacted, then cut.
 //!
-//! Adapters see only what comes out of here, so nothing that they derive can leak a secret.
+//! All that is stored derives from [`parse`], so it cannot leak a secret.
 
 mod bounded;
+mod command;
 mod fields;
 mod fit;
 mod lines;
@@ -16,6 +17,8 @@ use std::ops::BitOr;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::bounded::Limits;
+
 pub(crate) use fields::{Fields, whole_number};
 pub(crate) use fit::{cut, fit_event, fit_value};
 pub(crate) use lines::{Line, LineSplitter};
@@ -27,6 +30,9 @@ pub(crate) const MAX_STRING_BYTES: usize = 64 << 10;
 /// An event's JSON is no longer than this.
 pub(crate) const MAX_EVENT_BYTES: usize = 256 << 10;
 
+/// A request is kept whole up to this size.
+pub(crate) const MAX_WHOLE_BYTES: usize = 16 << 20;
+
 /// A container at this level is cut. serde_json and others refuse to read that deep.
 const MAX_DEPTH: usize = 128;
 
@@ -35,6 +41,9 @@ const MAX_DEPTH: usize = 128;
 pub(crate) struct Marks {
     pub(crate) truncated: bool,
     pub(crate) redacted: bool,
+    /// What was redacted from a command could mean something to a shell.
+    #[serde(default)]
+    pub(crate) hides_code: bool,
 }
 
 impl BitOr for Marks {
@@ -44,6 +53,7 @@ impl BitOr for Marks {
         Self {
             truncated: self.truncated || other.truncated,
             redacted: self.redacted || other.redacted,
+            hides_code: self.hides_code || other.hides_code,
         }
     }
 }
@@ -54,7 +64,7 @@ pub(crate) fn parse(bytes: &[u8], redactor: &Redactor) -> Result<(Fields, Marks)
     if text.trim_ascii().is_empty() {
         return Err("it is empty".into());
     }
-    match bounded::parse(&text, redactor) {
+    match bounded::parse(&text, redactor, Limits::STORED) {
         Ok((Value::Object(object), marks)) => Ok((Fields::from(object), marks)),
         Ok(_) => Err("it is not a JSON object".into()),
         Err(_) if bytes.iter().take(4).any(|&byte| byte == 0) => Err("it is not UTF-8".into()),
@@ -62,9 +72,9 @@ pub(crate) fn parse(bytes: &[u8], redactor: &Redactor) -> Result<(Fields, Marks)
     }
 }
 
-/// Reads one JSON object whole, for handing back to the agent. Never store what this returns.
+/// Reads one JSON object with nothing cut or redacted. Never store what this returns.
 pub(crate) fn parse_verbatim(bytes: &[u8]) -> Option<Fields> {
-    const MAX_VERBATIM_BYTES: usize = 1 << 20;
-    let text = (bytes.len() <= MAX_VERBATIM_BYTES).then(|| repair::repair(bytes))?;
-    serde_json::from_str::<Value>(&text).ok().map(Fields::from)
+    let text = (bytes.len() <= MAX_WHOLE_BYTES).then(|| repair::repair(bytes))?;
+    let (value, marks) = bounded::parse(&text, &Redactor::OFF, Limits::WHOLE).ok()?;
+    (!marks.truncated).then(|| value.into())
 }

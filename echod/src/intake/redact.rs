@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 
-use super::Marks;
+use super::{Marks, command, cut};
+use crate::adapters::COMMAND_FIELDS;
 
 pub(super) const PLACEHOLDER: &str = "[REDACTED]";
 
@@ -73,7 +74,7 @@ static BUILT_IN: LazyLock<BuiltIn> = LazyLock::new(|| BuiltIn {
 
 static UNFINISHED_SECRET: LazyLock<Regex> = LazyLock::new(|| ascii_regex(UNFINISHED));
 
-fn ascii_regex(pattern: &str) -> Regex {
+pub(super) fn ascii_regex(pattern: &str) -> Regex {
     Regex::new(&format!("(?x-u){pattern}")).expect("built-in patterns are valid")
 }
 
@@ -108,10 +109,29 @@ impl Redactor {
             Self { enabled: self.enabled, user_patterns: Vec::new() }.scrub(text, 0..end)
         } else if self.is_secret_field(key, text) {
             (PLACEHOLDER.to_owned(), true)
+        } else if COMMAND_FIELDS.contains(&key) {
+            let (scrubbed, marks) = self.scrub_command(text, 0..end);
+            return (scrubbed, Marks { truncated: end < text.len(), ..marks });
         } else {
             self.scrub(text, 0..end)
         };
-        (scrubbed, Marks { truncated: end < text.len(), redacted })
+        (scrubbed, Marks { truncated: end < text.len(), redacted, hides_code: false })
+    }
+
+    /// A command without secrets, in `limit` bytes. If it is longer, its middle is left out.
+    pub(crate) fn scrub_ends(&self, command: &str, limit: usize) -> (String, Marks) {
+        const GAP: &str = " … ";
+        let tail_bytes = limit / 4;
+        let tail_start =
+            |text: &str| text.ceil_char_boundary(text.len().saturating_sub(tail_bytes));
+        let (mut head, marks) = self.scrub_command(command, 0..command.floor_char_boundary(limit));
+        if command.len() <= limit && head.len() <= limit {
+            return (head, marks);
+        }
+        let (tail, tail_marks) = self.scrub_command(command, tail_start(command)..command.len());
+        cut(&mut head, limit - tail_bytes - GAP.len());
+        // A placeholder can be longer than its secret.
+        (head + GAP + &tail[tail_start(&tail)..], marks | tail_marks)
     }
 
     /// Whether the line after this one is inside a private key, given whether this one is.
@@ -125,18 +145,19 @@ impl Redactor {
     /// `text[part]` without secrets, judged in the light of all of `text`, and whether it had any.
     pub(crate) fn scrub(&self, text: &str, part: Range<usize>) -> (String, bool) {
         let seen = &text[..text.floor_char_boundary(part.end + LOOKAHEAD_BYTES)];
-        let (mut scrubbed, mut done) = (String::with_capacity(part.len()), part.start);
-        for secret in self.secrets(seen) {
-            if secret.end > done && secret.start < part.end {
-                if secret.start >= done {
-                    scrubbed += &text[done..text.floor_char_boundary(secret.start)];
-                    scrubbed += PLACEHOLDER;
-                }
-                done = text.ceil_char_boundary(secret.end);
-            }
-        }
-        scrubbed += &text[done.min(part.end)..part.end];
-        (scrubbed, done > part.start)
+        let mut secrets = self.built_in_secrets(seen);
+        secrets.extend(self.users_secrets(seen));
+        replace(text, part, secrets)
+    }
+
+    /// The same, but leaving in sight what a shell would run.
+    fn scrub_command(&self, text: &str, part: Range<usize>) -> (String, Marks) {
+        let seen = &text[..text.floor_char_boundary(part.end + LOOKAHEAD_BYTES)];
+        let mut secrets = command::secrets(seen, |text| self.built_in_secrets(text));
+        secrets.extend(self.users_secrets(seen));
+        let hides_code = secrets.iter().any(|at| command::has_syntax(&seen.as_bytes()[at.clone()]));
+        let (scrubbed, redacted) = replace(text, part, secrets);
+        (scrubbed, Marks { truncated: false, redacted, hides_code })
     }
 
     /// How much of a text that is still being written can be judged already.
@@ -154,8 +175,7 @@ impl Redactor {
         self.enabled && BUILT_IN.secret_key.is_match(key.as_bytes()) && is_literal(text.as_bytes())
     }
 
-    /// In order of their beginnings. They may overlap.
-    fn secrets(&self, text: &str) -> Vec<Range<usize>> {
+    fn built_in_secrets(&self, text: &str) -> Vec<Range<usize>> {
         let (bytes, mut found) = (text.as_bytes(), Vec::new());
         if self.enabled && text.len() >= SHORTEST_MATCH {
             found.extend(
@@ -168,11 +188,30 @@ impl Redactor {
             }));
             found.extend(assigned_secrets(bytes));
         }
-        let own = self.user_patterns.iter().flat_map(|pattern| pattern.find_iter(text));
-        found.extend(own.filter(|secret| !secret.is_empty()).map(|secret| secret.range()));
-        found.sort_unstable_by_key(|secret| secret.start);
         found
     }
+
+    fn users_secrets(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let found = self.user_patterns.iter().flat_map(move |pattern| pattern.find_iter(text));
+        found.filter(|secret| !secret.is_empty()).map(|secret| secret.range())
+    }
+}
+
+/// `text[part]` with a placeholder for each of the secrets, which may overlap; and whether it had any.
+fn replace(text: &str, part: Range<usize>, mut secrets: Vec<Range<usize>>) -> (String, bool) {
+    secrets.sort_unstable_by_key(|secret| secret.start);
+    let (mut scrubbed, mut done) = (String::with_capacity(part.len()), part.start);
+    for secret in secrets {
+        if secret.end > done && secret.start < part.end {
+            if secret.start >= done {
+                scrubbed += &text[done..text.floor_char_boundary(secret.start)];
+                scrubbed += PLACEHOLDER;
+            }
+            done = text.ceil_char_boundary(secret.end);
+        }
+    }
+    scrubbed += &text[done.min(part.end)..part.end];
+    (scrubbed, done > part.start)
 }
 
 fn matches<'a>(rule: &'a Regex, text: &'a [u8]) -> impl Iterator<Item = Captures<'a>> {

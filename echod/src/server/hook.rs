@@ -1,19 +1,21 @@
-//! A hook's connection: one payload, acknowledged once it is committed.
+//! A hook's connection: one payload, acknowledged once it is committed, and perhaps a decision.
 
 use std::io;
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use echo_proto::wire::{Answer, Delivery, MAX_INPUT_BYTES, Refusal, Reply};
+use echo_proto::wire::{Answer, DELIVERED, Delivery, MAX_INPUT_BYTES, Refusal, Reply};
+use nix::sys::socket::{Shutdown, shutdown};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{timeout, timeout_at};
 
 use super::frames::{self, Frames};
 use super::{Server, outgoing, send};
-use crate::adapters::claude_code::{answer, hook};
-use crate::engine::{Asker, Content, Input};
+use crate::adapters::claude_code::answer;
+use crate::engine::{Asker, Content, Handoff, Input};
 use crate::intake::Line;
 use crate::observation::Fact;
 use crate::{delivery, is_out_of_descriptors};
@@ -40,13 +42,9 @@ pub(super) async fn serve(
     };
     delivery.oversized |= payload.is_none();
     let engine = Arc::clone(&server.engine);
-    let (mut input, request) = frames::parse(payload.unwrap_or_default(), move |payload| {
-        let can_wait = delivery.can_wait;
-        let input = delivery::decode(delivery, payload, engine.redactor());
-        let request = can_wait.then(|| answerable(&input, payload)).flatten();
-        (input, request)
-    })
-    .await?;
+    let acknowledges = delivery.acknowledges;
+    let decode = move |payload: &[u8]| delivery::decode(delivery, payload, engine.redactor());
+    let mut input = frames::parse(payload.unwrap_or_default(), decode).await?;
     drop(frames);
 
     if !earlier_news_is_in(server, &input).await {
@@ -56,35 +54,68 @@ pub(super) async fn serve(
         )
         .await;
     }
-    let (connection, (answer, mut rulings)) = (Arc::new(()), mpsc::unbounded_channel());
-    input.asker =
-        request.is_some().then(|| Asker::new(&connection, move |ruling| drop(answer.send(ruling))));
+    let (connection, (answer, mut handoffs)) = (Arc::new(()), mpsc::unbounded_channel());
+    let asking = input.asking.as_mut().filter(|asking| asking.binding.waits);
+    let asker = asking
+        .is_some()
+        .then(|| Asker::new(&connection, move |handoff| drop(answer.send(handoff))));
+    asking.into_iter().zip(asker).for_each(|(asking, asker)| asking.asker = Some(asker));
     if let Err(error) = server.engine.commit(input.into()) {
         return send(stream, &Reply::Error(Refusal::new("journal", format!("{error:#}")))).await;
     }
     // The engine keeps the asker only if there is a block to answer.
-    let Some(request) = request.filter(|_| !rulings.is_closed()) else {
+    if handoffs.is_closed() {
         return send(stream, &Reply::Stored).await;
-    };
+    }
     send(stream, &Reply::Hold).await?;
-    tokio::select! {
-        biased;
-        ruling = rulings.recv() => {
-            let Some(ruling) = ruling else { return Ok(()) };
-            let mut answer = Answer::default();
-            answer.output = request.output(&ruling);
-            send(stream, &Reply::Answer(answer)).await
-        }
-        () = outgoing::hangup(stream, Duration::from_secs(1)) => {
-            drop(connection);
-            server.engine.dismiss_absent_askers().map_err(io::Error::other)
+    loop {
+        let handoff = tokio::select! {
+            biased;
+            () = outgoing::hangup(stream, Duration::from_secs(1)) => break,
+            handoff = handoffs.recv() => handoff,
+        };
+        match handoff.map(|handoff| handoff.begin(&server.engine)) {
+            Some(Some(handoff)) => {
+                if deliver(server, stream, &handoff, acknowledges).await {
+                    handoff.delivered(&server.engine);
+                    // Any other decision is now refused for its block having ended.
+                    while let Ok(late) = handoffs.try_recv() {
+                        late.begin(&server.engine);
+                    }
+                    return Ok(());
+                }
+                // Before its maker is told, so that the hook will not print it after all.
+                let _ = shutdown(stream.as_raw_fd(), Shutdown::Both);
+                handoff.failed(&server.engine);
+                break;
+            }
+            Some(None) => {}
+            // Such a hook would take silence for a crash, and ask again.
+            None if acknowledges => return send(stream, &Reply::Stored).await,
+            None => return Ok(()),
         }
     }
+    drop(connection);
+    server.engine.dismiss_absent_askers().map_err(io::Error::other)
 }
 
-fn answerable(input: &Input, payload: &[u8]) -> Option<answer::Request> {
-    let Content::Observed(observation) = &input.content else { return None };
-    answer::Request::read(payload, &hook::call_to_wait_on(observation)?.name)
+/// Returns whether the hook has printed the decision. One that does not acknowledge is taken to
+/// have it once it is written: the kernel keeps it for the hook, whatever becomes of us.
+async fn deliver(
+    server: &Server,
+    stream: &UnixStream,
+    handoff: &Handoff,
+    acknowledges: bool,
+) -> bool {
+    let mut answer = Answer::default();
+    answer.output = answer::output(&handoff.ruling);
+    answer.wants_ack = acknowledges;
+    let exchange = async {
+        send(stream, &Reply::Answer(answer)).await.ok()?;
+        let mut frames = Frames::new(stream, &server.large_inputs);
+        (!acknowledges || frames.line().await.ok()?? == Line::Whole(DELIVERED.into())).then_some(())
+    };
+    timeout_at(handoff.deadline, exchange).await == Ok(Some(()))
 }
 
 /// Has the collector commit whatever happened before this hook. False if the spool is not empty.

@@ -5,6 +5,7 @@
 
 mod admission;
 mod agent;
+mod decisions;
 mod frames;
 mod hook;
 mod listener;
@@ -24,6 +25,7 @@ use tokio::net::UnixStream;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 pub(crate) use listener::Listener;
 
@@ -50,6 +52,9 @@ pub(crate) struct Server {
     admission: Arc<Admission>,
     large_inputs: Arc<Semaphore>,
     streams: Mutex<Streams>,
+    /// Each decision under way holds a permit, so that a stop can wait for them all.
+    deciding: Arc<Semaphore>,
+    started_at: Instant,
 }
 
 impl Server {
@@ -69,6 +74,8 @@ impl Server {
             admission: Admission::new(),
             large_inputs: frames::large_input_slots(),
             streams: Mutex::default(),
+            deciding: Arc::new(Semaphore::new(decisions::MAX_DECISIONS as usize)),
+            started_at: Instant::now(),
         })
     }
 
@@ -119,12 +126,16 @@ impl Server {
             }
             Some(Ok(request)) => {
                 drop(frames);
+                let permit = match request {
+                    Request::Decide(_) => Some(Arc::clone(&self.deciding).try_acquire_owned()),
+                    _ => None,
+                };
+                let Ok(permit) = permit.transpose() else { return };
                 stream.into_std().map(|stream| {
-                    drop(
-                        self.readers
-                            .clone()
-                            .spawn(self.serve_reader(stream, request, peer, ticket)),
-                    )
+                    self.readers.clone().spawn(async move {
+                        let _held = (ticket, permit);
+                        self.serve_reader(stream, request, peer).await
+                    });
                 })
             }
             Some(Err(refusal)) => send(&stream, &Reply::Error(refusal)).await,
@@ -139,7 +150,6 @@ impl Server {
         stream: std::os::unix::net::UnixStream,
         request: Request,
         peer: Peer,
-        _ticket: Ticket,
     ) -> io::Result<()> {
         let stream = UnixStream::from_std(stream)?;
         let mut hello = Hello::default();
@@ -149,10 +159,8 @@ impl Server {
         let served = match request {
             Request::Status(query) => status::serve(&self, &stream, query).await,
             Request::Subscribe(filter) => subscribe::serve(&self.engine, &stream, filter).await,
-            Request::Decide(verdict) => match self.engine.decide(verdict, peer.pid) {
-                Ok(decided) => Ok(send(&stream, &Reply::Decided(Box::new(decided))).await?),
-                Err(refusal) => Err(refusal.into()),
-            },
+            Request::Show(query) => decisions::show(&self, &stream, query, peer.pid).await,
+            Request::Decide(verdict) => decisions::decide(&self, &stream, verdict, peer.pid).await,
             Request::AlertChannels => {
                 Ok(send(&stream, &Reply::Channels(self.alerts.probe().await)).await?)
             }

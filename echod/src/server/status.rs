@@ -24,6 +24,7 @@ pub(super) async fn serve(
         Some(name) => Some(resolve(&server.engine, name).await?),
         None => None,
     };
+    server.await_hooks().await;
     let (mut changes, mut sent) = (server.engine.changes(), None);
     loop {
         let status = snapshot(server, only.clone(), query.all).await?;

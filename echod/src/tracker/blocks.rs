@@ -1,12 +1,13 @@
 //! Open blocks, however they were learned of, and their ends: exactly one each.
 
-use echo_proto::{Decision, Event, EventType, ResolvedBy, Source};
+use echo_proto::{Event, EventType, ResolvedBy, Source};
 use serde::{Deserialize, Serialize};
 
-use super::calls::{OpenCall, Permission};
+use super::calls::OpenCall;
+use super::decisions::Resolution;
 use super::{Context, Session, Step};
-use crate::intake::Marks;
 use crate::observation::Origin;
+use crate::request::Binding;
 use crate::{digest, wording};
 
 /// Beyond this the oldest is closed. No agent shows so many dialogs.
@@ -26,6 +27,12 @@ pub(super) struct Block {
     pub(super) basis: Basis,
     /// The number of the call that it is about.
     pub(super) call: Option<u64>,
+    /// The one request that a decision on it is about. A guess has none.
+    #[serde(default)]
+    pub(super) binding: Option<Binding>,
+    /// A decision that is on its way to the agent.
+    #[serde(default)]
+    pub(super) decision: Option<Resolution>,
 }
 
 /// How we know of a block.
@@ -49,15 +56,6 @@ pub(super) struct Closed {
     pub(super) by: ResolvedBy,
 }
 
-/// A decision made through Echo.
-#[derive(Debug, Clone)]
-pub(crate) struct Resolution {
-    pub(crate) decision: Decision,
-    pub(crate) message: Option<String>,
-    pub(crate) answers: Vec<String>,
-    pub(crate) marks: Marks,
-}
-
 impl Blocks {
     /// Those that make the session count as blocked.
     pub(super) fn real(&self) -> impl Iterator<Item = &Block> {
@@ -72,61 +70,33 @@ impl Blocks {
 }
 
 impl Block {
+    pub(super) fn is(&self, id: &str) -> bool {
+        self.event.block_id.as_deref() == Some(id)
+    }
+
     pub(super) fn is_guess(&self) -> bool {
         matches!(self.basis, Basis::Level | Basis::Reminder)
     }
 }
 
 impl Session {
-    /// Ends a block by a decision made through Echo.
-    pub(crate) fn resolve(&mut self, block_id: &str, resolution: Resolution, cx: &mut Context) {
-        let origin = Origin {
-            source: Source::Daemon,
-            at: cx.now,
-            marks: resolution.marks,
-            ..Origin::default()
-        };
-        let mut step = Step { session: self, cx, origin: &origin };
-        let Some(block) =
-            step.take_blocks(|block| block.event.block_id.as_deref() == Some(block_id)).pop()
-        else {
-            return;
-        };
-        let (verb, permission) = match resolution.decision {
-            Decision::Deny => ("Denied", Permission::Refused),
-            Decision::Answer => ("Answered", Permission::Granted),
-            _ => ("Approved", Permission::Granted),
-        };
-        if let Some(open) = block.call.and_then(|number| step.session.calls.numbered(number)) {
-            open.permission = permission;
-        }
-        let mut event = step.unblocked(&block, ResolvedBy::Echo);
-        event.summary =
-            wording::introduce(&format!("{verb} through Echo"), &resolution.answers.join("; "));
-        (event.truncated, event.redacted) = (resolution.marks.truncated, resolution.marks.redacted);
-        event.decision = Some(resolution.decision);
-        (event.message, event.answers) = (resolution.message, resolution.answers);
-        step.emit(event);
-        step.update_state();
-    }
-
     /// Ends a block whose asker can no longer hear an answer.
     pub(crate) fn withdraw(&mut self, block_id: &str, cx: &mut Context) {
         let origin = Origin { source: Source::Protocol, at: cx.now, ..Origin::default() };
         let mut step = Step { session: self, cx, origin: &origin };
-        step.close_blocks(|block| block.event.block_id.as_deref() == Some(block_id));
+        step.close_blocks(|block| block.is(block_id));
         step.update_state();
     }
 }
 
 impl Step<'_, '_> {
-    /// Returns the block's id.
+    /// Returns the block.
     pub(super) fn open_block(
         &mut self,
         mut event: Event,
         basis: Basis,
         call: Option<u64>,
-    ) -> Option<String> {
+    ) -> Option<&mut Block> {
         self.close_idle_block();
         if self.session.blocks.open.len() == MAX_OPEN_BLOCKS {
             let oldest = self.session.blocks.open[0].event.seq;
@@ -135,12 +105,13 @@ impl Step<'_, '_> {
         self.announce();
         // The digest keeps an id from meaning something else in another journal.
         let salt = digest::of([self.session.id.as_bytes(), &self.origin.at.to_le_bytes()]) as u16;
-        let id = Some(format!("b{}-{salt:04x}", self.cx.next_seq));
-        event.block_id.clone_from(&id);
+        event.block_id = Some(format!("b{}-{salt:04x}", self.cx.next_seq));
         self.emit(event);
         let event = self.cx.events.last()?.clone();
-        self.session.blocks.open.push(Block { event, opened_at: self.origin.at, basis, call });
-        id
+        let opened_at = self.origin.at;
+        let open = &mut self.session.blocks.open;
+        open.push(Block { event, opened_at, basis, call, binding: None, decision: None });
+        open.last_mut()
     }
 
     pub(super) fn close_permission_block(&mut self, call: u64) {
@@ -202,7 +173,11 @@ impl Step<'_, '_> {
 
     pub(super) fn close_blocks(&mut self, is_over: impl Fn(&Block) -> bool) {
         for block in self.take_blocks(is_over) {
-            let event = self.unblocked(&block, ResolvedBy::Agent);
+            // The agent may act on a decision before we hear that it has it.
+            let event = match &block.decision {
+                Some(decision) => decision.describe_in(self.unblocked(&block, ResolvedBy::Echo)),
+                None => self.unblocked(&block, ResolvedBy::Agent),
+            };
             self.emit(event);
         }
     }
@@ -222,6 +197,7 @@ impl Step<'_, '_> {
         let mut event = self.event(EventType::AgentUnblocked, summary);
         event.agent_id.clone_from(&block.event.agent_id);
         event.block_id.clone_from(&block.event.block_id);
+        event.block_reason = block.event.block_reason;
         event.waited_ms = Some((waited * 1000.0).round() as u64);
         event.resolved_by = Some(by);
         event

@@ -119,6 +119,20 @@ impl OpenCall {
                 || self.agent_id.is_none() && self.started_by_hook && self.call.id.is_none())
     }
 
+    /// Whether the agent now says something else of this call than it did, or may: a difference
+    /// can lie in what was cut or redacted.
+    fn may_be_changed_by(&self, call: &Call, source: Source) -> bool {
+        let is_second_start = match source {
+            Source::Hook => self.started_by_hook,
+            Source::Protocol => self.reported,
+            _ => return false,
+        };
+        let differs = self.call.fingerprint != call.fingerprint;
+        let is_partly_hidden = call.marks.redacted || call.marks.truncated;
+        differs && self.call.input.is_some() && call.input.is_some()
+            || is_second_start && is_partly_hidden
+    }
+
     pub(super) fn describe_in(&self, event: &mut Event) {
         event.agent_id.clone_from(&self.agent_id);
         event.call_id.clone_from(&self.call.id);
@@ -200,11 +214,16 @@ impl Step<'_, '_> {
 
     /// Adds a further telling to an open call. Returns where the call is afterwards.
     fn merge_call(&mut self, index: usize, call: Call) -> usize {
+        let open = &self.session.calls.open[index];
+        if open.may_be_changed_by(&call, self.origin.source) {
+            let number = open.number;
+            self.close_blocks(|block| block.asks_about(number));
+        }
         let open = &mut self.session.calls.open[index];
         let id = open.call.id.take().or(call.id.clone());
         // The transcript has the model's input; hooks have it as the client completed it.
         if self.origin.source != Source::Transcript {
-            open.call = call;
+            open.call = Call { binding: open.call.binding.take(), ..call };
         }
         open.call.id = id;
         open.agent_id = open.agent_id.take().or_else(|| self.origin.agent_id.clone());
@@ -224,6 +243,7 @@ impl Step<'_, '_> {
             return index;
         };
         calls[index].permission = calls[stand_in].permission;
+        calls[index].call.binding = calls[stand_in].call.binding.take();
         self.session.blocks.move_to_call(calls.remove(stand_in).number, number);
         index - usize::from(stand_in < index)
     }

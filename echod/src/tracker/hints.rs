@@ -123,8 +123,9 @@ impl Step<'_, '_> {
             |block: &Block| block.opened_at > now && self.origin.source == Source::Status;
         let open = self.session.blocks.real();
         let over = open.filter(|block| at > block.opened_at || clock_went_back(block));
-        let (over, calls): (Vec<_>, Vec<_>) =
-            over.map(|block| (block.event.seq, block.call)).unzip();
+        let (over, calls): (Vec<_>, Vec<_>) = over
+            .map(|block| (block.event.seq, block.call.filter(|_| block.decision.is_none())))
+            .unzip();
         for number in calls.into_iter().flatten().filter(|_| self.session.level == Level::Busy) {
             if let Some(open) = self.session.calls.numbered(number) {
                 open.permission = Permission::Answered;

@@ -1,10 +1,11 @@
 //! Decides the state of a session from what all the sources say, and which events that makes.
 //!
-//! The tracker does no I/O. It is handed the clock, and a [`Memory`] of the ids it has met.
+//! The tracker does no I/O. It is handed the clock, a [`Memory`] of ids, and a view of [`Files`].
 //! Sources overlap, lag and go missing, so every rule here must hold whichever tells first.
 
 mod blocks;
 mod calls;
+mod decisions;
 mod hints;
 mod lifecycle;
 mod requests;
@@ -19,9 +20,10 @@ mod turns;
 use echo_proto::{Event, EventType, Source};
 
 use crate::observation::{Fact, Observation, Origin};
+use crate::request::Files;
 use crate::{digest, intake, wording};
 
-pub(crate) use blocks::Resolution;
+pub(crate) use decisions::Resolution;
 pub(crate) use lifecycle::EXPIRED;
 pub(crate) use session::Session;
 
@@ -54,6 +56,8 @@ pub(crate) struct Context<'a> {
     now: f64,
     next_seq: u64,
     memory: &'a mut dyn Memory,
+    /// Asked only when a block opens.
+    pub(crate) files: &'a dyn Files,
     pub(crate) events: Vec<Event>,
     /// The block that a [`Fact::PermissionAsked`] opened or was found to be.
     pub(crate) asked: Option<String>,
@@ -61,7 +65,7 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) fn new(now: f64, next_seq: u64, memory: &'a mut dyn Memory) -> Self {
-        Self { now, next_seq, memory, events: Vec::new(), asked: None }
+        Self { now, next_seq, memory, files: &(), events: Vec::new(), asked: None }
     }
 }
 

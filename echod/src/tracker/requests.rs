@@ -6,26 +6,21 @@ use super::Step;
 use super::blocks::{Basis, Block};
 use super::calls::{OpenCall, Permission};
 use crate::observation::{Call, InputRequest};
+use crate::request::{self, Binding, Setting};
 use crate::{intake, wording};
 
 impl Step<'_, '_> {
     pub(super) fn ask_permission(&mut self, call: Call) {
         let Some(index) = self.call_asked_about(call) else { return };
+        let open = &self.session.calls.open[index];
+        let (number, binding) = (open.number, open.call.binding.clone());
+        let is_repeat = matches!(open.permission, Permission::Asked(at) if at == self.origin.at);
+        let had_block = self.session.blocks.open.iter().any(|block| block.asks_about(number));
+        self.close_blocks(|block| block.asks_about(number) && !block.has_digest_of(&binding));
+        if self.join_block(number, &binding) || is_repeat && !had_block {
+            return;
+        }
         let open = &mut self.session.calls.open[index];
-        let (number, before) = (open.number, open.permission);
-        if let Some(block) = self
-            .session
-            .blocks
-            .open
-            .iter()
-            .find(|block| block.basis == Basis::Permission && block.call == Some(number))
-        {
-            self.cx.asked.clone_from(&block.event.block_id);
-            return;
-        }
-        if matches!(before, Permission::Asked(at) if at == self.origin.at) {
-            return;
-        }
         open.permission = Permission::Asked(self.origin.at);
         self.work();
         if self.session.attended == Some(false) {
@@ -43,9 +38,26 @@ impl Step<'_, '_> {
         }
     }
 
+    /// Takes a repeated request for the block that it has already. Two askers that both wait get
+    /// a block each, so that a decision has one place to go.
+    fn join_block(&mut self, call: u64, binding: &Option<Binding>) -> bool {
+        let waits = |binding: &Option<Binding>| binding.as_ref().is_some_and(|it| it.waits);
+        let is_shared = |block: &&mut Block| {
+            block.asks_about(call)
+                && (block.binding == *binding || !waits(&block.binding) || !waits(binding))
+        };
+        let Some(block) = self.session.blocks.open.iter_mut().find(is_shared) else { return false };
+        if waits(binding) {
+            block.binding.clone_from(binding);
+        }
+        self.cx.asked.clone_from(&block.event.block_id);
+        true
+    }
+
     pub(super) fn open_permission_block(&mut self, call_index: usize) {
         let open = &self.session.calls.open[call_index];
-        self.open_announced(self.blocked_on(open), Basis::Permission, Some(open.number));
+        let (event, binding) = (self.blocked_on(open), open.call.binding.clone());
+        self.open_announced(event, Basis::Permission, Some(open.number), binding);
     }
 
     /// The open call that a request is about, or else a stand-in. `None` if the request is stale.
@@ -55,10 +67,14 @@ impl Step<'_, '_> {
             return None;
         }
         let (calls, agent_id) = (&self.session.calls, self.origin.agent_id.as_deref());
-        let alike =
-            calls.open.iter().enumerate().filter(|(_, open)| {
-                open.resembles(&call, agent_id) && open.abandoned_due.is_none()
-            });
+        // Two calls can differ only in what was cut or redacted.
+        let is_taken = |open: &OpenCall| {
+            let mut blocks = self.session.blocks.open.iter();
+            blocks.any(|block| block.asks_about(open.number) && !block.has_digest_of(&call.binding))
+        };
+        let alike = calls.open.iter().enumerate().filter(|(_, open)| {
+            open.resembles(&call, agent_id) && open.abandoned_due.is_none() && !is_taken(open)
+        });
         let likeliest = alike.min_by_key(|(_, open)| {
             (open.agent_id.as_deref() != agent_id, open.permission != Permission::NotAsked)
         });
@@ -66,10 +82,7 @@ impl Step<'_, '_> {
             Some(index) => {
                 // The user is to decide on what this request says, not on an earlier telling.
                 let open = &mut self.session.calls.open[index];
-                let input = call.input.or(open.call.input.take());
-                let correlation_id = open.call.correlation_id.take().or(call.correlation_id);
-                open.call =
-                    Call { id: open.call.id.take().or(call.id), correlation_id, input, ..call };
+                open.call = call.completed_by(std::mem::take(&mut open.call));
                 Some(index)
             }
             None if calls.finished_at(&call).is_some_and(|at| self.predates(at)) => None,
@@ -94,13 +107,14 @@ impl Step<'_, '_> {
 
     pub(super) fn blocked_on(&self, open: &OpenCall) -> Event {
         let dialog = &open.call.dialog;
-        let summary = match (dialog.reason, dialog.questions.first()) {
-            (_, Some(question)) => wording::introduce("Asks", &question.text),
-            (BlockReason::PermissionPrompt, None) => open.call.phrase.wanted(),
-            (reason, None) => wording::waiting(reason).into(),
+        let setting = Setting {
+            project: self.session.cwd(),
+            cwd: self.origin.cwd.as_deref(),
+            files: self.cx.files,
         };
-        let mut event = self.event(EventType::AgentBlocked, summary);
+        let mut event = self.event(EventType::AgentBlocked, request::summary(&open.call, setting));
         open.describe_in(&mut event);
+        event.agent_type = open.agent_id.as_deref().and_then(|id| self.type_of_subagent(id));
         event.block_reason = Some(dialog.reason);
         event.message = dialog.title.clone().or_else(|| Some(event.summary.clone()));
         event.detail.clone_from(&dialog.detail);
@@ -139,7 +153,7 @@ impl Step<'_, '_> {
             .rfind(|open| open.call.name.starts_with(&request.tool_prefix));
         asker.inspect(|open| open.describe_in(&mut event));
         let call = asker.map(|open| open.number);
-        self.open_announced(event, basis, call);
+        self.open_announced(event, basis, call, None);
         self.close_blocks_that_the_level_outdates();
     }
 
@@ -149,21 +163,44 @@ impl Step<'_, '_> {
         self.close_blocks(|block| Some(block.event.seq) == oldest);
     }
 
-    /// Opens a block, unless a guess got there first: that one is then filled in, not repeated.
-    fn open_announced(&mut self, mut event: Event, basis: Basis, call: Option<u64>) {
+    /// Opens a block, unless a guess got there first: that one is then updated, not repeated.
+    fn open_announced(
+        &mut self,
+        mut event: Event,
+        basis: Basis,
+        call: Option<u64>,
+        binding: Option<Binding>,
+    ) {
         let guessed_right =
             |block: &&mut Block| block.is_guess() && (block.call.is_none() || block.call == call);
         if let Some(block) = self.session.blocks.open.iter_mut().find(guessed_right) {
-            (event.seq, event.timestamp) = (block.event.seq, block.event.timestamp);
             event.block_id.clone_from(&block.event.block_id);
             intake::fit_event(&mut event);
-            (block.event, block.basis, block.call) = (event, basis, call);
-            self.cx.asked.clone_from(&block.event.block_id);
+            let mut update = event.clone();
+            update.kind = EventType::BlockUpdated;
+            (event.seq, event.timestamp) = (block.event.seq, block.event.timestamp);
+            *block =
+                Block { event, opened_at: block.opened_at, basis, call, binding, decision: None };
+            self.cx.asked.clone_from(&update.block_id);
+            self.emit(update);
         } else {
-            self.cx.asked = self.open_block(event, basis, call);
+            self.cx.asked = self.open_block(event, basis, call).and_then(|block| {
+                block.binding = binding;
+                block.event.block_id.clone()
+            });
             // Readers were told of the wrong call, so that block ends rather than changes.
             self.close_blocks(|block| block.basis == Basis::Level);
         }
+    }
+}
+
+impl Block {
+    pub(super) fn asks_about(&self, call: u64) -> bool {
+        self.basis == Basis::Permission && self.call == Some(call)
+    }
+
+    fn has_digest_of(&self, binding: &Option<Binding>) -> bool {
+        self.binding.as_ref().map(|own| own.digest) == binding.as_ref().map(|other| other.digest)
     }
 }
 

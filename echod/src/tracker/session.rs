@@ -57,6 +57,20 @@ impl Session {
         self.cwd.as_deref().map(|cwd| wording::last_component(cwd).unwrap_or(cwd).to_owned())
     }
 
+    /// The folder in which it began.
+    pub(crate) fn cwd(&self) -> Option<&str> {
+        self.cwd.as_deref()
+    }
+
+    pub(crate) fn process(&self) -> Option<AgentProcess> {
+        self.process
+    }
+
+    /// Whether all that is known of its process is a protocol agent's word.
+    pub(crate) fn is_self_reported(&self) -> bool {
+        !self.hooked && !self.has_level()
+    }
+
     pub(crate) fn transcript(&self) -> Option<&Path> {
         self.transcript.as_deref()
     }

@@ -41,6 +41,13 @@ impl Step<'_, '_> {
         self.session.background_tasks = self.session.background_tasks.saturating_sub(1);
     }
 
+    pub(super) fn type_of_subagent(&self, id: &str) -> Option<String> {
+        let known = self.session.subagents.iter().find(|known| known.agent_id == id);
+        let is_speaking = self.origin.agent_id.as_deref() == Some(id);
+        let said = self.origin.agent_type.clone().filter(|_| is_speaking);
+        said.or_else(|| known?.agent_type.clone())
+    }
+
     /// Hooks know a subagent's type and its true end, so where they work the transcript defers.
     fn told_subagent(&self) -> Option<String> {
         let defers = self.origin.source == Source::Transcript && self.session.hooked;

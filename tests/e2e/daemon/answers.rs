@@ -15,19 +15,10 @@ impl Sandbox {
         hook
     }
 
-    /// A hook that waits, and its block's id. On a busy machine one can run out of time and spool
-    /// instead, so that one is cleared away and another is tried.
-    fn waiting_hook(&self, payload: &Value, env: &[(&str, &str)]) -> (Running, String) {
-        eventually("a hook to wait", || {
-            let mut hook = self.asking_hook(payload, env);
-            let block = eventually("its block", || {
-                self.sessions()
-                    .into_iter()
-                    .find_map(|session| session.blocks.last()?.block_id.clone())
-            });
-            let is_waiting = self.sessions()[0].answerable.contains(&block) && hook.is_running();
-            is_waiting.then_some((hook, block))
-        })
+    /// A hook that waits, and its block's id.
+    fn waiting_hook(&self, payload: &Value) -> (Running, String) {
+        let hook = self.asking_hook(payload, &[]);
+        (hook, eventually("an answerable block", || self.sessions().pop()?.answerable.pop()))
     }
 }
 
@@ -46,11 +37,11 @@ fn assert_silent(hook: Running) {
 fn a_decision_is_journalled_and_binds_to_one_block() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
-    let (hook, first) = sandbox.waiting_hook(&asks("s", "make"), &[]);
+    let (hook, first) = sandbox.waiting_hook(&asks("s", "make"));
     sandbox.ctl(&["approve", "--block", &first]).succeeded();
     assert_eq!(decision_of(hook), json!({"behavior": "allow"}));
 
-    let (hook, _) = sandbox.waiting_hook(&asks("s", "rm -rf /"), &[]);
+    let (hook, _) = sandbox.waiting_hook(&asks("s", "rm -rf /"));
     assert_eq!(sandbox.ctl(&["approve", "--block", &first]).code, Some(1));
     sandbox.ctl(&["deny", "--message", "use TOKEN=abc123"]).succeeded();
     assert_eq!(decision_of(hook), json!({"behavior": "deny", "message": "use TOKEN=abc123"}));
@@ -75,7 +66,7 @@ fn an_answer_hands_back_the_question_as_it_was_before_redaction() {
         asks("s", ""),
         json!({"tool_name": "AskUserQuestion", "tool_input": {"questions": questions}}),
     );
-    let (hook, _) = sandbox.waiting_hook(&payload, &[]);
+    let (hook, _) = sandbox.waiting_hook(&payload);
     assert_eq!(sandbox.ctl(&["approve"]).code, Some(1));
     sandbox.ctl(&["answer", "2", "lint,2"]).succeeded();
     let answers = json!({"Keep TOKEN=abc123 ?": "Use SECRET=xyz789", "Checks?": "Lint, Test"});
@@ -86,14 +77,14 @@ fn an_answer_hands_back_the_question_as_it_was_before_redaction() {
 }
 
 #[test]
-fn the_hook_is_released_in_silence_when_the_terminal_wins_or_the_daemon_dies() {
+fn the_hook_is_released_in_silence_when_the_terminal_wins_or_it_has_neither_daemon_nor_agent() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon();
-    let (hook, _) = sandbox.waiting_hook(&asks("s", "make"), &[]);
+    let (hook, _) = sandbox.waiting_hook(&asks("s", "make"));
     sandbox.hook(&ran("s", "make"));
     assert_silent(hook);
 
-    let (hook, _) = sandbox.waiting_hook(&asks("s", "make test"), &[]);
+    let (hook, _) = sandbox.waiting_hook(&asks("s", "make test"));
     drop(daemon);
     assert_silent(hook);
     assert_silent(sandbox.asking_hook(&asks("s", "make install"), &[]));
@@ -116,7 +107,7 @@ fn it_never_waits_for_a_subagent_or_in_a_headless_run() {
 fn a_block_whose_hook_has_gone_stays_open_but_cannot_be_answered() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
-    let (hook, block) = sandbox.waiting_hook(&asks("s", "make"), &[]);
+    let (hook, block) = sandbox.waiting_hook(&asks("s", "make"));
     drop(hook);
     until("the daemon to notice", || {
         sandbox.await_state("s", SessionState::Blocked).answerable.is_empty()
@@ -128,7 +119,7 @@ fn a_block_whose_hook_has_gone_stays_open_but_cannot_be_answered() {
 fn an_agent_can_approve_neither_itself_nor_another() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
-    let (mut hook, block) = sandbox.waiting_hook(&asks("victim", "make"), &[]);
+    let (mut hook, block) = sandbox.waiting_hook(&asks("victim", "make"));
     let mut agent = sandbox.spawn(
         "sh",
         &["-c", &format!("read go; sh -c 'echo-ctl approve --block {block}; exit $?'; exit $?")],

@@ -40,7 +40,7 @@ fn the_python_agent_goes_on_or_stops_as_decided() {
         let status = sandbox.ctl(&["status", "--json"]).succeeded().json_lines();
         assert_eq!(
             table(status[0]["sessions"].as_array().unwrap(), &["agent", "state", "summary"]),
-            json!([["notes-agent", "blocked", "Wants to edit published.txt"]])
+            json!([["notes-agent", "blocked", "Wants to write published.txt"]])
         );
         assert!(sandbox.path("draft.txt").exists() && !sandbox.path("published.txt").exists());
 

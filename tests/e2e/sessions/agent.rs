@@ -62,8 +62,7 @@ impl<'a> Agent<'a> {
         self.send("SessionEnd", json!({"reason": "other"}));
     }
 
-    /// Opens a block and waits on it, as `echo-hook --answers` does. The real hook would not do
-    /// here: on a busy machine it runs out of time and spools instead.
+    /// Opens a block and waits on it as the first release's hook does, with no acknowledgement.
     pub(super) fn ask(&self, call: Value) -> Asking {
         let mut socket = UnixStream::connect(self.sandbox.echo_home().socket()).unwrap();
         socket.set_read_timeout(Some(DEADLINE)).unwrap();

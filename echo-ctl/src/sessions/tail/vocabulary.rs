@@ -70,6 +70,8 @@ mod tests {
     fn only_real_types_are_accepted_or_offered() {
         assert_eq!(event_type("agent_blocked"), Ok(EventType::AgentBlocked));
         let offer = event_type("unknown").unwrap_err();
-        assert!(offer.starts_with("choose from session_start, ") && offer.ends_with(", gap"));
+        assert!(
+            offer.starts_with("choose from session_start, ") && offer.ends_with(", block_updated")
+        );
     }
 }

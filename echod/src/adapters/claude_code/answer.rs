@@ -1,43 +1,39 @@
 //! A decision, as the output of a `PermissionRequest` hook.
 
-use echo_proto::Decision;
+use echo_proto::{BlockReason, Decision};
 use serde_json::{Map, Value, json};
 
-use super::tools::{self, PLAN_TOOL, QUESTION_TOOL};
+use super::{permissions, tools};
 use crate::adapters::{Choice, Ruling};
-use crate::intake;
 
-/// What an answer needs from the request that it answers.
-#[derive(Debug)]
-pub(crate) struct Request {
-    /// For tools that take a bare "allow" as no answer. Never redacted or cut: the client goes on
-    /// with what we hand back.
-    input: Option<Value>,
-}
-
-impl Request {
-    pub(crate) fn read(payload: &[u8], tool_name: &str) -> Option<Self> {
-        let input = match tool_name {
-            QUESTION_TOOL | PLAN_TOOL => Some(intake::parse_verbatim(payload)?.take("tool_input")?),
-            _ => None,
-        };
-        Some(Self { input })
-    }
-
-    pub(crate) fn output(self, ruling: &Ruling) -> Value {
-        let decision = match (ruling.decision, self.input) {
-            (Decision::Approve, None) => json!({"behavior": "allow"}),
-            (Decision::Approve, Some(input)) => json!({"behavior": "allow", "updatedInput": input}),
-            (Decision::Answer, Some(Value::Object(input))) => {
-                json!({"behavior": "allow", "updatedInput": with_answers(input, &ruling.choices)})
+/// Only a denial can do without the whole request: the client goes on with what we hand back.
+pub(crate) fn output(ruling: &Ruling) -> Value {
+    let request = ruling.request.as_deref();
+    let input = request.and_then(|request| request.input.as_ref());
+    let decision = match (ruling.decision, input) {
+        (Decision::Approve, _) => {
+            let mut allow = json!({"behavior": "allow"});
+            // A plan takes a bare "allow" as no answer.
+            let is_plan = request.is_some_and(|it| it.dialog.reason == BlockReason::PlanApproval);
+            if is_plan {
+                allow["updatedInput"] = input.cloned().unwrap_or_else(|| json!({}));
             }
-            _ => {
-                let message = ruling.message.as_deref().unwrap_or("The user denied this request.");
-                json!({"behavior": "deny", "message": message})
+            let grants = ruling.grants.iter().map(|grant| grant.spelling.clone());
+            let updates: Vec<_> = grants.chain(ruling.mode.map(permissions::set_mode)).collect();
+            if !updates.is_empty() {
+                allow["updatedPermissions"] = updates.into();
             }
-        };
-        json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}})
-    }
+            allow
+        }
+        (Decision::Answer, Some(Value::Object(input))) => {
+            json!({"behavior": "allow", "updatedInput": with_answers(input.clone(), &ruling.choices)})
+        }
+        _ => {
+            let message = ruling.message.as_deref().unwrap_or("The user denied this request.");
+            json!({"behavior": "deny", "message": message})
+        }
+    };
+    json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}})
 }
 
 fn with_answers(input: Map<String, Value>, choices: &[Vec<Choice>]) -> Value {

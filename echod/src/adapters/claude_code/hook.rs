@@ -46,6 +46,7 @@ pub(crate) fn observe(
         claimed_at: None,
         cwd: payload.label("cwd"),
         agent_id: payload.label("agent_id"),
+        agent_type: payload.label("agent_type"),
         model: payload.label("model"),
         turn_id: payload.label("prompt_id"),
         process: delivery.process,
@@ -67,7 +68,7 @@ fn facts(name: &str, payload: &mut Fields, marks: Marks) -> Result<Option<Vec<Fa
         "PermissionRequest" => {
             // A block is worth knowing of even when we cannot say what it is about.
             let unknown = || tools::call(None, "a tool".into(), None, marks);
-            Fact::PermissionAsked(call().unwrap_or_else(|_| unknown()))
+            Fact::PermissionAsked(with_content(call().unwrap_or_else(|_| unknown())))
         }
         "PostToolUse" => Fact::CallFinished(success(call()?, payload)),
         "PostToolUseFailure" => Fact::CallFinished(failure(call()?, payload)),
@@ -130,6 +131,13 @@ fn facts(name: &str, payload: &mut Fields, marks: Marks) -> Result<Option<Vec<Fa
         _ => return Ok(UNEVENTFUL.contains(&name).then(Vec::new)),
     };
     Ok(Some(vec![fact]))
+}
+
+/// Only a write that is asked about keeps its content twice.
+fn with_content(mut call: Call) -> Call {
+    let written = call.input.as_ref().and_then(|input| tools::written(&call.name, input));
+    call.dialog.detail = written.map(Into::into).or(call.dialog.detail);
+    call
 }
 
 fn result(call: Call, payload: &mut Fields, output_key: &str) -> CallResult {
@@ -207,15 +215,8 @@ fn count_running(tasks: &Value) -> Option<u64> {
         .or(tasks.as_array().map(|tasks| tasks.iter().filter(|task| !is_over(task)).count() as u64))
 }
 
-/// The call that the hook may wait for a decision on. It must leave the client's own dialog
-/// usable, and a subagent's is withheld until its hooks have exited.
-pub(crate) fn call_to_wait_on(Observation { origin, facts }: &Observation) -> Option<&Call> {
-    match &facts[..] {
-        [Fact::PermissionAsked(call)]
-            if origin.agent_id.is_none() && origin.attended != Some(false) =>
-        {
-            Some(call)
-        }
-        _ => None,
-    }
+/// Whether a request's hook may wait for a decision. It must leave the client's own dialog usable,
+/// and a subagent's is withheld until its hooks have exited.
+pub(crate) fn may_wait(origin: &Origin) -> bool {
+    origin.agent_id.is_none() && origin.attended != Some(false)
 }

@@ -3,6 +3,8 @@
 pub(crate) mod answer;
 pub(crate) mod hook;
 pub(crate) mod layout;
+mod permissions;
+pub(crate) mod request;
 pub(crate) mod status_file;
 #[cfg(test)]
 mod tests;

@@ -3,6 +3,7 @@ use serde_json::json;
 
 use super::tools;
 use crate::intake::Marks;
+use crate::request::{Setting, summary};
 
 #[test]
 fn every_kind_of_tool_reads_as_a_short_plain_sentence() {
@@ -24,10 +25,12 @@ fn every_kind_of_tool_reads_as_a_short_plain_sentence() {
         ("Teleport", json!([1])),
     ];
     let sentences = calls.map(|(name, input)| {
-        let phrase = tools::call(None, name.into(), Some(input), Marks::default()).phrase;
+        let call = tools::call(None, name.into(), Some(input), Marks::default());
+        let (phrase, setting) =
+            (&call.phrase, Setting { project: Some("/src"), cwd: None, files: &() });
         let [done, failed] =
             [Outcome::Ok, Outcome::Failed].map(|outcome| phrase.finished(outcome, None));
-        [phrase.wanted(), phrase.started(), done, failed].join("\n")
+        [summary(&call, setting), phrase.started(), done, failed].join("\n")
     });
     insta::assert_snapshot!(sentences.join("\n\n"));
 }

@@ -4,11 +4,13 @@ use echo_proto::{BlockReason, Outcome, Question};
 use serde_json::Value;
 
 use crate::intake::{self, Fields, MAX_STRING_BYTES, Marks};
-use crate::observation::{Call, Dialog};
+use crate::observation::{Call, Dialog, Target};
+use crate::request::{Replacement, Risk, diff};
 use crate::wording::{Phrase, Verb};
 
-pub(super) const QUESTION_TOOL: &str = "AskUserQuestion";
-pub(super) const PLAN_TOOL: &str = "ExitPlanMode";
+const QUESTION_TOOL: &str = "AskUserQuestion";
+const PLAN_TOOL: &str = "ExitPlanMode";
+pub(super) const NO_SANDBOX: &str = "dangerouslyDisableSandbox";
 
 pub(super) fn call(
     id: Option<String>,
@@ -18,6 +20,11 @@ pub(super) fn call(
 ) -> Call {
     let arguments = input.as_ref().unwrap_or(&Value::Null);
     let (phrase, mut dialog) = (phrase(&name, arguments), dialog(&name, arguments));
+    if let Some((path, edits)) = arguments["file_path"].as_str().zip(replacements(&name, arguments))
+    {
+        dialog.detail = Some(format!("{path}\n{}", diff::of_replacements(&edits)));
+    }
+    dialog.note_cut(marks);
     marks.truncated |=
         dialog.detail.as_mut().is_some_and(|detail| intake::cut(detail, MAX_STRING_BYTES));
     Call { dialog, ..Call::new(id, name, input, phrase, marks) }
@@ -31,6 +38,8 @@ fn phrase(name: &str, input: &Value) -> Phrase {
     };
     match name {
         "Bash" | "PowerShell" => Phrase::new(Verb::Run, text("command").unwrap_or("a command")),
+        "Monitor" => text("command")
+            .map_or(Phrase::new(Verb::Use, name), |command| Phrase::new(Verb::Run, command)),
         "Read" => Phrase::about_file(Verb::Read, text("file_path")),
         "Edit" | "MultiEdit" => Phrase::about_file(Verb::Edit, text("file_path")),
         "NotebookEdit" => Phrase::about_file(Verb::Edit, text("notebook_path")),
@@ -66,43 +75,73 @@ fn page_name(url: &str) -> &str {
     &page[authority.rfind('@').map_or(0, |at| at + 1)..]
 }
 
-fn dialog(name: &str, input: &Value) -> Dialog {
-    let text = |key: &str| input[key].as_str().map(str::to_owned);
-    let (reason, detail) = match name {
-        QUESTION_TOOL => (BlockReason::Question, None),
-        PLAN_TOOL => (BlockReason::PlanApproval, text("plan")),
-        "Bash" | "PowerShell" => (BlockReason::PermissionPrompt, text("command")),
-        "Edit" => (BlockReason::PermissionPrompt, diff(input, "old_string", "new_string")),
-        _ => (BlockReason::PermissionPrompt, None),
-    };
-    let questions = if name == QUESTION_TOOL { questions(input) } else { Vec::new() };
-    Dialog { reason, title: None, questions, detail }
+pub(super) fn dialog(name: &str, input: &Value) -> Dialog {
+    let text =
+        |key: &str| input[key].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned);
+    let mut dialog = Dialog::default();
+    match name {
+        QUESTION_TOOL => {
+            (dialog.reason, dialog.questions) = (BlockReason::Question, questions(input))
+        }
+        PLAN_TOOL => (dialog.reason, dialog.detail) = (BlockReason::PlanApproval, text("plan")),
+        "Bash" | "PowerShell" | "Monitor" => {
+            dialog.detail = text("command");
+            dialog.target = dialog.detail.is_some().then_some(Target::Command);
+            dialog.risks.extend(is_set(&input[NO_SANDBOX]).then_some(Risk::LeavesSandbox));
+            dialog
+                .risks
+                .extend(items(&input["allowed_domains"]).next().map(|_| Risk::OpensNetwork));
+        }
+        "WebFetch" => dialog.target = text("url").map(|url| Target::Url(without_credentials(&url))),
+        _ => dialog.target = path_argument(name).and_then(text).map(Target::Path),
+    }
+    dialog
 }
 
-fn diff(input: &Value, old: &str, new: &str) -> Option<String> {
-    let marked = |mark: char, key: &str| {
-        Some(
-            input[key]
-                .as_str()?
-                .lines()
-                .map(move |line| format!("\n{mark}{line}"))
-                .collect::<String>(),
-        )
+/// Long credentials must not push the host out of a summary.
+fn without_credentials(url: &str) -> String {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let authority = rest.split(['/', '\\', '?', '#']).next().unwrap_or(rest);
+    authority.rfind('@').map_or_else(|| rest.to_owned(), |at| format!("…{}", &rest[at..]))
+}
+
+/// Anything but a plain no, since the client may read a flag more loosely than we would.
+fn is_set(flag: &Value) -> bool {
+    !(flag.is_null() || *flag == false || *flag == "false")
+}
+
+pub(super) fn path_argument(name: &str) -> Option<&'static str> {
+    match name {
+        "Read" | "Edit" | "MultiEdit" | "Write" => Some("file_path"),
+        "NotebookEdit" => Some("notebook_path"),
+        "LS" | "Glob" | "Grep" => Some("path"),
+        _ => None,
+    }
+}
+
+/// What an edit replaces.
+pub(super) fn replacements(name: &str, input: &Value) -> Option<Vec<Replacement>> {
+    let replacement = |edit: &Value| {
+        Some(Replacement {
+            old: edit["old_string"].as_str()?.into(),
+            new: edit["new_string"].as_str()?.into(),
+            everywhere: is_set(&edit["replace_all"]),
+        })
     };
-    let scope = if input["replace_all"] == true { " (every occurrence)" } else { "" };
-    Some(format!(
-        "{}{scope}{}{}",
-        input["file_path"].as_str()?,
-        marked('-', old)?,
-        marked('+', new)?
-    ))
+    match name {
+        "Edit" => Some(vec![replacement(input)?]),
+        "MultiEdit" => input["edits"].as_array()?.iter().map(replacement).collect(),
+        _ => None,
+    }
+}
+
+/// The content that a write gives its file.
+pub(super) fn written<'a>(name: &str, input: &'a Value) -> Option<&'a str> {
+    input["content"].as_str().filter(|_| name == "Write")
 }
 
 /// One for each item of the input, so that an answer can name a question or an option by place.
 pub(super) fn questions(input: &Value) -> Vec<Question> {
-    fn items(list: &Value) -> impl Iterator<Item = &Value> {
-        list.as_array().into_iter().flatten()
-    }
     let label = |option: &Value| {
         option["label"].as_str().or(option.as_str()).unwrap_or_default().to_owned()
     };
@@ -115,6 +154,19 @@ pub(super) fn questions(input: &Value) -> Vec<Question> {
             question
         })
         .collect()
+}
+
+/// For each question, what each of its options means; or nothing, if none of them says.
+pub(super) fn option_descriptions(input: &Value) -> impl Iterator<Item = Vec<String>> {
+    items(&input["questions"]).map(|asked| {
+        let described = items(&asked["options"]).map(|option| option["description"].as_str());
+        let all: Vec<String> = described.map(|text| text.unwrap_or_default().into()).collect();
+        if all.iter().all(String::is_empty) { Vec::new() } else { all }
+    })
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }
 
 /// What the text of a result gives away. Older clients mark a denial in no other way.

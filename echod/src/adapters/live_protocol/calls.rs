@@ -2,12 +2,18 @@
 //!
 //! An error names the field that is missing.
 
-use echo_proto::{BlockReason, Outcome};
-use serde_json::Value;
+use std::path::Path;
+
+use echo_proto::{BlockReason, DetailKind, Outcome};
+use serde_json::{Value, json};
 
 use crate::intake::{Fields, Marks, whole_number};
-use crate::observation::{Call, CallResult, Dialog};
+use crate::observation::{Call, CallResult, Dialog, Target};
+use crate::request::{Change, Digest, Replacement, Request, Risk, arguments_except};
 use crate::wording::{Phrase, Verb};
+
+const DETAIL_FIELDS: [&str; 4] = ["command", "fileDiff", "plan", "prompt"];
+const PATH_ARGUMENTS: [&str; 3] = ["file_path", "path", "absolute_path"];
 
 pub(super) fn request(mut data: Fields, marks: Marks) -> Result<Call, &'static str> {
     let id = call_id(&data)?;
@@ -15,31 +21,115 @@ pub(super) fn request(mut data: Fields, marks: Marks) -> Result<Call, &'static s
     let input = data.take("args");
     let phrase = phrase(&name, input.as_ref().unwrap_or(&Value::Null));
     let correlation_id = data.label("correlation_id");
-    Ok(Call { correlation_id, ..Call::new(Some(id), name, input, phrase, marks) })
+    let mut dialog = dialog(&Fields::default(), input.as_ref(), phrase.verb());
+    dialog.note_cut(marks);
+    Ok(Call { correlation_id, dialog, ..Call::new(Some(id), name, input, phrase, marks) })
 }
 
-pub(super) fn confirmation(mut data: Fields, marks: Marks) -> Result<Call, &'static str> {
-    let (mut asked, mut details) = (data.take_fields("request"), data.take_fields("details"));
-    asked.fill_from(data);
+pub(super) fn confirmation(data: Fields, marks: Marks) -> Result<Call, &'static str> {
+    let (asked, details) = split(data);
     let call = request(asked, marks)?;
-    let is_plan = details.str("type") == Some("plan");
-    let phrase = match details.str("type") {
-        Some("exec") => details.str("command").map(|command| Phrase::new(Verb::Run, command)),
-        Some("edit") => details
-            .str("filePath")
-            .or(details.str("fileName"))
-            .map(|path| Phrase::about_file(Verb::Edit, Some(path))),
-        _ => None,
+    let phrase = match (details.str("command"), edited_path(&details)) {
+        (Some(command), _) => Phrase::new(Verb::Run, command),
+        (None, Some(path)) if call.phrase.verb() == Verb::Write => {
+            Phrase::about_file(Verb::Write, Some(path))
+        }
+        (None, Some(path)) => Phrase::about_file(Verb::Edit, Some(path)),
+        (None, None) => call.phrase.clone(),
     };
-    let dialog = Dialog {
-        reason: if is_plan { BlockReason::PlanApproval } else { BlockReason::PermissionPrompt },
-        title: details.take_text("title"),
-        questions: Vec::new(),
-        detail: ["command", "fileDiff", "plan", "prompt"]
-            .iter()
-            .find_map(|key| details.take_text(key)),
+    let mut dialog = dialog(&details, call.input.as_ref(), phrase.verb());
+    dialog.note_cut(marks);
+    Ok(Call { phrase, dialog, ..call })
+}
+
+/// The request in a confirmation from which nothing was cut or redacted, and its digest.
+pub(super) fn whole_confirmation(data: Fields) -> (Request, Digest) {
+    let (mut asked, mut details) = split(data);
+    let (name, input) = (asked.label("name").unwrap_or_default(), asked.take("args"));
+    let digest = Digest::of(json!([name, input, details.clone().into_value()]).to_string());
+    let arguments = input.as_ref().unwrap_or(&Value::Null);
+    let verb = phrase(&name, arguments).verb();
+    let mut request =
+        Request { dialog: dialog(&details, input.as_ref(), verb), ..Request::default() };
+    let text = |key: &str| arguments[key].as_str().map(str::to_owned);
+
+    // What is shown some other way is left out of the rest.
+    let mut shown = Vec::new();
+    match &request.dialog.target {
+        Some(Target::Command) => {
+            request.detail_kind = DetailKind::Command;
+            request.stated_reason = text("description");
+            shown.extend(request.stated_reason.is_some().then_some("description"));
+            shown.extend((text("command") == request.dialog.detail).then_some("command"));
+        }
+        Some(Target::Path(path)) => {
+            shown.extend(PATH_ARGUMENTS.into_iter().filter(|key| arguments[key] == **path));
+            if details.str("fileDiff").is_some() {
+                request.detail_kind = DetailKind::Diff;
+            } else if let Some((old, new)) = text("old_string").zip(text("new_string")) {
+                request.change = Some(Change::Edit(vec![Replacement {
+                    old,
+                    new,
+                    everywhere: arguments["replace_all"] == true,
+                }]));
+                shown.extend(["old_string", "new_string"]);
+            } else if let Some(content) = text("content").filter(|_| verb == Verb::Write) {
+                request.change = Some(Change::Write(content));
+                shown.push("content");
+            } else {
+                request.change = details.take_text("newContent").map(Change::Write);
+            }
+        }
+        _ => {}
+    }
+    request.other_arguments = arguments_except(input.as_ref(), &shown);
+    let is_shown = |value: &Value| {
+        request.change.is_none() && value.as_str() == request.dialog.detail.as_deref()
     };
-    Ok(Call { phrase: phrase.unwrap_or(call.phrase), dialog, ..call })
+    let unshown = ["serverName", "toolName", "urls"].into_iter().chain(DETAIL_FIELDS);
+    let unshown: Vec<_> = unshown
+        .filter_map(|key| {
+            Some((format!("details.{key}"), details.take(key).filter(|value| !is_shown(value))?))
+        })
+        .collect();
+    request.other_arguments.extend(unshown);
+    (Request { input, ..request }, digest)
+}
+
+/// A confirmation's call, and its `details`.
+fn split(mut data: Fields) -> (Fields, Fields) {
+    let (mut asked, details) = (data.take_fields("request"), data.take_fields("details"));
+    asked.fill_from(data);
+    (asked, details)
+}
+
+/// What the `details` say, and else what the arguments do.
+fn dialog(details: &Fields, input: Option<&Value>, verb: Verb) -> Dialog {
+    let argument = |key: &str| input?[key].as_str();
+    let path = PATH_ARGUMENTS.into_iter().find_map(argument);
+    let mut dialog = Dialog {
+        title: details.str("title").map(Into::into),
+        detail: DETAIL_FIELDS.iter().find_map(|key| details.str(key)).map(Into::into),
+        ..Dialog::default()
+    };
+    let mut differs = false;
+    if details.str("type") == Some("plan") {
+        dialog.reason = BlockReason::PlanApproval;
+    } else if let Some(command) = details.str("command").or(argument("command")) {
+        (dialog.target, dialog.detail) = (Some(Target::Command), Some(command.into()));
+        differs = argument("command").is_some_and(|argument| argument != command);
+    } else if let Some(shown) = edited_path(details).or(path.filter(|_| verb != Verb::Use)) {
+        // `fileName` is often only the end of the path.
+        let fuller = path.filter(|path| Path::new(path).ends_with(shown));
+        dialog.target = Some(Target::Path(fuller.unwrap_or(shown).into()));
+        differs = fuller.is_none() && path.is_some_and(|path| !Path::new(shown).ends_with(path));
+    }
+    dialog.risks.extend(differs.then_some(Risk::OtherArguments));
+    dialog
+}
+
+fn edited_path(details: &Fields) -> Option<&str> {
+    details.str("filePath").or(details.str("fileName"))
 }
 
 pub(super) fn response(mut data: Fields, marks: Marks) -> Result<CallResult, &'static str> {
@@ -111,9 +201,7 @@ fn phrase(name: &str, input: &Value) -> Phrase {
     let file_verb = FILE_VERBS.iter().find(|(word, _)| has_word(*word));
     if let Some(command) = text(&["command"]) {
         Phrase::new(Verb::Run, command)
-    } else if let (Some((_, verb)), Some(path)) =
-        (file_verb, text(&["file_path", "path", "absolute_path"]))
-    {
+    } else if let (Some((_, verb)), Some(path)) = (file_verb, text(&PATH_ARGUMENTS)) {
         Phrase::about_file(*verb, Some(path))
     } else if let Some(query) =
         text(&["pattern", "query"]).filter(|_| ["search", "grep", "glob"].into_iter().any(has_word))

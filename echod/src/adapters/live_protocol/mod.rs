@@ -14,6 +14,7 @@ use serde_json::Value;
 use crate::digest;
 use crate::intake::{Fields, Marks};
 use crate::observation::{Fact, Failure, Observation, Origin, Start, TurnEnd};
+use crate::request::{Digest, Request};
 
 pub(crate) use reply::{Address, Fault};
 pub(crate) use stream::{Piece, Streams};
@@ -51,8 +52,6 @@ pub(crate) struct Message {
     pub(crate) wants_ack: bool,
     /// The same for a resend, if one can be told from a new message.
     pub(crate) identity: Option<u64>,
-    /// The id of the call that it asks about.
-    pub(crate) confirmation: Option<String>,
     /// How many messages the agent says that it had to drop.
     pub(crate) dropped: Option<u64>,
     pub(crate) is_heartbeat: bool,
@@ -60,7 +59,7 @@ pub(crate) struct Message {
     pub(crate) complaint: Option<Fault>,
 }
 
-pub(crate) fn read(mut envelope: Fields, marks: Marks, now: f64) -> Result<Incoming, Fault> {
+pub(crate) fn read(envelope: Fields, marks: Marks, now: f64) -> Result<Incoming, Fault> {
     let address = Address::of(&envelope);
     let kind = envelope.label("type").ok_or_else(|| address.missing("type"))?;
     if kind == "sync" {
@@ -75,9 +74,7 @@ pub(crate) fn read(mut envelope: Fields, marks: Marks, now: f64) -> Result<Incom
     let identity = wants_ack.then(|| identity(&envelope, &address)).flatten();
     let whole = (!is_known(&kind)).then(|| envelope.clone().into_value());
 
-    let mut data = envelope.take_fields("data");
-    data.fill_from(envelope.take_fields("value"));
-    data.fill_from(envelope);
+    let mut data = payload(envelope);
     let mut origin = Origin {
         session_id: session_id.to_owned(),
         agent: UNNAMED_AGENT.into(),
@@ -99,10 +96,6 @@ pub(crate) fn read(mut envelope: Fields, marks: Marks, now: f64) -> Result<Incom
         }
         None => fact(&kind, data, &mut origin).map_err(|field| address.missing(field))?,
     };
-    let confirmation = match &fact {
-        Some(Fact::PermissionAsked(call)) => call.id.clone(),
-        _ => None,
-    };
     let observation = Observation { origin, facts: fact.into_iter().collect() };
     let is_heartbeat = kind == "heartbeat";
     Ok(Incoming::Message(Box::new(Message {
@@ -111,11 +104,22 @@ pub(crate) fn read(mut envelope: Fields, marks: Marks, now: f64) -> Result<Incom
         address,
         wants_ack,
         identity,
-        confirmation,
         dropped,
         is_heartbeat,
         complaint,
     })))
+}
+
+/// The request in a confirmation from which nothing was cut or redacted, and its digest.
+pub(crate) fn read_request(envelope: Fields) -> (Request, Digest) {
+    calls::whole_confirmation(payload(envelope))
+}
+
+fn payload(mut envelope: Fields) -> Fields {
+    let mut data = envelope.take_fields("data");
+    data.fill_from(envelope.take_fields("value"));
+    data.fill_from(envelope);
+    data
 }
 
 fn is_known(kind: &str) -> bool {

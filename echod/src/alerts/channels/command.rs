@@ -34,7 +34,7 @@ pub(super) fn probe(argv: &[String]) -> Outcome {
 }
 
 pub(super) async fn deliver(argv: &[String], signal: &Signal) -> Option<Outcome> {
-    if signal.action == Action::Shrink {
+    if signal.action == Action::Redraw {
         return None;
     }
     Some(run(argv, signal).await)

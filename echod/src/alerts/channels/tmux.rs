@@ -14,6 +14,8 @@ use crate::alerts::signal::Signal;
 /// The window option. It holds a number, so a status line never expands an agent's text.
 const OPTION: &str = "@echo_waiting";
 
+const PREFIX: &str = "Echo: ";
+
 /// How long a message stays unless a key is pressed, in milliseconds.
 const DISPLAY_MS: &str = "5000";
 
@@ -98,14 +100,20 @@ struct Server {
 }
 
 impl Server {
-    async fn clients(&self) -> Result<Vec<String>, Trouble> {
-        let names = self.run(&["list-clients", "-F", "#{client_name}"]).await?;
-        Ok(names.lines().map(Into::into).collect())
+    /// Each client's name and width.
+    async fn clients(&self) -> Result<Vec<(String, usize)>, Trouble> {
+        let listing = self.run(&["list-clients", "-F", "#{client_name} #{client_width}"]).await?;
+        let client = |line: &str| {
+            let (name, width) = line.rsplit_once(' ').unwrap_or((line, ""));
+            (name.to_owned(), width.parse().unwrap_or(usize::MAX))
+        };
+        Ok(listing.lines().map(client).collect())
     }
 
     async fn tell_clients(&self, text: &str) -> Result<usize, Trouble> {
-        let (message, mut told, mut failure) = (literal(text), 0, None);
-        for client in self.clients().await? {
+        let (mut told, mut failure) = (0, None);
+        for (client, width) in self.clients().await? {
+            let message = literal(&fitted(text, width.saturating_sub(PREFIX.len())));
             let mut shown =
                 self.run(&["display-message", "-d", DISPLAY_MS, "-c", &client, &message]).await;
             if shown.is_err() {
@@ -149,12 +157,22 @@ impl Server {
     }
 }
 
+/// tmux would drop the end of a long message, and leave no sign of it.
+fn fitted(text: &str, width: usize) -> String {
+    let characters: Vec<_> = text.chars().collect();
+    if characters.len() <= width {
+        return text.to_owned();
+    }
+    let (head, tail) = (width * 2 / 3, (width / 3).saturating_sub(1));
+    characters[..head].iter().chain(&['…']).chain(&characters[characters.len() - tail..]).collect()
+}
+
 /// The argument that makes `display-message` show `text` as it is.
 ///
 /// It passes through the argument parser, `strftime`, format expansion and style drawing in turn.
 fn literal(text: &str) -> String {
     // The prefix keeps it from being a flag, and the space at the end from ending in a `;`.
-    let mut escaped = String::from("Echo: ");
+    let mut escaped = String::from(PREFIX);
     let mut hashes: usize = 0;
     for character in text.chars().chain([' ']) {
         if character == '#' {

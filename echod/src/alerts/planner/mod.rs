@@ -18,11 +18,12 @@ use super::signal::{Action, Signal, Subject};
 use crate::config::{self, Occasion};
 
 /// The events that [`Planner::observe`] needs.
-pub(super) const TYPES: [EventType; 8] = [
+pub(super) const TYPES: [EventType; 9] = [
     EventType::SessionStart,
     EventType::PromptSubmitted,
     EventType::ToolStarted,
     EventType::AgentBlocked,
+    EventType::BlockUpdated,
     EventType::AgentUnblocked,
     EventType::AgentError,
     EventType::AgentStopped,

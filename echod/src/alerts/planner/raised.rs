@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::BURST_WINDOW;
 use crate::alerts::signal::{Action, Signal, Subject};
+use crate::digest;
 
 /// It is stored as JSON: add fields, never rename.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -22,6 +23,9 @@ pub(in crate::alerts) struct Raised {
     /// Not stored, so a clear that a restart cut short is sent again.
     #[serde(skip)]
     is_cleared: bool,
+    /// A digest of what it last said of its blocks.
+    #[serde(skip)]
+    summaries: Option<u64>,
 }
 
 impl Raised {
@@ -38,6 +42,7 @@ impl Raised {
             told_at: now,
             ending,
             is_cleared: false,
+            summaries: Some(summaries(&raise.subjects)),
         }
     }
 
@@ -80,6 +85,8 @@ impl Raised {
         let subjects: Vec<_> = self.blocks.iter().filter_map(|seq| open.remove(seq)).collect();
         let has_shrunk = subjects.len() < self.blocks.len();
         self.blocks = subjects.iter().map(|block| block.event.seq).collect();
+        let summaries = summaries(&subjects);
+        let has_changed = self.summaries.replace(summaries).is_some_and(|old| old != summaries);
         // A block may be found before any hook has told us of its pane.
         for pane in subjects.iter().filter_map(|block| block.pane.as_ref()) {
             if !self.panes.contains(pane) {
@@ -98,8 +105,8 @@ impl Raised {
         if is_due {
             self.told_at = now;
             signals.push(self.signal(Action::Remind, subjects));
-        } else if has_shrunk {
-            signals.push(self.signal(Action::Shrink, subjects));
+        } else if has_shrunk || has_changed {
+            signals.push(self.signal(Action::Redraw, subjects));
         }
         None
     }
@@ -108,4 +115,8 @@ impl Raised {
         let event = subjects.first().map_or(&self.ending, |block| &block.event).clone();
         Signal { action, id: self.id, event, subjects, panes: self.panes.clone() }
     }
+}
+
+fn summaries(subjects: &[Subject]) -> u64 {
+    digest::of(subjects.iter().map(|subject| &subject.event.summary))
 }

@@ -133,7 +133,7 @@ fn a_burst_is_one_alert_whose_reminders_name_only_open_blocks() {
     world.pass(300.0);
     assert_eq!(
         world.story(),
-        ["3.5 Raise #1 abc", "10 Shrink #1 bc", "303.5 Clear #1", "303.5 Raise #2 bc"]
+        ["3.5 Raise #1 abc", "10 Redraw #1 bc", "303.5 Clear #1", "303.5 Raise #2 bc"]
     );
 }
 
@@ -218,7 +218,7 @@ proptest! {
             let is_in_order = match signal.action {
                 Action::Raise => up.insert(key),
                 Action::Remind => up.contains(&key),
-                Action::Shrink => up.iter().any(|(id, _)| *id == signal.id),
+                Action::Redraw => up.iter().any(|(id, _)| *id == signal.id),
                 Action::Clear => up.remove(&key),
             };
             prop_assert!(is_in_order, "{:?}", world.story());

@@ -10,66 +10,95 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use crate::adapters::Ruling;
 use crate::adapters::live_protocol::Address;
-use crate::engine::Asker;
+use crate::delivery;
+use crate::engine::{Asker, Handoff};
+use crate::request::Digest;
+
+/// What there is to tell the agent of a confirmation.
+pub(super) enum Notice {
+    Decision(Weak<Confirmation>, Box<Handoff>),
+    Closed(Value),
+}
 
 pub(super) struct Confirmations {
+    pub(super) connection_id: Arc<str>,
     connection: Arc<()>,
-    replies: Option<UnboundedSender<Value>>,
+    notices: Option<UnboundedSender<Notice>>,
     /// By session and call. The engine owns them, for as long as their blocks are open.
     open: HashMap<(String, String), Weak<Confirmation>>,
 }
 
-struct Confirmation {
+pub(super) struct Confirmation {
     address: Address,
     call_id: String,
-    replies: UnboundedSender<Value>,
-    is_decided: AtomicBool,
+    digest: Digest,
+    notices: UnboundedSender<Notice>,
+    needs_reply: AtomicBool,
 }
 
 impl Confirmations {
-    pub(super) fn new() -> (Self, UnboundedReceiver<Value>) {
-        let (replies, receiver) = mpsc::unbounded_channel();
-        (Self { connection: Arc::new(()), replies: Some(replies), open: HashMap::new() }, receiver)
+    pub(super) fn new() -> (Self, UnboundedReceiver<Notice>) {
+        let (notices, receiver) = mpsc::unbounded_channel();
+        let confirmations = Self {
+            connection_id: delivery::unique_id().into(),
+            connection: Arc::new(()),
+            notices: Some(notices),
+            open: HashMap::new(),
+        };
+        (confirmations, receiver)
     }
 
     pub(super) fn ask(
         &mut self,
         session: &str,
         call_id: String,
+        digest: Digest,
         address: &Address,
     ) -> Option<Asker> {
         self.open.retain(|_, confirmation| confirmation.strong_count() > 0);
-        let replies = self.replies.clone()?;
+        let notices = self.notices.clone()?;
         let known = self.open.entry((session.to_owned(), call_id.clone())).or_default();
-        // A resend must not end the confirmation that it repeats.
-        let repeated = known.upgrade().filter(|known| !known.is_decided.load(Ordering::Relaxed));
-        let confirmation = repeated.unwrap_or_else(|| {
-            let (address, is_decided) = (address.clone(), AtomicBool::new(false));
-            Arc::new(Confirmation { address, call_id, replies, is_decided })
-        });
+        let earlier = known.upgrade().filter(|known| known.needs_reply.load(Ordering::Relaxed));
+        let confirmation = match earlier {
+            // A resend must not end the confirmation that it repeats.
+            Some(earlier) if earlier.digest == digest => earlier,
+            earlier => {
+                // The end of the request that this one replaces would read as its own.
+                if let Some(earlier) = earlier {
+                    earlier.note_replied();
+                }
+                let (address, needs_reply) = (address.clone(), AtomicBool::new(true));
+                Arc::new(Confirmation { address, call_id, digest, notices, needs_reply })
+            }
+        };
         *known = Arc::downgrade(&confirmation);
-        Some(Asker::new(&self.connection, move |ruling| confirmation.decide(&ruling)))
+        Some(Asker::new(&self.connection, move |handoff| {
+            let notice = Notice::Decision(Arc::downgrade(&confirmation), Box::new(handoff));
+            let _ = confirmation.notices.send(notice);
+        }))
     }
 
-    /// Lets the channel of replies close once the last open confirmation has ended.
+    /// Lets the channel of notices close once the last open confirmation has ended.
     pub(super) fn expect_no_more(&mut self) {
-        self.replies = None;
+        self.notices = None;
     }
 }
 
 impl Confirmation {
-    fn decide(&self, ruling: &Ruling) {
-        self.is_decided.store(true, Ordering::Relaxed);
-        let _ =
-            self.replies.send(self.address.decision(&self.call_id, ruling, echo_platform::now()));
+    pub(super) fn reply(&self, ruling: &Ruling) -> Value {
+        self.address.decision(&self.call_id, ruling, echo_platform::now())
+    }
+
+    pub(super) fn note_replied(&self) {
+        self.needs_reply.store(false, Ordering::Relaxed);
     }
 }
 
 impl Drop for Confirmation {
     fn drop(&mut self) {
-        if !*self.is_decided.get_mut() {
-            let _ =
-                self.replies.send(self.address.no_decision(&self.call_id, echo_platform::now()));
+        if *self.needs_reply.get_mut() {
+            let closed = self.address.no_decision(&self.call_id, echo_platform::now());
+            let _ = self.notices.send(Notice::Closed(closed));
         }
     }
 }

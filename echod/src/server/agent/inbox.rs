@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::confirmations::Confirmations;
 use crate::adapters::live_protocol::{self, Address, Fault, Incoming, Message, Piece};
-use crate::engine::{Batch, Content, Input};
+use crate::engine::{Asking, Batch, Content, Input};
 use crate::intake::{self, Line, Redactor};
 use crate::observation::{Fact, Observation};
 use crate::server::{Server, frames};
@@ -54,9 +54,12 @@ impl<'a> Inbox<'a> {
             Line::Whole(line) if line.trim_ascii().is_empty() => {}
             Line::Whole(line) => {
                 let engine = Arc::clone(&self.server.engine);
-                match frames::parse(line, move |line| read(line, engine.redactor())).await? {
-                    Ok(Incoming::Message(message)) => self.take_message(*message),
-                    Ok(Incoming::Sync(address)) => self.acknowledge(&address),
+                let connection = Arc::clone(&self.confirmations.connection_id);
+                match frames::parse(line, move |line| read(line, &connection, engine.redactor()))
+                    .await?
+                {
+                    Ok((Incoming::Message(message), asking)) => self.take_message(*message, asking),
+                    Ok((Incoming::Sync(address), _)) => self.acknowledge(&address),
                     Err(fault) => {
                         let cause = format!("a protocol line: {}", fault.cause);
                         self.inputs.push(Content::Rejected(cause).into());
@@ -92,13 +95,14 @@ impl<'a> Inbox<'a> {
         (batch, std::mem::take(&mut self.replies))
     }
 
-    fn take_message(&mut self, message: Message) {
+    fn take_message(&mut self, message: Message, mut asking: Option<Asking>) {
         let Message { mut observation, address, .. } = message;
         let process = &mut observation.origin.process;
         *process = process.map(|claimed| delivery::confirm_process(claimed, self.peer.pid));
         self.take_streamed(message.piece, &observation);
 
         let once = message.identity.map(|identity| identity.to_be_bytes().to_vec());
+        let call_id = observation.asked_call().and_then(|call| call.id.clone());
         let session = &observation.origin.session_id;
         if let Some(count) = message.dropped {
             let message =
@@ -106,9 +110,11 @@ impl<'a> Inbox<'a> {
             self.inputs
                 .push(Input { once, ..Content::Lost { message, count: Some(count) }.into() });
         } else if !observation.facts.is_empty() {
-            let asker =
-                message.confirmation.and_then(|id| self.confirmations.ask(session, id, &address));
-            self.inputs.push(Input { once, asker, ..observation.into() });
+            if let Some((asking, call_id)) = asking.as_mut().zip(call_id) {
+                asking.asker =
+                    self.confirmations.ask(session, call_id, asking.binding.digest, &address);
+            }
+            self.inputs.push(Input { once, asking, ..observation.into() });
         }
         if let Some(fault) = &message.complaint {
             self.complain(fault);
@@ -150,13 +156,19 @@ impl<'a> Inbox<'a> {
     }
 }
 
-fn read(line: &[u8], redactor: &Redactor) -> Result<Incoming, Fault> {
+fn read(
+    line: &[u8],
+    connection: &str,
+    redactor: &Redactor,
+) -> Result<(Incoming, Option<Asking>), Fault> {
     let (envelope, marks) = intake::parse(line, redactor).map_err(Fault::malformed)?;
     let mut incoming = live_protocol::read(envelope, marks, echo_platform::now())?;
-    if let Incoming::Message(message) = &mut incoming
-        && let Some(piece) = message.piece.as_mut().filter(|_| marks.redacted || marks.truncated)
-    {
+    let Incoming::Message(message) = &mut incoming else { return Ok((incoming, None)) };
+    if let Some(piece) = message.piece.as_mut().filter(|_| marks.redacted || marks.truncated) {
         piece.restore_text(line);
     }
-    Ok(incoming)
+    let asking = message.observation.asked_call().map(|call| {
+        Asking::read(line, live_protocol::read_request, call, (connection.into(), true), redactor)
+    });
+    Ok((incoming, asking))
 }

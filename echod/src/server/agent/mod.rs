@@ -1,22 +1,24 @@
 //! A Live Tool Protocol connection.
 //!
 //! We read no further until what we have is committed, so an agent that ignores its credit is
-//! slowed by the socket. We never wait to write, so one that does not read stalls nobody.
+//! slowed by the socket. We wait to write only a decision, and briefly, so one that does not read
+//! stalls nobody.
 
 mod confirmations;
 mod inbox;
 mod outbox;
 
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 use echo_platform::Peer;
-use serde_json::Value;
+use nix::sys::socket::{MsgFlags, recv};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use self::confirmations::Confirmations;
+use self::confirmations::{Confirmations, Notice};
 use self::inbox::Inbox;
 use self::outbox::Outbox;
 use super::frames::Frames;
@@ -28,6 +30,8 @@ const WINDOW: usize = 64;
 /// Three missed heartbeats end a connection that has ever sent one.
 const HEARTBEAT_SILENCE: Duration = Duration::from_secs(90);
 const JOURNAL_RETRY: Duration = Duration::from_millis(500);
+/// A decision waits up to this long for what the agent has already sent, which may change its request.
+const READ_FIRST: Duration = Duration::from_secs(1);
 const HANGUP_PROBE: Duration = Duration::from_millis(200);
 
 pub(super) async fn serve(
@@ -37,9 +41,9 @@ pub(super) async fn serve(
     first: Line,
     peer: Peer,
 ) -> io::Result<()> {
-    let (confirmations, decisions) = Confirmations::new();
+    let (confirmations, notices) = Confirmations::new();
     let inbox = Inbox::new(server, peer, confirmations);
-    let mut agent = Agent { server, stream, inbox, outbox: Outbox::new(stream), decisions };
+    let mut agent = Agent { server, stream, inbox, outbox: Outbox::new(stream), notices };
     let ending = agent.converse(frames, first).await;
     if ending.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
         agent.inbox.skip("a protocol line that took too long to arrive".into());
@@ -51,9 +55,9 @@ pub(super) async fn serve(
         agent.pass_on_last_decisions().await;
     }
 
-    let Agent { inbox, decisions, .. } = agent;
+    let Agent { inbox, notices, .. } = agent;
     drop(inbox);
-    while !decisions.is_closed() && server.engine.dismiss_absent_askers().is_err() {
+    while !notices.is_closed() && server.engine.dismiss_absent_askers().is_err() {
         sleep(JOURNAL_RETRY).await;
     }
     ending.map(drop)
@@ -64,7 +68,7 @@ struct Agent<'a> {
     stream: &'a UnixStream,
     inbox: Inbox<'a>,
     outbox: Outbox<'a>,
-    decisions: UnboundedReceiver<Value>,
+    notices: UnboundedReceiver<Notice>,
 }
 
 enum Ending {
@@ -76,6 +80,7 @@ enum Ending {
 impl Agent<'_> {
     async fn converse(&mut self, mut frames: Frames<'_>, first: Line) -> io::Result<Ending> {
         let (mut next, mut heard_at) = (Some(first), Instant::now());
+        let mut notice: Option<(Notice, Instant)> = None;
         loop {
             let mut room = WINDOW;
             while let Some(line) = next.take() {
@@ -94,16 +99,31 @@ impl Agent<'_> {
                 // Hooks go between one agent's batches.
                 tokio::task::yield_now().await;
             }
+            if let Some((notice, _)) =
+                notice.take_if(|(_, due)| Instant::now() >= *due || !self.has_unread(&frames))
+            {
+                self.pass_on(notice).await;
+                self.outbox.send_what_fits();
+            }
+            let notice_due = notice.as_ref().map(|(_, due)| *due);
             let flush_at = self.inbox.flush_at;
             tokio::select! {
                 biased;
-                Some(decision) = self.decisions.recv() => self.outbox.insist(&decision),
+                Some(new) = self.notices.recv(), if notice.is_none() => {
+                    notice = Some((new, Instant::now() + READ_FIRST));
+                }
+                () = sleep_until(notice_due.unwrap_or(heard_at)), if notice_due.is_some() => {}
                 () = sleep_until(flush_at.unwrap_or(heard_at)), if flush_at.is_some() => {
                     self.inbox.flush_deltas();
                 }
                 line = frames.line() => match line? {
                     Some(line) => next = Some(line),
-                    None => return Ok(Ending::Finished),
+                    None => {
+                        if let Some((notice, _)) = notice {
+                            self.pass_on(notice).await;
+                        }
+                        return Ok(Ending::Finished);
+                    }
                 },
                 _ = self.stream.writable(), if !self.outbox.is_empty() => {}
                 () = sleep_until(heard_at + HEARTBEAT_SILENCE), if self.inbox.has_heartbeats => {
@@ -111,6 +131,11 @@ impl Agent<'_> {
                 }
             }
         }
+    }
+
+    fn has_unread(&self, frames: &Frames<'_>) -> bool {
+        let peek = || recv(self.stream.as_raw_fd(), &mut [0], MsgFlags::MSG_PEEK);
+        frames.lines_waiting() > 0 || peek() == Ok(1)
     }
 
     /// An agent has no spool, so this waits for the disk however long that takes.
@@ -130,16 +155,32 @@ impl Agent<'_> {
     /// Until none of its confirmations is open, or it can no longer read.
     async fn pass_on_last_decisions(&mut self) {
         loop {
-            let decision = tokio::select! {
+            let notice = tokio::select! {
                 biased;
-                decision = self.decisions.recv() => decision,
+                notice = self.notices.recv() => notice,
                 () = outgoing::hangup(self.stream, HANGUP_PROBE) => None,
             };
-            let Some(decision) = decision else { return };
-            self.outbox.insist(&decision);
+            let Some(notice) = notice else { return };
+            self.pass_on(notice).await;
             if !self.outbox.drain().await {
                 return;
             }
+        }
+    }
+
+    async fn pass_on(&mut self, notice: Notice) {
+        let engine = &self.server.engine;
+        let (confirmation, handoff) = match notice {
+            Notice::Closed(reply) => return self.outbox.offer(&reply),
+            Notice::Decision(confirmation, handoff) => (confirmation.upgrade(), handoff),
+        };
+        let Some(handoff) = handoff.begin(engine) else { return };
+        match confirmation {
+            Some(it) if self.outbox.deliver(&it.reply(&handoff.ruling), handoff.deadline).await => {
+                it.note_replied();
+                handoff.delivered(engine);
+            }
+            _ => handoff.failed(engine),
         }
     }
 }

@@ -1,16 +1,16 @@
 //! What is on its way to an agent that may never read it.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::net::UnixStream;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::adapters::live_protocol::Address;
 use crate::server::outgoing;
 
-/// Past this much unread, all but decisions are dropped.
+/// Past this much unread, replies are dropped.
 const MAX_UNREAD_BYTES: usize = 1 << 20;
 /// How long a peer that has finished sending may take to read its last replies.
 const LINGER: Duration = Duration::from_secs(5);
@@ -38,9 +38,27 @@ impl<'a> Outbox<'a> {
         }
     }
 
-    /// Queues the end of a confirmation. Only a person's decisions can pile up past the limit.
-    pub(super) fn insist(&mut self, ending: &Value) {
-        if ending["type"] == "status_update" { self.offer(ending) } else { self.queue(ending) }
+    /// Sends a decision, after all that is queued. Returns whether the socket took it in time. If
+    /// not, the agent will never be able to read it.
+    pub(super) async fn deliver(&mut self, decision: &Value, deadline: Instant) -> bool {
+        let queued = self.unsent.len();
+        self.queue(decision);
+        let length = self.unsent.len() - queued;
+        let sending = async {
+            while !self.is_empty() {
+                self.stream.writable().await?;
+                self.write_once()?;
+            }
+            io::Result::Ok(())
+        };
+        let is_sent = matches!(timeout_at(deadline, sending).await, Ok(Ok(())));
+        match self.unsent.len().checked_sub(length) {
+            _ if is_sent => {}
+            Some(earlier) => self.unsent.truncate(earlier),
+            // Part of the line is out. Spoil it, so that it cannot be read as a decision.
+            None => self.unsent = b"!\n".into(),
+        }
+        is_sent
     }
 
     pub(super) fn spend_credit(&mut self) {
@@ -59,14 +77,19 @@ impl<'a> Outbox<'a> {
     }
 
     pub(super) fn send_what_fits(&mut self) {
-        if !self.is_empty() {
-            match self.stream.try_write(&self.unsent) {
-                Ok(written) => drop(self.unsent.drain(..written)),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                // It will read no more, but what it has sent is still to be stored.
-                Err(_) => self.unsent.clear(),
-            }
+        // It will read no more, but what it has sent is still to be stored.
+        if !self.is_empty() && self.write_once().is_err() {
+            self.unsent.clear();
         }
+    }
+
+    fn write_once(&mut self) -> io::Result<()> {
+        match self.stream.try_write(&self.unsent) {
+            Ok(written) => drop(self.unsent.drain(..written)),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
     }
 
     /// Sends everything. Returns whether the peer took it.

@@ -1,0 +1,98 @@
+//! A decision on its way to the agent, in the hands of the connection that asked.
+
+use std::sync::{Arc, OnceLock};
+
+use echo_proto::wire::{Decided, Refusal};
+use echo_proto::{Event, ResolvedBy};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::Engine;
+use crate::adapters::Ruling;
+use crate::tracker::{Context, Resolution, Session};
+
+/// Call [`Self::begin`], send the ruling by the deadline, and say how that went.
+pub(crate) struct Handoff {
+    pub(crate) ruling: Ruling,
+    pub(crate) deadline: Instant,
+    pub(super) blocked: Event,
+    pub(super) resolution: Resolution,
+    pub(super) ending: Arc<OnceLock<Event>>,
+    pub(super) outcome: oneshot::Sender<Result<Decided, Refusal>>,
+}
+
+impl Handoff {
+    /// Stores the decision. `None` if it must not be sent after all; its maker is told why.
+    pub(crate) fn begin(self, engine: &Engine) -> Option<Self> {
+        let resolution = self.resolution.clone();
+        let begin = |session: &mut Session, id: &str, _: &mut Context| {
+            session.begin_decision(id, resolution)
+        };
+        let begun = (Instant::now() < self.deadline).then(|| self.step(engine, begin));
+        let refusal = match begun {
+            Some(Ok(Some(true))) => return Some(self),
+            Some(Ok(_)) => super::no_such_block(self.block_id()),
+            Some(Err(error)) => {
+                let why =
+                    format!("the decision could not be stored, so it was not sent: {error:#}");
+                Refusal::new("journal", why)
+            }
+            None => not_delivered(),
+        };
+        let _ = self.outcome.send(Err(refusal));
+        None
+    }
+
+    /// The agent has the decision.
+    pub(crate) fn delivered(self, engine: &Engine) {
+        let stored = self.step(engine, Session::confirm_decision);
+        let outcome = match (self.ending.get(), stored) {
+            (Some(ending), _) if ending.resolved_by == Some(ResolvedBy::Echo) => {
+                let mut decided = Decided::default();
+                decided.blocked = self.blocked;
+                decided.unblocked = ending.clone();
+                Ok(decided)
+            }
+            (_, Ok(_)) => Err(Refusal::new(
+                "no_such_block",
+                "the block ended while the decision was on its way; `echo-ctl tail` shows how",
+            )),
+            (_, Err(error)) => Err(Refusal::new(
+                "journal",
+                format!(
+                    "the agent has the decision, but the end of its block could not be stored: {error:#}"
+                ),
+            )),
+        };
+        let _ = self.outcome.send(outcome);
+    }
+
+    /// The agent does not have the decision, and will not get it.
+    pub(crate) fn failed(self, engine: &Engine) {
+        // If this cannot be stored, a hook clears the decision by asking again.
+        let _ = self.step(engine, |session, id, _| session.cancel_decision(id));
+        let _ = self.outcome.send(Err(not_delivered()));
+    }
+
+    fn block_id(&self) -> &str {
+        self.blocked.block_id.as_deref().unwrap_or_default()
+    }
+
+    fn step<T>(
+        &self,
+        engine: &Engine,
+        change: impl FnOnce(&mut Session, &str, &mut Context) -> T,
+    ) -> anyhow::Result<Option<T>> {
+        let session_id = self.blocked.session_id.as_deref().unwrap_or_default();
+        engine.transact(|work| {
+            work.step(session_id, |session, cx| change(session, self.block_id(), cx))
+        })
+    }
+}
+
+pub(super) fn not_delivered() -> Refusal {
+    Refusal::new(
+        "not_delivered",
+        "the agent did not take the decision, so it is withdrawn; `echo-ctl status` shows whether it still waits",
+    )
+}

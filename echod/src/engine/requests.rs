@@ -1,0 +1,77 @@
+//! What is kept in memory of open requests: the whole of each, and who waits for a decision on it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use echo_proto::Event;
+
+use super::{Asker, Asking};
+use crate::intake::MAX_STRING_BYTES;
+use crate::request::{Digest, Request};
+use crate::tracker::Session;
+
+/// Past this much, a request is kept whole only if it is no larger than its stored form may be.
+const MAX_KEPT_BYTES: usize = 64 << 20;
+
+#[derive(Default)]
+pub(super) struct OpenRequests {
+    /// By session. Not by block: a subagent's request comes before its block does.
+    whole: HashMap<String, HashMap<Digest, (Arc<Request>, usize)>>,
+    kept_bytes: usize,
+    /// By block.
+    waiting: HashMap<String, Waiting>,
+}
+
+#[derive(Clone)]
+pub(super) struct Waiting {
+    pub(super) asker: Asker,
+    /// The block's `agent_unblocked`, once it has one.
+    pub(super) ending: Arc<OnceLock<Event>>,
+}
+
+impl OpenRequests {
+    /// `block_id` is the block that the request opened or was found to have.
+    pub(super) fn add(&mut self, session_id: String, block_id: Option<String>, asking: Asking) {
+        let Asking { binding, request, bytes, asker } = asking;
+        let fits = bytes <= MAX_STRING_BYTES || self.kept_bytes + bytes <= MAX_KEPT_BYTES;
+        if let Some(request) = request.filter(|_| fits) {
+            self.whole.entry(session_id).or_default().entry(binding.digest).or_insert_with(|| {
+                self.kept_bytes += bytes;
+                (request, bytes)
+            });
+        }
+        if let Some((block_id, asker)) = block_id.zip(asker) {
+            self.waiting.insert(block_id, Waiting { asker, ending: Arc::default() });
+        }
+    }
+
+    /// Lets go of a block's asker, which tells it that there will be no decision.
+    pub(super) fn end(&mut self, unblocked: Event) {
+        if let Some(waiting) = unblocked.block_id.as_ref().and_then(|id| self.waiting.remove(id)) {
+            let _ = waiting.ending.set(unblocked);
+        }
+    }
+
+    /// Forgets the requests that a session no longer makes. `None` if it has ended.
+    pub(super) fn forget_ended(&mut self, session_id: &str, session: Option<&Session>) {
+        let Some(kept) = self.whole.get_mut(session_id) else { return };
+        let ended = kept.extract_if(|&digest, _| !session.is_some_and(|it| it.is_asking(digest)));
+        self.kept_bytes -= ended.map(|(_, (_, bytes))| bytes).sum::<usize>();
+        if kept.is_empty() {
+            self.whole.remove(session_id);
+        }
+    }
+
+    pub(super) fn forget_departed(&mut self) {
+        self.waiting.retain(|_, waiting| waiting.asker.is_listening());
+    }
+
+    pub(super) fn whole(&self, session: &Session, block_id: &str) -> Option<&Arc<Request>> {
+        let digest = session.binding_of(block_id)?.digest;
+        Some(&self.whole.get(session.id())?.get(&digest)?.0)
+    }
+
+    pub(super) fn waiting_on(&self, block_id: &str) -> Option<&Waiting> {
+        self.waiting.get(block_id).filter(|waiting| waiting.asker.is_listening())
+    }
+}

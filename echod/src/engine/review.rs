@@ -1,0 +1,166 @@
+//! A block for a person to read: its whole request if that is at hand, beside the files as they are.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use echo_proto::wire::{Refusal, Scope};
+use echo_proto::{BlockReason, DetailKind, Event, Review};
+
+use super::files::{self, Disk};
+use super::{Engine, guard};
+use crate::intake::{MAX_WHOLE_BYTES, Redactor};
+use crate::observation::Target;
+use crate::request::{Change, Files, Place, Request, Setting, diff};
+use crate::{adapters, delivery, locked};
+
+impl Engine {
+    /// `caller` is the pid at the other end of the socket. This reads files, so it can block.
+    pub(crate) fn review(&self, block_id: &str, caller: Option<u32>) -> Result<Review, Refusal> {
+        let lineage = guard::lineage(caller);
+        let state = locked(&self.state);
+        let (session, block) = state.open_block(block_id)?;
+        // An agent gets what it could read in the journal: no secret, and no file by our hand.
+        let is_owner = guard::check(&state, &lineage).is_ok();
+        let whole = state.requests.whole(session, block_id).filter(|_| is_owner).map(Arc::clone);
+        let mut review = Review::default();
+        review.block = block.clone();
+        review.answerable = state.requests.waiting_on(block_id).is_some();
+        let is_guess = session.is_guess(block_id);
+        let risks = session.risks_of(block_id);
+        let project = session.cwd().map(str::to_owned);
+        let is_elsewhere = session.process().is_some_and(|process| {
+            process.namespace.is_some() && !delivery::is_in_our_namespace(&process)
+        });
+        drop(state);
+
+        let request =
+            whole.clone().unwrap_or_else(|| Arc::new(adapters::stored_request(&review.block)));
+        describe(&mut review, &request, whole.is_some());
+        let files: &dyn Files = if is_owner { &Disk(&Redactor::OFF) } else { &() };
+        let setting =
+            Setting { project: project.as_deref(), cwd: review.block.cwd.as_deref(), files };
+        let place = setting.place_of(&request.dialog);
+
+        let is_cut = review.block.truncated || review.block.redacted;
+        review.whole = !is_cut && !is_guess;
+        let mut all_risks = request.dialog.all_risks(place.as_ref(), false);
+        let stored_risks = risks.into_iter().filter(|risk| is_cut || !risk.is_about_storage());
+        all_risks.extend(Vec::from_iter(stored_risks.filter(|risk| !all_risks.contains(risk))));
+        review.warnings.extend(all_risks.into_iter().map(|risk| risk.warning().to_owned()));
+        review.warnings.extend(missing(&review, is_guess, is_owner));
+        if let Some(place) = &place {
+            review
+                .warnings
+                .extend(place.facts.linked_to.iter().map(|real| format!("It links to {real}.")));
+        }
+        if let Some(change) = &request.change {
+            let place = place.filter(|place| is_owner && !is_elsewhere && place.path.is_absolute());
+            review.block.detail = Some(compare(change, place.as_ref(), &mut review.warnings));
+            review.detail_kind = DetailKind::Diff;
+        }
+        Ok(review)
+    }
+}
+
+fn describe(review: &mut Review, request: &Request, is_whole: bool) {
+    let Request { dialog, input, .. } = request;
+    let block = &mut review.block;
+    // A protocol agent may have given the arguments earlier, with the call.
+    let has_stored_input = input.is_none() && block.tool_input.is_some();
+    if has_stored_input {
+        review.other_arguments = adapters::stored_request(block).other_arguments;
+    } else {
+        block.tool_input.clone_from(input);
+        block.truncated &= !is_whole;
+        block.redacted &= !is_whole;
+    }
+    review.other_arguments.extend(request.other_arguments.clone());
+    block.detail = dialog.detail.clone().or(block.detail.take());
+    pose(block, request);
+    review.detail_kind = request.detail_kind;
+    review.title = dialog.plan_title().or(dialog.title.as_deref()).map(Into::into);
+    review.stated_reason.clone_from(&request.stated_reason);
+    if let Some(Target::Path(path)) = &dialog.target {
+        review.path = Some(path.clone());
+    }
+    if review.answerable && is_whole {
+        let described =
+            |scope| request.grants(scope).map(|grant| grant.description.clone()).collect();
+        review.always_session = described(Scope::Session);
+        review.always_project = described(Scope::Project);
+        review.modes = request.mode_names();
+    }
+}
+
+fn pose(block: &mut Event, request: &Request) {
+    if let Some(first) = request.dialog.questions.first() {
+        block.message = Some(first.text.clone());
+        block.options.clone_from(&first.options);
+        block.questions.clone_from(&request.dialog.questions);
+    }
+}
+
+/// Says what a review lacks, and why.
+fn missing(review: &Review, is_guess: bool, is_owner: bool) -> Option<String> {
+    let block = &review.block;
+    if is_guess && block.block_reason != Some(BlockReason::IdlePrompt) {
+        let known = if block.tool_name.is_some() {
+            "This is a guess"
+        } else {
+            "The request is not available"
+        };
+        return Some(format!("{known}: the agent has not said what its dialog is about."));
+    }
+    let lacks = match (block.truncated, block.redacted) {
+        (true, true) => "truncated and redacted",
+        (true, false) => "truncated",
+        (false, true) => "redacted",
+        (false, false) => return None,
+    };
+    let why = match is_owner {
+        true => format!(
+            "echod has restarted since, the agent gave only part of it with the dialog, or it is over {} MiB",
+            MAX_WHOLE_BYTES >> 20
+        ),
+        false => "this command runs inside an agent".into(),
+    };
+    Some(format!("The whole request is not available, so this is {lacks}: {why}."))
+}
+
+/// The change as a diff of the file, or by itself where the file cannot be read.
+fn compare(change: &Change, place: Option<&Place>, warnings: &mut Vec<String>) -> String {
+    let file = match place.map(|place| files::read_text(&place.path)) {
+        Some(Ok(text)) => Ok(Some(text)),
+        Some(Err(error)) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Some(Err(error)) => {
+            Err(format!("This overwrites what is there, which cannot be shown: {error}."))
+        }
+        None => Err("This may overwrite an existing file: Echo cannot look from here.".to_owned()),
+    };
+    match (change, file) {
+        (Change::Write(content), Ok(Some(old))) => {
+            let diff = diff::of_files(&old, content);
+            warnings.push(match diff.lines().filter(|line| line.starts_with('-')).count() {
+                0 => "This overwrites an existing file. None of its lines is lost.".into(),
+                1 => "This overwrites an existing file. The 1 line marked - is lost.".into(),
+                lost => {
+                    format!("This overwrites an existing file. The {lost} lines marked - are lost.")
+                }
+            });
+            diff
+        }
+        (Change::Write(content), missing) => {
+            warnings.extend(missing.err());
+            diff::of_files("", content)
+        }
+        (Change::Edit(replacements), file) => {
+            // The agent quotes a file's lines without their carriage returns.
+            let edited = |old: &str| Some(diff::of_files(old, &diff::apply(old, replacements)?));
+            let in_file = file
+                .ok()
+                .flatten()
+                .and_then(|old| edited(&old).or_else(|| edited(&old.replace("\r\n", "\n"))));
+            in_file.unwrap_or_else(|| diff::of_replacements(replacements))
+        }
+    }
+}
