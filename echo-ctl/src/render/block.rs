@@ -1,33 +1,47 @@
-//! A block in full: what a person should read before deciding, and what they decided.
+//! The parts of a block that several views share, and the receipt for a decision on it.
 
 use anstyle::Style;
 use echo_proto::wire::Decided;
-use echo_proto::{BlockReason, Decision, Event, Question, SessionStatus};
+use echo_proto::{BlockReason, Decision, Event, Question, SessionStatus, Source};
 
 use super::sessions::Row;
 use super::style::{BAD, CAUTION, FAINT, GOOD, PLAIN, STRONG};
-use super::{Line, Names};
+use super::{Line, Names, diff};
 
-const INDENT: &str = "  ";
+pub(super) const INDENT: &str = "  ";
 const TAB: &str = "    ";
 
-/// The whole command, diff, plan or questions; or nothing, if the summary quotes all of it.
-pub(crate) fn content(block: &Event) -> Vec<Line> {
+/// A block's id, and the subagent that asks.
+pub(crate) fn label(block: &Event) -> Line {
+    let Some(id) = &block.block_id else { return Line::default() };
+    match block.agent_type.as_ref().or(block.agent_id.as_ref()) {
+        Some(subagent) => Line::new(FAINT, format_args!("[{id}, subagent {subagent}]")),
+        None => Line::new(FAINT, format_args!("[{id}]")),
+    }
+}
+
+/// The stored command, diff, plan or questions; or nothing, if the summary quotes all of it.
+fn content(block: &Event) -> Vec<Line> {
     let questions = questions(block);
     if !questions.is_empty() {
-        let each: Vec<_> = questions.iter().map(question).collect();
+        let each: Vec<_> = questions.iter().map(|asked| question(asked, usize::MAX)).collect();
         return each.join(&Line::default());
     }
+    let argument = |name| block.tool_input.as_ref()?.get(name)?.as_str();
+    let written = || {
+        argument("content")
+            .map(|text| text.split_inclusive('\n').flat_map(|line| ["+", line]).collect())
+    };
     let input = || block.tool_input.as_ref().map(|input| format!("{input:#}"));
-    let text = block.detail.clone().or_else(input).or_else(|| block.message.clone());
-    let text = text.filter(|text| !block.summary.ends_with(&format!(" {text}")));
-    let is_command = block.tool_input.as_ref().is_some_and(|input| input.get("command").is_some());
-    let may_be_diff = block.block_reason == Some(BlockReason::PermissionPrompt) && !is_command;
-    paragraph(&text.unwrap_or_default(), |line| match line.chars().next() {
-        Some('+') if may_be_diff => GOOD,
-        Some('-') if may_be_diff => BAD,
-        _ => PLAIN,
-    })
+    let text =
+        block.detail.clone().or_else(written).or_else(input).or_else(|| block.message.clone());
+    let text =
+        text.filter(|text| !block.summary.ends_with(&format!(" {text}"))).unwrap_or_default();
+    match block.block_reason == Some(BlockReason::PermissionPrompt) && argument("command").is_none()
+    {
+        true => diff::lines(&expand_tabs(&text)),
+        false => paragraph(&text, PLAIN),
+    }
 }
 
 /// What a block asks, also where it only has a message and options.
@@ -41,9 +55,17 @@ pub(crate) fn questions(block: &Event) -> Vec<Question> {
     vec![only]
 }
 
-pub(crate) fn question(question: &Question) -> Vec<Line> {
-    let mut lines = paragraph(&question.text, |_| STRONG);
-    lines.extend(options(question).map(indented));
+pub(crate) fn question(question: &Question, width: usize) -> Vec<Line> {
+    let text = paragraph(&question.text, STRONG);
+    let mut lines: Vec<_> = text.iter().flat_map(|line| line.wrap(width)).collect();
+    let [margin, deeper] = [INDENT, "     "].map(Line::plain);
+    for (index, option) in options(question).enumerate() {
+        lines.extend(option.wrap_after(&margin, width));
+        let description = question.descriptions.get(index).map_or("", String::as_str);
+        lines.extend(
+            paragraph(description, FAINT).iter().flat_map(|line| line.wrap_after(&deeper, width)),
+        );
+    }
     lines.extend(
         question.multi_select.then(|| indented(Line::new(FAINT, "Several may be chosen."))),
     );
@@ -81,6 +103,19 @@ pub(crate) fn headline(Decided { blocked, unblocked, .. }: &Decided) -> Line {
     verb.then(PLAIN, " in ").append(name).then(PLAIN, ": ").then(PLAIN, &blocked.summary)
 }
 
+/// What an approval has changed besides.
+pub(crate) fn effects(Decided { blocked, unblocked, .. }: &Decided) -> Vec<Line> {
+    let is_approved_plan = blocked.block_reason == Some(BlockReason::PlanApproval)
+        && blocked.source != Source::Protocol
+        && unblocked.decision == Some(Decision::Approve);
+    let mode = is_approved_plan.then(|| match &unblocked.mode {
+        Some(mode) => format!("The session goes on in {mode} mode."),
+        None => "The session goes back to the mode it had before planning: manual, if it began in plan mode.".to_owned(),
+    });
+    let granted = unblocked.granted.iter().map(|grant| format!("Added: {grant}."));
+    granted.chain(mode).map(|effect| Line::new(CAUTION, effect)).collect()
+}
+
 /// A decision, with all that it was about.
 pub(crate) fn receipt(decided: &Decided) -> Vec<Line> {
     let Decided { blocked, unblocked, .. } = decided;
@@ -88,34 +123,44 @@ pub(crate) fn receipt(decided: &Decided) -> Vec<Line> {
     let mut body = match unblocked.answers.as_slice() {
         [] => content(blocked),
         answers => (questions(blocked).iter().zip(answers))
-            .flat_map(|(asked, answer)| question(asked).into_iter().chain([reply(answer)]))
+            .flat_map(|(asked, answer)| {
+                question(asked, usize::MAX).into_iter().chain([reply(answer)])
+            })
             .collect(),
     };
     body.extend(unblocked.message.as_ref().map(reply));
     let body = body.into_iter().map(indented);
-    [headline(decided)].into_iter().chain(body).chain(caveats(blocked)).collect()
+    [headline(decided)]
+        .into_iter()
+        .chain(body)
+        .chain(caveats(blocked))
+        .chain(effects(decided))
+        .collect()
 }
 
-/// Blocks to choose from by id, each on a new line.
-pub(crate) fn list(blocks: &[(&str, Row<'_>)], sessions: &[SessionStatus]) -> String {
+/// Blocks to choose from by id, a line each.
+pub(crate) fn list(blocks: &[Row<'_>], sessions: &[SessionStatus]) -> Vec<Line> {
     let names = Names::among(sessions);
-    let cells = |&(id, row): &(&str, Row<'_>)| {
-        [Line::plain(id), names.of(row.session, usize::MAX), Line::plain(row.summary())]
+    let cells = |row: &Row<'_>| {
+        let id = Line::plain(row.block_id().unwrap_or_default());
+        [id, names.of(row.session, usize::MAX), Line::plain(row.summary())]
     };
     let rows: Vec<_> = blocks.iter().map(cells).collect();
     let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
     let (id_width, name_width) = (widest(0), widest(1));
     let line = |[id, name, summary]: [Line; 3]| {
-        format!("\n{INDENT}{}  {}  {summary}", id.pad(id_width), name.pad(name_width))
+        Line::join([id.pad(id_width), name.pad(name_width), summary], INDENT)
     };
     rows.into_iter().map(line).collect()
 }
 
 /// Only a line feed starts a line, so that a carriage return shows instead of hiding text.
-fn paragraph(text: &str, style: impl Fn(&str) -> Style) -> Vec<Line> {
-    text.split_terminator('\n')
-        .map(|line| Line::new(style(line), line.replace('\t', TAB)))
-        .collect()
+pub(super) fn paragraph(text: &str, style: Style) -> Vec<Line> {
+    text.split_terminator('\n').map(|line| Line::new(style, expand_tabs(line))).collect()
+}
+
+pub(super) fn expand_tabs(text: &str) -> String {
+    text.replace('\t', TAB)
 }
 
 fn indented(line: Line) -> Line {

@@ -6,7 +6,7 @@ use jiff::civil::Date;
 
 use super::style::{BAD, BLOCKED, CAUTION, FAINT, GOOD, PLAIN, STRONG, USER, WAITING};
 use super::units::{Clock, duration};
-use super::{Line, Names};
+use super::{Line, Names, block};
 
 const KIND_WIDTH: usize = 8;
 const MIN_NAME_WIDTH: usize = 10;
@@ -38,13 +38,21 @@ impl Log {
         width: Option<usize>,
     ) -> Vec<Line> {
         let name = self.name(event, width.map_or(usize::MAX, |width| width / 4));
-        let entry = |time| Line::join([Line::new(FAINT, time), name, describe(event)], "  ");
+        let lead = |time| Line::join([Line::new(FAINT, time), name, kind(event)], "  ");
+        let text = Line::join([summary(event), block::label(event)], "  ");
         let at = clock.local(event.timestamp);
-        let Some(width) = width else { return vec![entry(at.strftime("%F %T").to_string())] };
+        let Some(width) = width else {
+            return vec![lead(at.strftime("%F %T").to_string()).append(text)];
+        };
         let previous = self.day.replace(at.date()).unwrap_or(clock.local(clock.now).date());
         let heading = (previous != at.date()).then(|| Line::new(STRONG, at.strftime("%A %F")));
-        let lines = heading.into_iter().chain([entry(clock.time_of_day(event.timestamp))]);
-        lines.map(|line| line.cut(width)).collect()
+        let lead = lead(clock.time_of_day(event.timestamp));
+        // The end of a request may be the part that matters.
+        let entry = match event.block_id {
+            Some(_) => text.wrap_beside(lead, width),
+            None => vec![lead.append(text)],
+        };
+        heading.into_iter().chain(entry).map(|line| line.cut(width)).collect()
     }
 
     fn name(&mut self, event: &Event, room: usize) -> Line {
@@ -65,12 +73,15 @@ pub(crate) fn needs_a_person(event: &Event) -> bool {
     event.kind == EventType::AgentBlocked && event.block_reason != Some(BlockReason::IdlePrompt)
 }
 
-/// An event's kind and summary.
-pub(crate) fn describe(event: &Event) -> Line {
-    let (kind, kind_style, summary_style) = look(event);
-    let line = Line::new(kind_style, kind).pad(KIND_WIDTH + 1);
-    let line = line.then(FAINT, if event.agent_id.is_some() { "↳ " } else { "" });
-    let line = line.then(summary_style, &event.summary);
+/// A word for an event, as wide as any other's.
+pub(crate) fn kind(event: &Event) -> Line {
+    let (word, style, _) = look(event);
+    let line = Line::new(style, word).pad(KIND_WIDTH + 1);
+    line.then(FAINT, if event.agent_id.is_some() { "↳ " } else { "" })
+}
+
+pub(crate) fn summary(event: &Event) -> Line {
+    let line = Line::new(look(event).2, &event.summary);
     match event.duration_ms {
         Some(ms @ 1000..) => line.then(FAINT, format_args!(" ({})", duration(ms / 1000))),
         _ => line,
@@ -91,6 +102,7 @@ fn look(event: &Event) -> (&'static str, Style, Style) {
         },
         EventType::AgentBlocked if needs_a_person(event) => ("BLOCKED", BLOCKED, WAITING),
         EventType::AgentBlocked => ("idle", FAINT, FAINT),
+        EventType::BlockUpdated => ("updated", CAUTION, WAITING),
         EventType::AgentUnblocked => ("resolved", CAUTION, PLAIN),
         EventType::AgentMessage => ("says", FAINT, PLAIN),
         EventType::MessageDelta => ("writes", FAINT, FAINT),

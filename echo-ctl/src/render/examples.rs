@@ -1,6 +1,6 @@
 //! Sessions and events for tests to draw.
 
-use echo_proto::{Event, Status, Usage};
+use echo_proto::{Event, Review, Status, Usage};
 use jiff::tz::{TimeZone, offset};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -33,7 +33,7 @@ pub(crate) fn status() -> Status {
     let usage = json!({"input_tokens": 900, "output_tokens": 34_500,
         "cache_read_tokens": 1_200_000, "cache_write_tokens": 50_000});
     let edit = json!({"block_id": "b3", "block_reason": "permission_prompt", "agent_id": "a1",
-        "tool_name": "Edit", "detail": "-\tretries = 1\n+\tretries = 3", "truncated": true});
+        "agent_type": "Explore", "tool_name": "Edit", "detail": "-\tretries = 1\n+\tretries = 3", "truncated": true});
     let edit = event(SHOP, 20, "agent_blocked", "Wants to edit cart.go", edit);
     let sessions = [
         session(
@@ -66,6 +66,11 @@ pub(crate) fn status() -> Status {
         session(DOCS, 4000, "idle", "Said \x1b[2Jdone", json!({})),
     ];
     from_json(json!({"daemon": {"running": true}, "sessions": sessions}))
+}
+
+/// A whole, answerable request for `block`, with `fields` in place of its own.
+pub(crate) fn review_of(block: &Event, fields: Value) -> Review {
+    from_json(merged([json!(block), json!({"whole": true, "answerable": true}), fields]))
 }
 
 pub(crate) fn events() -> Vec<Event> {

@@ -1,6 +1,7 @@
 //! One line of styled text that is safe to show, measured in terminal cells.
 
 use std::fmt::{self, Display};
+use std::iter;
 
 use anstyle::Style;
 use unicode_segmentation::UnicodeSegmentation;
@@ -93,6 +94,23 @@ impl Line {
             rest = &rest[end..];
         }
         lines
+    }
+
+    /// The same, after `lead`, and with the later lines in line with the first.
+    pub(crate) fn wrap_after(&self, lead: &Self, width: usize) -> Vec<Self> {
+        let margin = Self::default().pad(lead.width());
+        let leads = [lead].into_iter().chain(iter::repeat(&margin));
+        let lines = self.wrap(width.saturating_sub(lead.width())).into_iter();
+        lines.zip(leads).map(|(line, lead)| lead.clone().append(line)).collect()
+    }
+
+    /// The same, but below `lead` if that leaves too little room beside it.
+    pub(crate) fn wrap_beside(&self, lead: Self, width: usize) -> Vec<Self> {
+        const MIN_ROOM: usize = 24;
+        match width.saturating_sub(lead.width()) < MIN_ROOM.min(self.width()) {
+            true => [lead].into_iter().chain(self.wrap(width)).collect(),
+            false => self.wrap_after(&lead, width),
+        }
     }
 
     pub(crate) fn spans(&self) -> impl DoubleEndedIterator<Item = (Style, &str)> {

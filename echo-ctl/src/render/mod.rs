@@ -4,6 +4,7 @@
 //! Only [`output`] does I/O; the rest is handed the clock and the width.
 
 pub(crate) mod block;
+mod diff;
 mod escape;
 pub(crate) mod events;
 #[cfg(test)]
@@ -12,6 +13,7 @@ pub(crate) mod health;
 mod line;
 mod names;
 mod output;
+pub(crate) mod review;
 pub(crate) mod sessions;
 pub(crate) mod style;
 pub(crate) mod units;

@@ -44,6 +44,10 @@ impl Output {
         terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into())
     }
 
+    pub(crate) fn height(&self) -> Option<usize> {
+        terminal_size::terminal_size_of(io::stdout()).map(|(_, height)| height.0.into())
+    }
+
     pub(crate) fn print(&self, lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
         let show = |line: Line| if self.color { line.colored() } else { line.to_string() };
         let text: String = lines.into_iter().map(|line| show(line) + "\n").collect();

@@ -64,7 +64,27 @@ impl Columns {
         self.line(["PROJECT", "STATE", "FOR", "ACTIVITY"].map(|title| Line::new(FAINT, title)))
     }
 
-    pub(crate) fn row(&self, row: Row<'_>, clock: &Clock) -> Line {
+    /// A block's summary is cut in the middle, since a command's end matters as much as its start.
+    pub(crate) fn row(&self, row: Row<'_>, clock: &Clock, width: usize) -> Line {
+        let (lead, activity) = self.halves(row, clock);
+        match row.block {
+            Some(_) => {
+                let room = width.saturating_sub(lead.width());
+                lead.append(activity.cut_middle(room)).cut(width)
+            }
+            None => lead.append(activity).cut(width),
+        }
+    }
+
+    /// A block's summary is not cut at all, and has the block's id after it.
+    fn full_row(&self, row: Row<'_>, clock: &Clock, width: usize) -> Vec<Line> {
+        let Some(blocked) = row.block else { return vec![self.row(row, clock, width)] };
+        let (lead, activity) = self.halves(row, clock);
+        Line::join([activity, block::label(blocked)], GAP).wrap_beside(lead, width)
+    }
+
+    /// All that comes before the activity, and the activity.
+    fn halves(&self, row: Row<'_>, clock: &Clock) -> (Line, Line) {
         let (state, style) = match row.session.state {
             SessionState::Blocked => (Line::new(BLOCKED, "BLOCKED"), WAITING),
             state @ SessionState::Working => (Line::new(GOOD, state), PLAIN),
@@ -73,12 +93,8 @@ impl Columns {
         };
         let since = row.block.map_or(row.session.since, |block| block.timestamp);
         let name = self.names.of(row.session, self.name_room);
-        self.line([
-            name,
-            state,
-            Line::new(style, clock.since(since)),
-            Line::new(style, row.summary()),
-        ])
+        let lead = self.line([name, state, Line::new(style, clock.since(since)), Line::default()]);
+        (lead.then(FAINT, GAP), Line::new(style, row.summary()))
     }
 
     fn line(&self, [name, state, timer, activity]: [Line; 4]) -> Line {
@@ -95,8 +111,9 @@ impl Columns {
 pub(crate) fn table(sessions: &[SessionStatus], clock: &Clock, width: Option<usize>) -> Vec<Line> {
     let width = width.unwrap_or(usize::MAX);
     let columns = Columns::new(sessions, width);
-    let rows = |session| Row::all_of(session).into_iter().map(|row| columns.row(row, clock));
-    let widest_row = sessions.iter().flat_map(rows).map(|row| row.width()).max().unwrap_or(0);
+    let rows = sessions.iter().flat_map(Row::all_of);
+    let unwrapped = rows.flat_map(|row| columns.full_row(row, clock, usize::MAX));
+    let widest_row = unwrapped.map(|row| row.width()).max().unwrap_or(0);
     let widest_facts = sessions.iter().map(|one| facts(one).width()).max().unwrap_or(0);
     let beside = widest_row + GAP.len() + widest_facts <= width;
     let below = width.saturating_sub(columns.under_activity(Line::plain(" ")).width() - 1);
@@ -105,7 +122,7 @@ pub(crate) fn table(sessions: &[SessionStatus], clock: &Clock, width: Option<usi
     for session in sessions {
         let (first, facts) = (lines.len(), facts(session));
         for row in Row::all_of(session) {
-            lines.push(columns.row(row, clock));
+            lines.extend(columns.full_row(row, clock, width));
             let choices = row.block.into_iter().flat_map(|block| choices(block, below));
             lines.extend(choices.map(|line| columns.under_activity(line)));
         }

@@ -1,29 +1,34 @@
 //! `echo-ctl approve`, `deny` and `answer`. They pick one block; the daemon judges the rest.
 
 use anyhow::{Result, bail, ensure};
-use echo_proto::wire::Verdict;
-use echo_proto::{Client, Decision, SessionStatus};
+use echo_proto::wire::{Scope, Verdict};
+use echo_proto::{Client, Decision, Review, SessionStatus, Via};
 
-use super::{query, selector};
-use crate::render::sessions::Row;
-use crate::render::{ColorFlag, Output, block};
+use super::target::{self, Target};
+use super::{selector, terminal};
+use crate::render::{ColorFlag, Line, Output, block, review};
+
+/// Anything shorter is too likely to be the start of an id by chance.
+const MIN_ID_PREFIX: usize = 4;
 
 const APPROVE_EXAMPLES: &str = "\
 Examples:
   echo-ctl approve
-  echo-ctl approve api
+  echo-ctl approve b12-9f3a            the block that `echo-ctl show` showed
+  echo-ctl approve api --always        and stop asking this for the session
+  echo-ctl approve --mode acceptEdits  a plan
 
 Claude Code takes decisions from here after `echo-ctl start --answers`.";
 
 const DENY_EXAMPLES: &str = "\
 Examples:
   echo-ctl deny
-  echo-ctl deny api --message 'Use the staging database'";
+  echo-ctl deny api -m 'Use the staging database'";
 
 const ANSWER_EXAMPLES: &str = "\
 Examples:
   echo-ctl answer SQLite                 by label
-  echo-ctl answer --session api 2        by number
+  echo-ctl answer --session api 2        by number; write 2. where a label is 2 as well
   echo-ctl answer 'Whichever is faster'  in your own words
   echo-ctl answer Postgres 1,3           two questions, the second a multiple choice";
 
@@ -33,6 +38,18 @@ Examples:
 pub(crate) struct Approve {
     #[command(flatten)]
     target: Target,
+    /// Also add the permissions that the agent suggests, which are shown first
+    #[arg(long, value_name = "SCOPE", num_args = 0..=1, require_equals = true, default_missing_value = "session", ignore_case = true)]
+    always: Option<ScopeFlag>,
+    /// The permission mode in which a plan is carried out: default, acceptEdits, auto or dontAsk
+    #[arg(long, value_name = "M")]
+    mode: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum ScopeFlag {
+    Session,
+    Project,
 }
 
 /// Turn down what a blocked agent asks for
@@ -42,7 +59,7 @@ pub(crate) struct Deny {
     #[command(flatten)]
     target: Target,
     /// Tell the agent why, or what to do instead
-    #[arg(long, value_name = "M", allow_hyphen_values = true)]
+    #[arg(long, short, value_name = "M", allow_hyphen_values = true)]
     message: Option<String>,
 }
 
@@ -61,32 +78,115 @@ pub(crate) struct Answer {
     choices: Vec<String>,
 }
 
-#[derive(Debug, clap::Args)]
-struct Target {
-    /// A session's id, the start of one, or a project's name
-    #[arg(value_name = "S", value_parser = selector)]
-    session: Option<String>,
-    /// Exactly this block
-    #[arg(long, value_name = "ID")]
-    block: Option<String>,
-}
-
 impl Approve {
-    pub(super) fn run(self) -> Result<()> {
-        self.target.decide(Ruling::Approve)
+    pub(super) fn run(mut self) -> Result<()> {
+        let client = Client::from_env()?;
+        let sessions = self.target.sessions(&client)?;
+        let id = self.target.pick(&sessions, "approve")?;
+        let mut verdict = Ruling::Approve.on(&id, Via::Cli);
+        verdict.mode = self.mode;
+        verdict.always = self.always.map(|scope| match scope {
+            ScopeFlag::Session => Scope::Session,
+            ScopeFlag::Project => Scope::Project,
+        });
+        if verdict.always.is_some() || verdict.mode.is_some() {
+            // An older daemon would approve, and ignore the rest.
+            let review = client.review(&id).map_err(|error| match target::is_unknown_request(&error) {
+                true => anyhow::anyhow!("the running echod is too old for --always and --mode; run `echo-ctl restart`"),
+                false => error.into(),
+            })?;
+            disclose(&review, verdict.always)?;
+        } else if terminal::is_attended()
+            && let Some(row) =
+                target::open_blocks(&sessions).into_iter().find(|row| row.block_id() == Some(&id))
+        {
+            disclose(&target::review(&client, row)?, None)?;
+        }
+        send(&client, verdict)
     }
 }
 
+/// Shows what an approval would grant. A person confirms that, or a request that is not whole.
+fn disclose(review: &Review, always: Option<Scope>) -> Result<()> {
+    let grants = match always {
+        Some(Scope::Project) => &review.always_project[..],
+        Some(_) => &review.always_session[..],
+        None => &[],
+    };
+    // If the daemon will refuse, it says why.
+    if !review.answerable || grants.is_empty() && (review.whole || always.is_some()) {
+        return Ok(());
+    }
+    let heading = (!grants.is_empty()).then(|| Line::plain("Approving will also:"));
+    let grants = heading.into_iter().chain(review::grants(grants, usize::MAX));
+    if terminal::is_attended() {
+        let context = review::request(review, usize::MAX).into_iter().chain(grants);
+        return terminal::confirm(context, "Approve?");
+    }
+    // Were this to fail, a closed pipe would end the command as if it had succeeded.
+    Output::new(ColorFlag::default())
+        .print(grants)
+        .or_else(|error| bail!("cannot show what would be granted, so nothing was sent: {error}"))
+}
+
 impl Deny {
-    pub(super) fn run(self) -> Result<()> {
-        self.target.decide(Ruling::Deny(self.message))
+    pub(super) fn run(mut self) -> Result<()> {
+        let client = Client::from_env()?;
+        let sessions = self.target.sessions(&client)?;
+        let id = self.target.pick(&sessions, "deny")?;
+        send(&client, Ruling::Deny(self.message).on(&id, Via::Cli))
     }
 }
 
 impl Answer {
     pub(super) fn run(self) -> Result<()> {
-        Target { session: self.session, block: self.block }.decide(Ruling::Answer(self.choices))
+        let (client, mut target) =
+            (Client::from_env()?, Target { session: self.session, block: self.block });
+        let is_aimed = target.session.is_some() || target.block.is_some();
+        let sessions = target.sessions(&client)?;
+        if let [first, rest @ ..] = self.choices.as_slice()
+            && !is_aimed
+            && (!rest.is_empty() || terminal::is_attended())
+        {
+            refuse_a_name(first, &sessions)?;
+        }
+        let id = target.pick(&sessions, "answer")?;
+        let mut verdict = Ruling::Answer(self.choices).on(&id, Via::Cli);
+        verdict.strict = terminal::is_attended();
+        send(&client, verdict)
     }
+}
+
+/// `approve` and `deny` take a session as their first word, so people give one to `answer` too.
+fn refuse_a_name(word: &str, sessions: &[SessionStatus]) -> Result<()> {
+    let open = target::open_blocks(sessions);
+    let answerable = open.iter().filter(|row| row.is_answerable()).filter_map(|row| row.block);
+    let mut labels = answerable
+        .filter_map(|block| block::questions(block).into_iter().next())
+        .flat_map(|first| first.options);
+    let is_label = labels.any(|label| label.to_lowercase() == word.to_lowercase());
+    let is_number = word.trim_end_matches('.').parse::<u8>().is_ok();
+    let is_session = sessions.iter().any(|session| {
+        session
+            .project
+            .as_ref()
+            .is_some_and(|project| project.to_lowercase() == word.to_lowercase())
+            || session.session_id == word
+            || word.len() >= MIN_ID_PREFIX && session.session_id.starts_with(word)
+    });
+    let is_block = open.iter().any(|row| row.block_id() == Some(word));
+    let (noun, flag) = if is_block { ("block", "--block") } else { ("session", "--session") };
+    ensure!(
+        is_label || is_number || !(is_session || is_block),
+        "\"{word}\" names a {noun}, and would be sent as an answer; write `{flag} {word}`, and \
+         repeat the word if it is an answer as well"
+    );
+    Ok(())
+}
+
+fn send(client: &Client, verdict: Verdict) -> Result<()> {
+    let decided = client.decide(verdict)?;
+    Ok(Output::new(ColorFlag::default()).print(block::receipt(&decided))?)
 }
 
 /// A decision that is not yet bound to a block.
@@ -98,54 +198,15 @@ pub(super) enum Ruling {
 }
 
 impl Ruling {
-    pub(super) fn on(self, block_id: &str) -> Verdict {
+    pub(super) fn on(self, block_id: &str, via: Via) -> Verdict {
         let mut verdict = Verdict::default();
         verdict.block_id = block_id.to_owned();
+        verdict.via = Some(via);
         (verdict.decision, verdict.message, verdict.choices) = match self {
             Self::Approve => (Decision::Approve, None, Vec::new()),
             Self::Deny(message) => (Decision::Deny, message, Vec::new()),
             Self::Answer(choices) => (Decision::Answer, None, choices),
         };
         verdict
-    }
-}
-
-impl Target {
-    fn decide(self, ruling: Ruling) -> Result<()> {
-        let client = Client::from_env()?;
-        let status = client.query(query(self.session.as_deref(), false))?;
-        let decided = client.decide(ruling.on(self.pick(&status.sessions)?))?;
-        Ok(Output::new(ColorFlag::default()).print(block::receipt(&decided))?)
-    }
-
-    /// A lone block is picked even if it is not answerable, so that the daemon can say why.
-    fn pick<'a>(&'a self, sessions: &'a [SessionStatus]) -> Result<&'a str> {
-        let rows = sessions.iter().flat_map(Row::all_of);
-        let open: Vec<_> = rows.filter_map(|row| Some((row.block_id()?, row))).collect();
-        if let Some(named) = &self.block {
-            if let Some(session) = &self.session {
-                let is_open = open.iter().any(|(id, _)| id == named);
-                ensure!(is_open, "{session} has no open block {named}; see `echo-ctl status`");
-            }
-            return Ok(named);
-        }
-        let answerable: Vec<_> =
-            open.iter().copied().filter(|(_, row)| row.is_answerable()).collect();
-        let list = |blocks| block::list(blocks, sessions);
-        match (answerable.as_slice(), open.as_slice(), &self.session) {
-            ([(id, _)], ..) | ([], [(id, _)], _) => Ok(id),
-            ([], [], Some(session)) => {
-                bail!("{session} is not blocked; there is nothing to decide")
-            }
-            ([], [], None) => bail!("no session is blocked; there is nothing to decide"),
-            ([], several, _) => bail!(
-                "none of these blocks can be resolved from here; `echo-ctl jump` goes to the \
-                 oldest, and --block ID tells why not:{}",
-                list(several)
-            ),
-            (several, ..) => {
-                bail!("several blocks are open; name one with --block ID:{}", list(several))
-            }
-        }
     }
 }

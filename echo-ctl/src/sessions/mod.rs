@@ -2,8 +2,11 @@
 
 mod decide;
 mod jump;
+mod show;
 mod status;
 mod tail;
+mod target;
+mod terminal;
 pub(crate) mod times;
 mod tmux;
 mod top;
@@ -19,6 +22,7 @@ pub(crate) enum Command {
     Top(top::Args),
     Wait(wait::Args),
     Jump(jump::Args),
+    Show(show::Args),
     Approve(decide::Approve),
     Deny(decide::Deny),
     Answer(decide::Answer),
@@ -32,6 +36,7 @@ impl Command {
             Self::Top(args) => args.run(),
             Self::Wait(args) => args.run(),
             Self::Jump(args) => args.run(),
+            Self::Show(args) => args.run(),
             Self::Approve(args) => args.run(),
             Self::Deny(args) => args.run(),
             Self::Answer(args) => args.run(),

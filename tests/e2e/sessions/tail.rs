@@ -130,14 +130,18 @@ fn the_bell_rings_for_new_blocks_only_and_stays_out_of_the_data() {
 fn a_terminal_gets_fitted_lines_and_colour_unless_it_declines() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
-    Agent::start(&sandbox, "s1", "商店").block(&"長".repeat(80));
+    let agent = Agent::start(&sandbox, "s1", "商店");
+    agent.ran(&"長".repeat(80));
+    agent.block(&format!("{} && rm x", "長".repeat(20)));
     let tmux = Tmux::new(&sandbox, "tmux");
 
     for (env, colored) in [("", true), ("NO_COLOR=1", false)] {
-        let pane = tmux.open(60, 10, &format!("{env} echo-ctl tail -n 1 --no-follow"));
+        let pane = tmux.open(60, 10, &format!("{env} echo-ctl tail -n 2 --no-follow"));
         let screen = tmux.await_text(&pane, "exit status 0");
-        let line = screen.lines().find(|line| line.contains("BLOCKED")).unwrap();
-        assert_eq!(&line[8..], "  商店        BLOCKED  Wants to run: 長長長長長長長…");
+        let line = screen.lines().find(|line| line.contains("Ran")).unwrap();
+        assert_eq!(&line[8..], "  商店        ok       Ran 長長長長長長長長長長長長…");
+        // A request is wrapped instead, since its end may be what matters.
+        assert_has(&screen, &["BLOCKED  Wants to run:", "&& rm x"]);
         assert_eq!(tmux.run(&["capture-pane", "-pe", "-t", &pane]).contains('\x1b'), colored);
     }
 }

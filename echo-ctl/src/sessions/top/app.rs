@@ -3,19 +3,29 @@
 use std::mem;
 
 use echo_proto::wire::Verdict;
-use echo_proto::{Error, Event, SessionStatus, Status};
+use echo_proto::{Event, Review, SessionStatus, Status, Via};
 use ratatui::crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 
-use super::board::Board;
+use super::board::{Board, Cursor};
 use super::detail::NOT_ANSWERABLE;
+use super::menu::Menu;
 use super::prompt::{Prompt, Purpose};
+use super::reviews::Reviews;
+use crate::render::sessions::Row;
 use crate::render::{Line, block, style};
 use crate::sessions::decide::Ruling;
 
 #[derive(Debug)]
 pub(super) enum Input {
     Terminal(event::Event),
-    Status(Result<Status, Error>),
+    /// With the reviews of the blocks that are new in it.
+    Status {
+        status: Status,
+        reviews: Vec<Review>,
+    },
+    Disconnected,
+    /// The outcome of [`Task::FetchReview`].
+    Review(Option<Box<Review>>),
     /// The outcome of [`Task::FetchRecent`].
     Recent(Vec<Event>),
     /// The outcome of any other task.
@@ -27,11 +37,16 @@ pub(super) enum Task {
     Decide(Verdict),
     Jump(Box<SessionStatus>),
     FetchRecent(String),
+    FetchReview(String),
 }
 
 #[derive(Debug)]
 pub(super) struct App {
     pub(super) board: Board,
+    pub(super) reviews: Reviews,
+    /// The id of the block that has the whole screen. Like a prompt, it stays if the block ends.
+    pub(super) full_screen: Option<String>,
+    pub(super) menu: Option<Menu>,
     pub(super) prompt: Option<Prompt>,
     pub(super) notice: Option<Line>,
     pub(super) connected: bool,
@@ -56,12 +71,16 @@ pub(super) struct Viewport {
     pub(super) first_detail_line: usize,
     /// Zero if the terminal is too small to show what a key would act on.
     pub(super) detail_height: usize,
+    pub(super) lines_below: usize,
 }
 
 impl App {
-    pub(super) fn new(status: Status) -> Self {
-        Self {
+    pub(super) fn new(status: Status, reviews: Vec<Review>) -> Self {
+        let mut app = Self {
             board: Board::new(status),
+            reviews: Reviews::default(),
+            full_screen: None,
+            menu: None,
             prompt: None,
             notice: None,
             connected: true,
@@ -69,7 +88,9 @@ impl App {
             viewport: Viewport::default(),
             tasks: Vec::new(),
             has_quit: false,
-        }
+        };
+        app.take_reviews(reviews);
+        app
     }
 
     pub(super) fn has_quit(&self) -> bool {
@@ -99,11 +120,13 @@ impl App {
                 self.type_with(|prompt| prompt.paste(&text))
             }
             Input::Terminal(_) => {}
-            Input::Status(Ok(status)) => {
+            Input::Status { status, reviews } => {
                 self.connected = true;
                 self.board.update(status);
+                self.take_reviews(reviews);
             }
-            Input::Status(Err(_)) => (self.connected, self.recent.asked_for) = (false, None),
+            Input::Review(review) => self.take_reviews(review.map(|review| *review)),
+            Input::Disconnected => (self.connected, self.recent.asked_for) = (false, None),
             Input::Recent(events) => {
                 (self.recent.events, self.recent.is_fetching) = (events, false)
             }
@@ -111,31 +134,53 @@ impl App {
         }
     }
 
+    /// The selected row, unless the screen is given to a block that is not that row's.
+    pub(super) fn cursor(&self) -> Option<Cursor<'_>> {
+        let shown = self.menu.as_ref().map(|menu| &menu.block_id).or(self.full_screen.as_ref());
+        self.board
+            .cursor()
+            .filter(|cursor| shown.is_none_or(|id| cursor.row.block_id() == Some(id)))
+    }
+
+    fn take_reviews(&mut self, reviews: impl IntoIterator<Item = Review>) {
+        reviews.into_iter().for_each(|review| self.reviews.insert(review));
+        self.reviews.align_with(self.board.status());
+    }
+
     fn press(&mut self, key: KeyEvent) {
         self.notice = None;
         let Viewport { first_detail_line: top, detail_height, .. } = &mut self.viewport;
         let page = detail_height.saturating_sub(1).max(1);
+        let is_plain = (key.modifiers - KeyModifiers::SHIFT).is_empty();
+        let scrolls = self.full_screen.is_some() || self.menu.is_some();
         match key.code {
             KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => self.has_quit = true,
-            KeyCode::PageDown => *top += page,
+            KeyCode::PageDown => *top = top.saturating_add(page),
             KeyCode::PageUp => *top = top.saturating_sub(page),
             KeyCode::Esc => self.cancel(),
             KeyCode::Enter if self.prompt.is_some() => self.submit(),
             _ if self.prompt.is_some() => self.type_with(|prompt| prompt.edit(key)),
-            code if (key.modifiers - KeyModifiers::SHIFT).is_empty() => self.command(code),
-            _ => {}
+            _ if !is_plain => {}
+            KeyCode::Char(' ') if scrolls => *top = top.saturating_add(page),
+            KeyCode::Down | KeyCode::Char('j') if scrolls => *top = top.saturating_add(1),
+            KeyCode::Up | KeyCode::Char('k') if scrolls => *top = top.saturating_sub(1),
+            KeyCode::Home if scrolls => *top = 0,
+            KeyCode::End if scrolls => *top = usize::MAX,
+            KeyCode::Char('q') => self.has_quit = true,
+            code if self.menu.is_some() => self.report(|app| app.pick(code)),
+            code => self.command(code),
         }
     }
 
     fn command(&mut self, key: KeyCode) {
         match key {
-            KeyCode::Char('q') => self.has_quit = true,
             KeyCode::Up | KeyCode::Char('k') => self.navigate(|board| board.step(-1)),
             KeyCode::Down | KeyCode::Char('j') => self.navigate(|board| board.step(1)),
             KeyCode::Home => self.navigate(|board| board.select(0)),
             KeyCode::End => self.navigate(|board| board.select(usize::MAX)),
             KeyCode::Tab => self.navigate(Board::next_block),
             KeyCode::Char('/') => {
+                self.full_screen = None;
                 self.prompt =
                     Some(Prompt { purpose: Purpose::Filter, text: self.board.filter().into() });
             }
@@ -143,36 +188,47 @@ impl App {
                 let session = self.board.cursor().map(|cursor| cursor.row.session.clone());
                 self.tasks.extend(session.map(|session| Task::Jump(session.into())));
             }
-            KeyCode::Enter if self.board.cursor().is_none_or(|cursor| !cursor.is_selected) => {
+            KeyCode::Char('s') if self.full_screen.is_some() => self.cancel(),
+            KeyCode::Enter if self.cursor().is_none_or(|cursor| !cursor.is_selected) => {
                 self.navigate(|board| board.step(0));
             }
-            KeyCode::Enter | KeyCode::Char('a' | 'd' | 'D') => {
-                let refusal = self.act_on_selected_block(key).err();
-                self.notice = refusal.map(|why| Line::new(style::CAUTION, why));
+            KeyCode::Enter | KeyCode::Char('a' | 'A' | 'm' | 'd' | 'D' | 's') => {
+                self.report(|app| app.act_on_selected_block(key));
             }
             _ => {}
         }
     }
 
+    fn report(&mut self, action: impl FnOnce(&mut Self) -> Result<(), &'static str>) {
+        self.notice = action(self).err().map(|why| Line::new(style::CAUTION, why));
+    }
+
     fn navigate(&mut self, movement: impl FnOnce(&mut Board)) {
         movement(&mut self.board);
+        self.full_screen = None;
         self.viewport.first_detail_line = 0;
     }
 
-    fn act_on_selected_block(&mut self, key: KeyCode) -> Result<(), &'static str> {
-        let cursor = self.board.cursor().filter(|cursor| cursor.is_selected);
+    fn selected_row(&self) -> Result<Row<'_>, &'static str> {
+        let cursor = self.cursor().filter(|cursor| cursor.is_selected);
         let cursor = cursor.filter(|_| self.viewport.detail_height > 0);
-        let row = cursor.ok_or("No block is selected. Select one, and read it first.")?.row;
+        Ok(cursor.ok_or("No block is selected. Select one, and read it first.")?.row)
+    }
+
+    fn act_on_selected_block(&mut self, key: KeyCode) -> Result<(), &'static str> {
+        let row = self.selected_row()?;
         let (block, id) = row.block.zip(row.block_id()).ok_or("This session is not blocked.")?;
-        let (block_id, questions) = (id.to_owned(), block::questions(block));
+        let (block_id, is_answerable) = (id.to_owned(), row.is_answerable());
+        let questions =
+            block::questions(self.reviews.get(id).map_or(block, |page| &page.review.block));
         match key {
-            KeyCode::Char('a') => self.tasks.push(Task::Decide(Ruling::Approve.on(id))),
-            KeyCode::Char('d') => self.tasks.push(Task::Decide(Ruling::Deny(None).on(id))),
-            _ if !row.is_answerable() => return Err(NOT_ANSWERABLE),
+            KeyCode::Char('s') => self.show(block_id),
+            KeyCode::Enter if questions.is_empty() => self.show(block_id),
+            KeyCode::Char('d') => self.decide(Ruling::Deny(None).on(&block_id, Via::Top)),
+            _ if !is_answerable => return Err(NOT_ANSWERABLE),
             KeyCode::Char('D') => self.prompt = Some(Prompt::new(Purpose::Denial { block_id })),
-            _ if questions.is_empty() => {
-                return Err("This is no question. Press a to approve, or d to deny.");
-            }
+            KeyCode::Char(key) if questions.is_empty() => return self.approve(block_id, key),
+            KeyCode::Char(_) => return Err("This is a question. Press enter to answer it."),
             _ => {
                 self.prompt =
                     Some(Prompt::new(Purpose::Answers { block_id, questions, given: Vec::new() }));
@@ -180,6 +236,56 @@ impl App {
             }
         }
         Ok(())
+    }
+
+    /// Only a request whose end has been on the screen is approved.
+    fn approve(&mut self, block_id: String, key: char) -> Result<(), &'static str> {
+        let Some(page) = self.reviews.get(&block_id).filter(|page| page.is_read) else {
+            self.show(block_id);
+            return Err("Nothing was sent: read the request to its end first.");
+        };
+        self.menu = match key {
+            'A' => {
+                Some(Menu::always(&page.review).ok_or("The agent suggests no permission to add.")?)
+            }
+            'm' => Some(Menu::modes(&page.review).ok_or("Only a plan is approved into a mode.")?),
+            _ => Menu::despite_gaps(&page.review),
+        };
+        match self.menu {
+            Some(_) => self.viewport.first_detail_line = 0,
+            None => self.decide(Ruling::Approve.on(&block_id, Via::Top)),
+        }
+        Ok(())
+    }
+
+    fn pick(&mut self, key: KeyCode) -> Result<(), &'static str> {
+        let verdict = self.menu.as_ref().and_then(|menu| match key {
+            KeyCode::Enter => menu.pick(menu.first_key()),
+            key => menu.pick(key.as_char()?),
+        });
+        let Some(verdict) = verdict else {
+            self.menu = None;
+            return Err("Nothing was sent.");
+        };
+        self.selected_row()?;
+        if self.viewport.lines_below > 0 {
+            return Err("Nothing was sent: read the choices to their end first.");
+        }
+        self.decide(verdict);
+        Ok(())
+    }
+
+    /// Fetches the review anew, since the file that a diff is against may have changed.
+    fn show(&mut self, block_id: String) {
+        if self.full_screen.replace(block_id.clone()).is_none() {
+            self.tasks.push(Task::FetchReview(block_id));
+            self.viewport.first_detail_line = 0;
+        }
+    }
+
+    fn decide(&mut self, verdict: Verdict) {
+        self.tasks.push(Task::Decide(verdict));
+        (self.menu, self.full_screen) = (None, None);
     }
 
     fn type_with(&mut self, typing: impl FnOnce(&mut Prompt)) {
@@ -191,11 +297,14 @@ impl App {
         }
     }
 
-    /// Drops a decision that is being typed, or else the filter.
+    /// Drops a decision that is being made; or else the full screen; or else the filter.
     fn cancel(&mut self) {
-        if self.prompt.take().is_none_or(|prompt| prompt.block_id().is_none()) {
+        let was_deciding = self.menu.take().is_some()
+            || self.prompt.take().is_some_and(|prompt| prompt.block_id().is_some());
+        if !was_deciding && self.full_screen.take().is_none() {
             self.board.set_filter("");
         }
+        self.viewport.first_detail_line = 0;
     }
 
     fn submit(&mut self) {
@@ -204,17 +313,21 @@ impl App {
             Some(mem::take(&mut prompt.text).trim().to_owned()).filter(|text| !text.is_empty());
         let verdict = match &mut prompt.purpose {
             Purpose::Filter => None,
-            Purpose::Denial { block_id } => Some(Ruling::Deny(text).on(block_id)),
+            Purpose::Denial { block_id } => Some(Ruling::Deny(text).on(block_id, Via::Top)),
             Purpose::Answers { block_id, questions, given } => {
                 given.extend(text);
                 self.viewport.first_detail_line = 0;
                 if given.len() < questions.len() {
                     return;
                 }
-                Some(Ruling::Answer(mem::take(given)).on(block_id))
+                let mut verdict = Ruling::Answer(mem::take(given)).on(block_id, Via::Top);
+                verdict.strict = true;
+                Some(verdict)
             }
         };
-        self.tasks.extend(verdict.map(Task::Decide));
         self.prompt = None;
+        if let Some(verdict) = verdict {
+            self.decide(verdict);
+        }
     }
 }

@@ -5,19 +5,10 @@ use super::prompt::Prompt;
 use crate::render::sessions::tally;
 use crate::render::style::{BAD, CAUTION, FAINT, PLAIN, STRONG};
 use crate::render::units::Clock;
-use crate::render::{Line, health};
+use crate::render::{Line, block, health};
 
 const MAX_NOTICE_LINES: usize = 3;
 
-const KEYS: [(&str, &str); 7] = [
-    ("↑↓ tab", "select"),
-    ("a", "approve"),
-    ("d D", "deny"),
-    ("enter", "answer"),
-    ("g", "jump"),
-    ("/", "filter"),
-    ("q", "quit"),
-];
 const PROMPT_KEYS: [(&str, &str); 2] = [("enter", "confirm"), ("esc", "cancel")];
 
 /// The last line is the daemon's most pressing trouble, or blank.
@@ -39,7 +30,7 @@ pub(super) fn header(app: &App, clock: &Clock) -> Vec<Line> {
 pub(super) fn footer(app: &App, width: usize) -> Vec<Line> {
     let Some(prompt) = &app.prompt else {
         let notice = app.notice.clone().unwrap_or_default().wrap(width);
-        return notice.into_iter().take(MAX_NOTICE_LINES).chain(help(&KEYS, width)).collect();
+        return notice.into_iter().take(MAX_NOTICE_LINES).chain(keys(app, width)).collect();
     };
     let typed =
         Line::new(STRONG, prompt.label()).then(PLAIN, &prompt.text).then(PLAIN.invert(), " ");
@@ -50,6 +41,30 @@ pub(super) fn footer(app: &App, width: usize) -> Vec<Line> {
         "  ",
     ));
     lines
+}
+
+/// The keys that are of use for the block under the cursor.
+fn keys(app: &App, width: usize) -> Vec<Line> {
+    if let Some(menu) = &app.menu {
+        return help(&[(&menu.keys(), "choose"), ("esc", "cancel")], width);
+    }
+    let page = app.cursor().and_then(|cursor| app.reviews.get(cursor.row.block_id()?));
+    let approvals = match page.map(|page| &page.review) {
+        Some(review) if !block::questions(&review.block).is_empty() => vec![("enter", "answer")],
+        Some(review) if !review.modes.is_empty() => vec![("a", "approve"), ("m", "mode")],
+        Some(review) if !review.always_session.is_empty() => {
+            vec![("a", "approve"), ("A", "always")]
+        }
+        _ => vec![("a", "approve")],
+    };
+    let (first, last) = match app.full_screen {
+        Some(_) => (&[("↑↓ space", "scroll")][..], ("esc", "back")),
+        None => (&[("↑↓ tab", "select"), ("s", "show")][..], ("/", "filter")),
+    };
+    help(
+        &[first, &approvals, &[("d D", "deny"), ("g", "jump"), last, ("q", "quit")]].concat(),
+        width,
+    )
 }
 
 fn hint(app: &App, prompt: &Prompt) -> Line {

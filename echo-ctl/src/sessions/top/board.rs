@@ -1,9 +1,9 @@
 //! The rows on show, and which of them is selected.
 //!
-//! A selection names a block by its id, and only a key changes it. When that block ends, the cursor
-//! stays with its session but does not take hold of the session's next block.
+//! A selection holds one block as it was shown, and only a key changes it. When that block ends or
+//! is updated, the cursor stays with its session but does not take hold of what comes next.
 
-use echo_proto::{SessionStatus, Status};
+use echo_proto::{Event, SessionStatus, Status};
 
 use crate::render::sessions::Row;
 
@@ -17,7 +17,7 @@ pub(super) struct Board {
 #[derive(Debug)]
 struct Selection {
     session_id: String,
-    block_id: Option<String>,
+    block: Option<Event>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -44,7 +44,7 @@ impl Board {
         if self.selection.is_none() {
             let beside = |session: &SessionStatus| Selection {
                 session_id: session.session_id.clone(),
-                block_id: None,
+                block: None,
             };
             self.selection = self.status.sessions.first().map(beside);
         }
@@ -74,11 +74,11 @@ impl Board {
 
     /// `None` if the selected session has ended or is filtered out.
     pub(super) fn cursor(&self) -> Option<Cursor<'_>> {
-        let Selection { session_id, block_id } = self.selection.as_ref()?;
+        let Selection { session_id, block } = self.selection.as_ref()?;
         let rows = self.rows().into_iter().enumerate();
         let cursors =
             rows.filter(|(_, row)| row.session.session_id == *session_id).map(|(index, row)| {
-                let is_selected = row.block_id().is_none_or(|id| Some(id) == block_id.as_deref());
+                let is_selected = row.block.is_none() || row.block == block.as_ref();
                 Cursor { index, row, is_selected }
             });
         cursors.min_by_key(|cursor| !cursor.is_selected)
@@ -109,8 +109,7 @@ impl Board {
     pub(super) fn select(&mut self, index: usize) {
         let rows = self.rows();
         let Some(row) = rows.get(index).or(rows.last()) else { return };
-        let (session_id, block_id) =
-            (row.session.session_id.clone(), row.block_id().map(str::to_owned));
-        self.selection = Some(Selection { session_id, block_id });
+        let (session_id, block) = (row.session.session_id.clone(), row.block.cloned());
+        self.selection = Some(Selection { session_id, block });
     }
 }

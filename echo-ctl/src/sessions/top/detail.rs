@@ -6,7 +6,7 @@ use super::app::App;
 use super::board::Cursor;
 use super::prompt::Prompt;
 use crate::render::sessions::facts;
-use crate::render::style::{CAUTION, FAINT, NAME, STRONG, WAITING};
+use crate::render::style::{CAUTION, FAINT, NAME, WAITING};
 use crate::render::units::Clock;
 use crate::render::{Line, block, events};
 
@@ -15,32 +15,37 @@ pub(super) const NOT_ANSWERABLE: &str =
 
 pub(super) fn title(Cursor { row, .. }: Cursor<'_>) -> Line {
     let place = row.session.cwd.as_ref().unwrap_or(&row.session.session_id);
-    Line::new(NAME, place)
+    Line::join([Line::new(NAME, place)].into_iter().chain(row.block.map(block::label)), " ")
 }
 
-/// Warnings come first, so that no length of request can push them out of sight.
-pub(super) fn request(cursor: Cursor<'_>, prompt: Option<&Prompt>) -> Vec<Line> {
-    let (row, mut lines) = (cursor.row, Vec::new());
-    let facts = Some(facts(row.session)).filter(|facts| !facts.is_empty());
-    let Some(blocked) = row.block else {
-        return [Line::plain(row.summary())].into_iter().chain(facts).collect();
-    };
+/// What stays at the top of the pane however far it is scrolled.
+pub(super) fn banner(cursor: Cursor<'_>) -> Option<Line> {
     if !cursor.is_selected {
-        lines.push(Line::new(WAITING, "This block is not selected yet. Press enter to select it."));
-    } else if !row.is_answerable() {
-        lines.push(Line::new(CAUTION, NOT_ANSWERABLE));
+        return Some(Line::new(
+            WAITING,
+            "This block is not selected yet. Press enter to select it.",
+        ));
     }
-    lines.extend(block::caveats(blocked));
-    if let Some(question) = prompt.filter(|_| cursor.is_selected).and_then(Prompt::question) {
-        lines.extend(block::question(question));
-        return lines;
+    let is_stuck = cursor.row.block.is_some() && !cursor.row.is_answerable();
+    is_stuck.then(|| Line::new(CAUTION, NOT_ANSWERABLE))
+}
+
+/// What the pane shows if not a request: a menu, the question being answered, or a session at work.
+pub(super) fn instead_of_request(app: &App, cursor: Cursor<'_>, width: usize) -> Option<Vec<Line>> {
+    let row = cursor.row;
+    if row.block.is_none() {
+        let lines = [Line::plain(row.summary()), facts(row.session)];
+        return Some(
+            lines
+                .iter()
+                .filter(|line| !line.is_empty())
+                .flat_map(|line| line.wrap(width))
+                .collect(),
+        );
     }
-    let summary = block::questions(blocked).is_empty().then(|| Line::new(STRONG, row.summary()));
-    let mut paragraphs =
-        vec![Vec::from_iter(summary), block::content(blocked), Vec::from_iter(facts)];
-    paragraphs.retain(|paragraph| !paragraph.is_empty());
-    lines.extend(paragraphs.join(&Line::default()));
-    lines
+    let question = app.prompt.as_ref().filter(|_| cursor.is_selected).and_then(Prompt::question);
+    let menu = app.menu.as_ref().map(|menu| menu.lines(width));
+    menu.or_else(|| Some(block::question(question?, width)))
 }
 
 /// The session's last `count` events, oldest first.
@@ -49,7 +54,10 @@ pub(super) fn recent(app: &App, cursor: Cursor<'_>, count: usize, clock: &Clock)
     let own = app.recent.events.iter().filter(|event| event.session_id.as_ref() == Some(id));
     let line = |event: &Event| {
         Line::join(
-            [Line::new(FAINT, clock.time_of_day(event.timestamp)), events::describe(event)],
+            [
+                Line::new(FAINT, clock.time_of_day(event.timestamp)),
+                events::kind(event).append(events::summary(event)),
+            ],
             "  ",
         )
     };

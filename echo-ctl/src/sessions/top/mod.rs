@@ -7,7 +7,9 @@ mod app;
 mod bars;
 mod board;
 mod detail;
+mod menu;
 mod prompt;
+mod reviews;
 mod screen;
 #[cfg(test)]
 mod tests;
@@ -26,6 +28,7 @@ use signal_hook::consts::signal::SIGHUP;
 use signal_hook::iterator::Signals;
 
 use self::app::{App, Input, Task};
+use self::reviews::Fetcher;
 use self::screen::Screen;
 use super::{jump, query, watch};
 use crate::render::units::Clock;
@@ -33,13 +36,14 @@ use crate::render::{ColorFlag, Line, block, style};
 
 const RECENT_EVENTS: u64 = 40;
 /// A call's start and a message's pieces would only repeat what follows them.
-const RECENT_TYPES: [EventType; 13] = {
+const RECENT_TYPES: [EventType; 14] = {
     use EventType::*;
     [
         SessionStart,
         PromptSubmitted,
         ToolExecuted,
         AgentBlocked,
+        BlockUpdated,
         AgentUnblocked,
         AgentMessage,
         AgentStopped,
@@ -55,10 +59,12 @@ const RECENT_TYPES: [EventType; 13] = {
 const EXAMPLES: &str = "\
 Keys:
   ↑ ↓ k j    select                 a      approve
-  tab        select the next block  d, D   deny, deny with a message
-  PgUp PgDn  scroll the request     enter  answer
-  /          filter                 g      jump to the agent's tmux pane
-  esc        cancel                 q      quit
+  tab        select the next block  A      approve, and stop asking this
+  s          show it full screen    m      approve a plan into a mode
+  PgUp PgDn  scroll the request     d, D   deny, deny with a message
+  /          filter                 enter  answer a question, or show
+  esc        cancel                 g      jump to the agent's tmux pane
+  q          quit
 
 Examples:
   echo-ctl top
@@ -82,14 +88,17 @@ enum Wake {
 impl Args {
     pub(super) fn run(self) -> Result<()> {
         let client = Client::from_env()?;
-        let app = App::new(client.status()?);
+        let status = client.status()?;
         ensure!(
             io::stdin().is_terminal() && io::stdout().is_terminal(),
             "top needs a terminal; `echo-ctl status` and `echo-ctl tail` work without one"
         );
+        let mut fetcher = Fetcher::default();
+        let reviews = fetcher.fetch(&client, &status);
+        let app = App::new(status, reviews);
         let signals = Signals::new(TERM_SIGNALS.iter().chain([&SIGHUP]))?;
         let screen = Screen::open(self.color.is_on())?;
-        if let Some(signal) = run(app, screen, &client, signals)? {
+        if let Some(signal) = run(app, screen, &client, fetcher, signals)? {
             signal_hook::low_level::emulate_default_handler(signal)?;
         }
         Ok(())
@@ -101,11 +110,17 @@ fn run(
     mut app: App,
     mut screen: Screen,
     client: &Client,
+    mut fetcher: Fetcher,
     mut signals: Signals,
 ) -> Result<Option<i32>> {
     let (sender, wakes) = mpsc::sync_channel(0);
     let statuses = watch::statuses(client.clone(), query(None, false));
-    forward(&sender, statuses.map(|status| Wake::Input(Input::Status(status))));
+    let fetching = client.clone();
+    let inputs = statuses.map(move |status| match status {
+        Ok(status) => Input::Status { reviews: fetcher.fetch(&fetching, &status), status },
+        Err(_) => Input::Disconnected,
+    });
+    forward(&sender, inputs.map(Wake::Input));
     forward(&sender, iter::from_fn(move || signals.forever().next().map(Wake::Signal)));
     forward(&sender, iter::repeat_with(read_terminal));
     while !app.has_quit() {
@@ -143,9 +158,16 @@ fn read_terminal() -> Wake {
 fn perform(task: Task, client: &Client) -> Input {
     let outcome = match task {
         Task::Decide(verdict) => {
-            client.decide(verdict).map(|decided| block::headline(&decided)).map_err(Into::into)
+            let report = |decided| {
+                Line::join(
+                    block::effects(&decided).into_iter().chain([block::headline(&decided)]),
+                    " ",
+                )
+            };
+            client.decide(verdict).map(report).map_err(Into::into)
         }
         Task::Jump(session) => jump::focus(&session).map(Line::plain),
+        Task::FetchReview(id) => return Input::Review(client.review(&id).ok().map(Box::new)),
         Task::FetchRecent(id) => return Input::Recent(recent(client, id).unwrap_or_default()),
     };
     Input::Notice(outcome.unwrap_or_else(|error| Line::new(style::BAD, format_args!("{error:#}"))))

@@ -1,15 +1,16 @@
 //! The dashboard, driven by keys and statuses and drawn on a terminal in memory.
 
-use echo_proto::wire::Verdict;
-use echo_proto::{Error, SessionState, Status};
+use echo_proto::wire::{Scope, Verdict};
+use echo_proto::{SessionState, Status, Via};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::app::{App, Input, Task};
 use super::view;
-use crate::render::examples::{clock, events, status};
+use crate::render::examples::{clock, events, review_of, status};
 use crate::sessions::decide::Ruling;
 
 struct Top {
@@ -20,7 +21,7 @@ struct Top {
 impl Top {
     fn new(status: Status) -> Self {
         let mut top = Self {
-            app: App::new(status),
+            app: App::new(status, Vec::new()),
             terminal: Terminal::new(TestBackend::new(80, 24)).unwrap(),
         };
         top.send(Input::Recent(events()));
@@ -34,7 +35,15 @@ impl Top {
     }
 
     fn update(&mut self, status: Status) -> &mut Self {
-        self.send(Input::Status(Ok(status)))
+        self.send(Input::Status { status, reviews: Vec::new() })
+    }
+
+    /// The daemon's review of the first block.
+    fn reviewing(fields: Value) -> Self {
+        let mut top = Self::new(status());
+        let reviews = vec![review_of(&status().sessions[0].blocks[0], fields)];
+        top.send(Input::Status { status: status(), reviews });
+        top
     }
 
     fn resize(&mut self, width: u16, height: u16) -> &mut Self {
@@ -101,22 +110,21 @@ fn a_cut_diff_that_cannot_be_answered_here() {
 fn no_sessions_and_no_daemon() {
     let mut top = Top::new(Status::default());
     assert!(!top.app.shows_timers());
-    insta::assert_snapshot!(
-        top.resize(80, 12).send(Input::Status(Err(Error::Disconnected))).screen()
-    );
+    insta::assert_snapshot!(top.resize(80, 12).send(Input::Disconnected).screen());
 }
 
 #[test]
 fn keys_decide_on_the_selected_block() {
     let mut top = Top::new(status());
-    let answers = vec!["SQLite".into(), "1,3".into()];
-    assert_eq!(top.types("a").verdicts(), [Ruling::Approve.on("b1")]);
-    assert_eq!(top.types("d").verdicts(), [Ruling::Deny(None).on("b1")]);
+    let mut answer = Ruling::Answer(vec!["SQLite".into(), "1,3".into()]).on("b2", Via::Top);
+    answer.strict = true;
+    assert_eq!(top.types("a").verdicts(), [Ruling::Approve.on("b1", Via::Top)]);
+    assert_eq!(top.types("d").verdicts(), [Ruling::Deny(None).on("b1", Via::Top)]);
     assert_eq!(
         top.types("Dbad idea\n").verdicts(),
-        [Ruling::Deny(Some("bad idea".into())).on("b1")]
+        [Ruling::Deny(Some("bad idea".into())).on("b1", Via::Top)]
     );
-    assert_eq!(top.types("j\n\nSQLite\n1,3\n").verdicts(), [Ruling::Answer(answers).on("b2")]);
+    assert_eq!(top.types("j\n\nSQLite\n1,3\n").verdicts(), [answer]);
     assert_eq!(top.types("Dnever mind").press(KeyCode::Esc).verdicts(), []);
 }
 
@@ -126,7 +134,7 @@ fn the_selection_follows_its_block_when_rows_move() {
     reordered.sessions.swap(0, 1);
     assert_eq!(
         Top::new(status()).update(reordered).types("a").verdicts(),
-        [Ruling::Approve.on("b1")]
+        [Ruling::Approve.on("b1", Via::Top)]
     );
 }
 
@@ -135,7 +143,7 @@ fn the_next_block_of_the_same_session_must_be_selected_first() {
     let mut top = Top::new(status());
     assert_eq!(top.update(with_next_block()).types("adD").verdicts(), []);
     insta::assert_snapshot!(top.screen());
-    assert_eq!(top.types("\na").verdicts(), [Ruling::Approve.on("b9")]);
+    assert_eq!(top.types("\na").verdicts(), [Ruling::Approve.on("b9", Via::Top)]);
 }
 
 #[test]
@@ -159,7 +167,7 @@ fn typing_never_turns_into_keys_when_the_block_ends() {
     assert!(top.screen().contains("This block has ended."));
     assert_eq!(
         top.types("\n").verdicts(),
-        [Ruling::Deny(Some("no, just ask dad".into())).on("b1")]
+        [Ruling::Deny(Some("no, just ask dad".into())).on("b1", Via::Top)]
     );
 }
 
@@ -183,24 +191,88 @@ fn a_filter_narrows_the_rows_until_it_is_cleared() {
 }
 
 #[test]
-fn a_long_request_can_be_read_to_its_end() {
-    let mut status = status();
-    status.sessions[0].blocks[0].detail = Some("x".repeat(78 * 20) + "; the end");
-    let mut top = Top::new(status);
-    assert!(top.screen().contains("PgDn for 13 more lines") && !top.screen().contains("the end"));
-    assert!(top.press(KeyCode::PageDown).screen().contains("; the end"));
+fn a_block_that_was_a_guess_must_be_selected_again_once_it_is_known() {
+    let mut guessed = status();
+    guessed.sessions[0].blocks[0].summary = "Needs permission".into();
+    let mut top = Top::new(guessed);
+    assert_eq!(top.update(status()).types("a").verdicts(), []);
+    assert_eq!(top.types("\na").verdicts(), [Ruling::Approve.on("b1", Via::Top)]);
 }
 
 #[test]
-fn at_every_size_a_key_acts_only_if_its_block_is_drawn() {
-    let mut top = Top::new(status());
+fn a_long_request_is_approved_only_once_it_has_been_read_to_its_end() {
+    let command = "x".repeat(76 * 30) + "; the end";
+    let mut top = Top::reviewing(json!({"detail": command, "detail_kind": "command"}));
+    assert!(top.screen().contains("PgDn for 20 more lines") && !top.screen().contains("the end"));
+    assert_eq!(top.types("aaAm").verdicts(), []);
+    assert!(!top.screen().contains("PROJECT") && top.screen().contains("to its end first"));
+    assert!(top.press(KeyCode::PageDown).screen().contains("; the end"));
+    assert_eq!(top.types("kka").verdicts(), [Ruling::Approve.on("b1", Via::Top)]);
+    assert!(top.screen().contains("PROJECT"));
+}
+
+#[test]
+fn a_request_in_full_screen() {
+    let mut top = Top::reviewing(json!({
+        "summary": "Wants to overwrite config.yml", "path": "/home/ada/api/config.yml",
+        "detail_kind": "diff", "detail": "@@ -1,2 +1,2 @@\n port: 80\n-debug: no\n+debug: yes\n",
+        "warnings": ["This overwrites an existing file. The 1 line marked - is lost."],
+        "always_session": ["Switch this session to acceptEdits mode"],
+    }));
+    assert!(top.types("s").app.take_tasks().contains(&Task::FetchReview("b1".into())));
+    insta::assert_snapshot!(top.resize(80, 14).screen());
+    assert!(top.press(KeyCode::Esc).screen().contains("PROJECT"));
+}
+
+#[test]
+fn always_shows_what_it_grants_and_waits_for_a_choice() {
+    let grants = json!({"always_session": ["Allow Bash(npm *) for now"], "always_project": ["Allow Bash(npm *) for good"]});
+    let mut top = Top::reviewing(grants);
+    assert_eq!(top.types("A").verdicts(), []);
+    assert!(top.screen().contains("Bash(npm *) for now") && top.screen().contains("for good"));
+    let mut scopes = |keys| Vec::from_iter(top.types(keys).verdicts().iter().map(|it| it.always));
+    assert_eq!(scopes("n"), []);
+    assert_eq!(scopes("AyA\nAp"), [Scope::Session, Scope::Session, Scope::Project].map(Some));
+
+    let mut top = Top::reviewing(json!({"always_session": ["Allow ".repeat(300)]}));
+    assert_eq!(top.types("Ay").verdicts(), []);
+    assert_eq!(top.press(KeyCode::End).types("y").verdicts().len(), 1);
+    assert_eq!(Top::new(status()).types("Ay").verdicts(), []);
+}
+
+#[test]
+fn a_plan_takes_a_mode_and_a_request_with_gaps_a_confirmation() {
+    let verdicts = Top::reviewing(json!({"modes": ["default", "auto"]})).types("m2").verdicts();
+    assert_eq!(verdicts[0].mode.as_deref(), Some("auto"));
+
+    let mut top = Top::reviewing(json!({"whole": false}));
+    assert_eq!(top.types("aa").verdicts(), []);
+    assert_eq!(top.types("ay").verdicts(), [Ruling::Approve.on("b1", Via::Top)]);
+}
+
+#[test]
+fn neither_a_menu_nor_the_full_screen_passes_to_the_next_block() {
+    for (opening, keys) in [("A", "y\n"), ("s", "jad")] {
+        let mut top = Top::reviewing(json!({"always_session": ["Allow Bash(npm *)"]}));
+        top.types(opening).update(with_next_block());
+        assert!(top.screen().contains("This block has ended."));
+        assert_eq!(top.types(keys).verdicts(), []);
+    }
+}
+
+#[test]
+fn at_every_size_a_key_approves_only_if_all_of_the_request_is_drawn() {
+    let mut approvals = 0;
     for (width, height) in
         [0, 1, 29, 30, 45, 200].into_iter().flat_map(|w| (0..20).map(move |h| (w, h)))
     {
-        let screen = top.resize(width, height).screen();
-        let is_drawn = screen.contains("▶ ") && screen.contains("Wants to run: npm publish");
+        let mut top = Top::new(Status::default());
+        let screen = top.resize(width, height).update(status()).types("\t").screen();
+        let is_drawn = screen.contains("▶ ") && screen.contains("public");
         assert_eq!(top.types("a").verdicts().len(), usize::from(is_drawn), "{screen}");
+        approvals += usize::from(is_drawn);
     }
+    assert!(approvals > 10);
 }
 
 #[test]

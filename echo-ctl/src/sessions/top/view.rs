@@ -1,4 +1,5 @@
 //! Lays the dashboard out, from top to bottom: header, sessions, request, recent events, footer.
+//! In full screen the request takes the place of its neighbours.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -7,7 +8,7 @@ use ratatui::style::Style;
 use ratatui::text::{self, Span};
 use ratatui::widgets::{Block, Borders, List, ListState, Paragraph};
 
-use super::app::App;
+use super::app::{App, Viewport};
 use super::{bars, detail};
 use crate::render::Line;
 use crate::render::sessions::{Columns, NO_SESSIONS, facts};
@@ -35,6 +36,9 @@ pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App, clock: &Clock) {
     paint(frame, top, header);
     paint(frame, bottom, footer);
 
+    if app.full_screen.is_some() {
+        return draw_detail(frame, body, app, clock);
+    }
     let rows = app.board.rows().len();
     if rows == 0 {
         let lines = match app.board.status().sessions.len() {
@@ -58,16 +62,17 @@ fn draw_sessions(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock
     let widest_facts = rows.iter().map(|row| facts(row.session).width()).max().unwrap_or(0);
     let facts_at = width.checked_sub(widest_facts).filter(|at| *at >= MIN_ROW_WIDTH);
     let lines = rows.iter().enumerate().map(|(index, &row)| {
+        let room = facts_at.map_or(width, |at| at - 2) - 2;
         let (marker, line) =
-            (cursor.filter(|cursor| cursor.index == index), columns.row(row, clock));
+            (cursor.filter(|cursor| cursor.index == index), columns.row(row, clock, room));
         let line = match marker {
             Some(cursor) if cursor.is_selected => Line::new(STRONG, "▶ ").append(line),
             Some(_) => Line::new(FAINT, "▷ ").append(line),
             None => Line::plain("  ").append(line),
         };
         let line = match facts_at {
-            Some(at) => line.cut(at - 2).pad(at).append(facts(row.session)),
-            None => line.cut(width),
+            Some(at) => line.pad(at).append(facts(row.session)),
+            None => line,
         };
         convert(&line)
     });
@@ -87,31 +92,55 @@ fn draw_sessions(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock
 
 /// The request gets all the room it needs, and recent events get the rest.
 fn draw_detail(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock) {
-    let Some(cursor) = app.board.cursor() else {
+    let Some(cursor) = app.cursor() else {
         let inner = draw_rule(frame, area, Line::default(), Line::default());
-        return paint(frame, inner, vec![Line::new(FAINT, "Nothing is selected. Press ↓ or tab.")]);
+        let text = match app.full_screen.is_some() || app.menu.is_some() {
+            true => "This block has ended. Press esc.",
+            false => "Nothing is selected. Press ↓ or tab.",
+        };
+        return paint(frame, inner, vec![Line::new(FAINT, text)]);
     };
-    let request = wrapped(&detail::request(cursor, app.prompt.as_ref()), area.width);
-    let needed = u16::try_from(request.len() + 2).unwrap_or(u16::MAX);
-    let [upper, lower] = Layout::vertical([Length(needed.min(area.height)), Fill(1)]).areas(area);
-
-    let room = usize::from(upper.height.saturating_sub(1));
+    let (width, title) = (usize::from(area.width), detail::title(cursor));
+    let banner = wrapped(detail::banner(cursor).as_slice(), area.width);
+    let other = detail::instead_of_request(app, cursor, width);
     let wanted = if cursor.is_selected { app.viewport.first_detail_line } else { 0 };
-    let first = wanted.min(request.len().saturating_sub(room));
-    let position = match request.len().saturating_sub(first + room) {
+    let block_id = cursor.row.block_id().unwrap_or_default().to_owned();
+    let mut page = app.reviews.get_mut(&block_id).filter(|_| other.is_none());
+    let lines =
+        page.as_mut().map_or(other.as_deref().unwrap_or_default(), |page| page.lines(width));
+
+    let needed = u16::try_from(banner.len() + lines.len() + 2).unwrap_or(u16::MAX);
+    let height = if app.full_screen.is_some() { area.height } else { needed.min(area.height) };
+    let [upper, lower] = Layout::vertical([Length(height), Fill(1)]).areas(area);
+    let room = usize::from(upper.height).saturating_sub(1 + banner.len());
+    let first = wanted.min(lines.len().saturating_sub(room));
+    let lines_below = lines.len().saturating_sub(first + room);
+    let position = match lines_below {
         0 if first == 0 => Line::default(),
         0 => Line::new(CAUTION, "PgUp to go back"),
         more => Line::new(CAUTION, format_args!("PgDn for {}", counted(more as u64, "more line"))),
     };
-    let inner = draw_rule(frame, upper, detail::title(cursor), position);
-    paint(frame, inner, request.into_iter().skip(first).take(room).collect());
+    let inner = draw_rule(frame, upper, title, position);
+    paint(
+        frame,
+        inner,
+        banner.iter().chain(lines.iter().skip(first).take(room)).cloned().collect(),
+    );
+    if let Some(page) = page {
+        page.is_read |= lines_below == 0;
+    }
+    let detail_height = usize::from(inner.height);
+    app.viewport =
+        Viewport { first_detail_line: first, detail_height, lines_below, ..app.viewport };
 
+    let Some(cursor) = app.cursor() else { return };
     let recent = detail::recent(app, cursor, lower.height.saturating_sub(1).into(), clock);
     if !recent.is_empty() {
-        let inner = draw_rule(frame, lower, Line::new(FAINT, "Recent"), Line::default());
+        let facts =
+            cursor.row.block.map(|_| facts(cursor.row.session).cut(width.saturating_sub(16)));
+        let inner = draw_rule(frame, lower, Line::new(FAINT, "Recent"), facts.unwrap_or_default());
         paint(frame, inner, recent);
     }
-    (app.viewport.first_detail_line, app.viewport.detail_height) = (first, room);
 }
 
 /// Draws a rule with titles along the top of `area`, and returns the rest of it.

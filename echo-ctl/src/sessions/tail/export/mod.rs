@@ -89,7 +89,11 @@ impl Session {
                 let request = is_due.then(|| request(&call.id, event));
                 return request.into_iter().chain([response(&call.id, event)]).collect();
             }
-            EventType::AgentBlocked if event.tool_name.is_some() => {
+            // A guess that named no call has had no confirmation yet.
+            EventType::AgentBlocked | EventType::BlockUpdated
+                if event.tool_name.is_some()
+                    && event.block_id.as_ref().is_none_or(|id| !self.blocks.contains_key(id)) =>
+            {
                 let index = self.call_of(event);
                 let call_id = &self.open_calls[index].id;
                 self.blocks.extend(event.block_id.clone().zip(Some(call_id.clone())));

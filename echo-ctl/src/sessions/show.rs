@@ -1,0 +1,110 @@
+//! `echo-ctl show`.
+
+use anyhow::Result;
+use echo_proto::{Client, Error, Review, SessionStatus};
+
+use super::target::{self, Target};
+use crate::render::style::FAINT;
+use crate::render::units::Clock;
+use crate::render::{ColorFlag, Line, Names, Output, block, review};
+
+const EXAMPLES: &str = "\
+Examples:
+  echo-ctl show
+  echo-ctl show api --color always | less -R
+  echo-ctl show --block b12-9f3a --json
+
+What it prints is not redacted.";
+
+/// Show the whole of what blocked agents ask for: the command, a diff, the plan or the question
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// Print one JSON object for each block
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    color: ColorFlag,
+}
+
+impl Args {
+    pub(super) fn run(mut self) -> Result<()> {
+        let (client, output) = (Client::from_env()?, Output::new(self.color));
+        let sessions = self.target.sessions(&client)?;
+        let reviews = self.reviews(&client, &sessions)?;
+        if self.json {
+            let lines: Result<Vec<_>, _> = reviews.iter().map(serde_json::to_string).collect();
+            return Ok(output.print(lines?.into_iter().map(Line::plain))?);
+        }
+        let names = Names::among(&sessions);
+        let each: Vec<_> = reviews.iter().map(|review| page(review, &names, &output)).collect();
+        Ok(output.print(each.join(&Line::default()))?)
+    }
+
+    fn reviews(&self, client: &Client, sessions: &[SessionStatus]) -> Result<Vec<Review>> {
+        let mut open = target::open_blocks(sessions);
+        if let Some(named) = self.target.named(&open)? {
+            open.retain(|row| row.block_id() == Some(named));
+            if open.is_empty() {
+                return Ok(vec![client.review(named)?]);
+            }
+        }
+        let mut reviews = Vec::new();
+        for row in open {
+            match target::review(client, row) {
+                // It has ended this very moment.
+                Err(Error::Refused(refusal)) if refusal.code == "no_such_block" => {}
+                review => reviews.push(review?),
+            }
+        }
+        if reviews.is_empty() { Err(self.target.nothing_to("show")) } else { Ok(reviews) }
+    }
+}
+
+fn page(review: &Review, names: &Names, output: &Output) -> Vec<Line> {
+    let (block, width) = (&review.block, output.width().unwrap_or(usize::MAX));
+    let session_id = block.session_id.as_deref().unwrap_or_default();
+    let heading = [
+        names.name(block.project.as_deref(), session_id, usize::MAX),
+        block::label(block),
+        Line::new(FAINT, format_args!("waiting {}", Clock::system().since(block.timestamp))),
+        Line::new(FAINT, block.cwd.as_ref().map(|cwd| format!("in {cwd}")).unwrap_or_default()),
+    ];
+    let mut lines = Line::join(heading, "  ").wrap(width);
+    lines.extend(review::request(review, width));
+    let next_steps = next_steps(review, width);
+    // They would have scrolled out of sight.
+    if output.height().is_some_and(|height| lines.len() + next_steps.len() + 2 > height) {
+        lines.extend(review::warnings(review, width));
+    }
+    lines.push(Line::default());
+    lines.extend(next_steps);
+    lines
+}
+
+fn next_steps(review: &Review, width: usize) -> Vec<Line> {
+    let hint = |text: String| Line::new(FAINT, text).wrap(width);
+    let id = review.block.block_id.as_deref().unwrap_or_default();
+    let mut lines = hint(match (review.answerable, block::questions(&review.block).is_empty()) {
+        (false, _) => "Only its own terminal can resolve this; `echo-ctl jump` goes there.".into(),
+        (true, true) => format!("echo-ctl approve {id}, or echo-ctl deny {id}"),
+        (true, false) => format!("echo-ctl answer --block {id} CHOICE…"),
+    });
+    for (flag, grants) in
+        [("--always", &review.always_session), ("--always=project", &review.always_project)]
+    {
+        if !grants.is_empty() {
+            lines.extend(hint(format!("With {flag}, approving would also:")));
+            lines.extend(review::grants(grants, width));
+        }
+    }
+    if !review.modes.is_empty() {
+        lines.extend(hint(format!(
+            "With --mode, the session goes on in one of: {}",
+            review.modes.join(", ")
+        )));
+    }
+    lines
+}

@@ -1,0 +1,120 @@
+//! Which open block a command is about.
+
+use anyhow::{Result, bail, ensure};
+use echo_proto::{Client, Error, Review, SessionStatus};
+
+use super::{query, selector, terminal};
+use crate::render::sessions::Row;
+use crate::render::{Line, block, review, style};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Target {
+    /// A session's id, the start of one, a project's name, or a block's id
+    #[arg(value_name = "S", value_parser = selector)]
+    pub(super) session: Option<String>,
+    /// Exactly this block
+    #[arg(long, value_name = "ID")]
+    pub(super) block: Option<String>,
+}
+
+impl Target {
+    /// The sessions in which to look. A block's id in the place of a session's becomes `--block`.
+    pub(super) fn sessions(&mut self, client: &Client) -> Result<Vec<SessionStatus>> {
+        match client.query(query(self.session.as_deref(), false)) {
+            Err(refusal @ Error::Refused(_)) if self.block.is_none() => {
+                let all = client.status()?.sessions;
+                if !open_blocks(&all).iter().any(|row| row.block_id() == self.session.as_deref()) {
+                    return Err(refusal.into());
+                }
+                self.block = self.session.take();
+                Ok(all)
+            }
+            status => Ok(status?.sessions),
+        }
+    }
+
+    /// The block that `--block` names. Whether it is open is otherwise for the daemon to say.
+    pub(super) fn named(&self, open: &[Row<'_>]) -> Result<Option<&str>> {
+        if let (Some(session), Some(named)) = (&self.session, &self.block) {
+            let is_open = open.iter().any(|row| row.block_id() == Some(named));
+            ensure!(is_open, "{session} has no open block {named}; see `echo-ctl status`");
+        }
+        Ok(self.block.as_deref())
+    }
+
+    pub(super) fn nothing_to(&self, verb: &str) -> anyhow::Error {
+        match &self.session {
+            Some(session) => {
+                anyhow::anyhow!("{session} is not blocked; there is nothing to {verb}")
+            }
+            None => anyhow::anyhow!("no session is blocked; there is nothing to {verb}"),
+        }
+    }
+
+    /// One block's id. A lone block is picked even if it is not answerable, so that the daemon can
+    /// say why. A person is asked wherever they could be thinking of another.
+    pub(super) fn pick(&self, sessions: &[SessionStatus], verb: &str) -> Result<String> {
+        let open = open_blocks(sessions);
+        if let Some(named) = self.named(&open)? {
+            return Ok(named.to_owned());
+        }
+        let answerable: Vec<_> = open.iter().copied().filter(|row| row.is_answerable()).collect();
+        let list = |rows| {
+            String::from_iter(block::list(rows, sessions).iter().map(|line| format!("\n  {line}")))
+        };
+        let row = match (answerable.as_slice(), open.as_slice()) {
+            (_, []) => return Err(self.nothing_to("decide")),
+            (_, [only]) => *only,
+            ([], several) => bail!(
+                "none of these blocks can be resolved from here; `echo-ctl jump` goes to the \
+                 oldest, and --block ID tells why not:{}",
+                list(several)
+            ),
+            ([only], [first, ..]) if first.is_answerable() || !terminal::is_attended() => *only,
+            _ if terminal::is_attended() => ask_which(&open, sessions, verb)?,
+            (several, _) => {
+                bail!("several blocks are open; name one with --block ID:{}", list(several))
+            }
+        };
+        Ok(row.block_id().unwrap_or_default().to_owned())
+    }
+}
+
+/// In the order in which `status` lists them.
+pub(super) fn open_blocks(sessions: &[SessionStatus]) -> Vec<Row<'_>> {
+    sessions.iter().flat_map(Row::all_of).filter(|row| row.block_id().is_some()).collect()
+}
+
+/// The whole request, or what is stored of it if the daemon is of a release that keeps no more.
+pub(super) fn review(client: &Client, row: Row<'_>) -> Result<Review, Error> {
+    match (client.review(row.block_id().unwrap_or_default()), row.block) {
+        (Err(error), Some(block)) if is_unknown_request(&error) => {
+            Ok(review::of_stored(block, row.is_answerable()))
+        }
+        (review, _) => review,
+    }
+}
+
+pub(super) fn is_unknown_request(error: &Error) -> bool {
+    matches!(error, Error::Refused(refusal) if refusal.code == "bad_request")
+}
+
+fn ask_which<'a>(open: &[Row<'a>], sessions: &[SessionStatus], verb: &str) -> Result<Row<'a>> {
+    let lines =
+        block::list(open, sessions).into_iter().zip(open).zip(1..).map(|((line, row), number)| {
+            let note = if row.is_answerable() { "" } else { "  (only in its own terminal)" };
+            Line::plain(format_args!("{number:>3}. ")).append(line).then(style::FAINT, note)
+        });
+    let heading = Line::plain("Several blocks are open:");
+    let question = format!("Which one do you want to {verb}? [1-{}]", open.len());
+    let typed = terminal::ask([heading].into_iter().chain(lines), &question)?;
+    let numbered = typed
+        .trim_end_matches('.')
+        .parse::<usize>()
+        .ok()
+        .and_then(|number| open.get(number.checked_sub(1)?));
+    match numbered.or_else(|| open.iter().find(|row| row.block_id() == Some(&typed))) {
+        Some(row) => Ok(*row),
+        None => bail!("no block was chosen, so nothing was sent; name one with --block ID"),
+    }
+}
