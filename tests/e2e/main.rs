@@ -1,6 +1,7 @@
 //! Tests of the real binaries, each in a scratch home with a cleared environment.
 
 mod alerts;
+mod approvals;
 mod daemon;
 mod protocol;
 mod sessions;

@@ -110,7 +110,7 @@ pub(crate) fn effects(Decided { blocked, unblocked, .. }: &Decided) -> Vec<Line>
         && unblocked.decision == Some(Decision::Approve);
     let mode = is_approved_plan.then(|| match &unblocked.mode {
         Some(mode) => format!("The session goes on in {mode} mode."),
-        None => "The session goes back to the mode it had before planning: manual, if it began in plan mode.".to_owned(),
+        None => "The session goes back to the mode it had before planning: manual, if it began in plan mode. --mode chooses another.".to_owned(),
     });
     let granted = unblocked.granted.iter().map(|grant| format!("Added: {grant}."));
     granted.chain(mode).map(|effect| Line::new(CAUTION, effect)).collect()

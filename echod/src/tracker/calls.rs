@@ -214,8 +214,12 @@ impl Step<'_, '_> {
 
     /// Adds a further telling to an open call. Returns where the call is afterwards.
     fn merge_call(&mut self, index: usize, call: Call) -> usize {
-        let open = &self.session.calls.open[index];
+        let open = &mut self.session.calls.open[index];
         if open.may_be_changed_by(&call, self.origin.source) {
+            // So that its next request finds it among calls that look the same.
+            if open.started_by_hook {
+                open.permission = Permission::NotAsked;
+            }
             let number = open.number;
             self.close_blocks(|block| block.asks_about(number));
         }

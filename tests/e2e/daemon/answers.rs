@@ -4,6 +4,7 @@ use echo_proto::SessionState;
 use serde_json::{Value, json};
 
 use super::{asks, ran, with};
+use crate::approvals::{assert_silent, decision_of};
 use crate::support::{Running, Sandbox, eventually, strings, until};
 
 impl Sandbox {
@@ -20,17 +21,6 @@ impl Sandbox {
         let hook = self.asking_hook(payload, &[]);
         (hook, eventually("an answerable block", || self.sessions().pop()?.answerable.pop()))
     }
-}
-
-fn decision_of(hook: Running) -> Value {
-    let output = hook.wait().succeeded().json_lines().remove(0);
-    assert_eq!(output["hookSpecificOutput"]["hookEventName"], "PermissionRequest");
-    output["hookSpecificOutput"]["decision"].clone()
-}
-
-#[track_caller]
-fn assert_silent(hook: Running) {
-    assert_eq!(hook.wait().succeeded().stdout, "");
 }
 
 #[test]

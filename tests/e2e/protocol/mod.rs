@@ -18,19 +18,19 @@ use serde_json::{Value, json};
 use crate::support::Sandbox;
 
 /// An agent's bare connection to the socket.
-struct Wire(BufReader<UnixStream>);
+pub(crate) struct Wire(pub(crate) BufReader<UnixStream>);
 
 impl Wire {
-    fn to(sandbox: &Sandbox) -> Self {
+    pub(crate) fn to(sandbox: &Sandbox) -> Self {
         Self(BufReader::new(sandbox.client().connect().unwrap()))
     }
 
-    fn write(&mut self, text: &str) {
+    pub(crate) fn write(&mut self, text: &str) {
         self.0.get_mut().write_all(text.as_bytes()).unwrap();
     }
 
     /// Sends the messages, and returns the replies that came before they were committed.
-    fn send(&mut self, messages: &[Value]) -> Vec<Value> {
+    pub(crate) fn send(&mut self, messages: &[Value]) -> Vec<Value> {
         self.write(&lines(messages));
         self.write(&lines(&[json!({"type": "sync", "correlation_id": "sync"})]));
         std::iter::repeat_with(|| self.reply())
@@ -39,7 +39,7 @@ impl Wire {
     }
 
     /// The next reply that is not about credit.
-    fn reply(&mut self) -> Value {
+    pub(crate) fn reply(&mut self) -> Value {
         std::iter::repeat_with(|| self.line()).find(|line| line["type"] != "flow_control").unwrap()
     }
 
@@ -51,7 +51,7 @@ impl Wire {
 }
 
 /// A message of the session `s`.
-fn message(kind: &str, data: Value) -> Value {
+pub(crate) fn message(kind: &str, data: Value) -> Value {
     json!({"type": kind, "timestamp": "2025-06-01T12:00:00Z", "session_id": "s", "data": data})
 }
 

@@ -37,3 +37,16 @@ pub(crate) fn until(what: &str, mut condition: impl FnMut() -> bool) {
 pub(crate) fn strings<'a>(events: &'a [Value], field: &str) -> Vec<&'a str> {
     events.iter().map(|event| event[field].as_str().unwrap_or_default()).collect()
 }
+
+#[track_caller]
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_fails(done: &Finished, code: i32, says: &[&str]) {
+    assert_eq!((done.code, done.stdout.as_str()), (Some(code), ""), "{done:#?}");
+    assert_has(&done.stderr, says);
+}

@@ -8,7 +8,7 @@ use echo_proto::{Event, EventType};
 use proptest::prelude::*;
 use serde_json::Value;
 
-use super::World;
+use super::{Session, World};
 
 /// How far a block's opening or closing may be from what the user saw or did, in seconds.
 const TOLERANCE: f64 = 0.4;
@@ -94,6 +94,22 @@ fn replay(signals: &[Signal], restarting: bool) -> World {
     }
     world.advance(world.now + 10.0);
     world
+}
+
+/// How many blocks are open, just before the client leaves, although their dialog is gone and the
+/// client has been heard from since. Later there would be none: an exit ends them all.
+fn stranded(recording: &Recording, signals: &[Signal]) -> usize {
+    let leaving =
+        ["/exit", "hung up", "killed", "exited", "done"].map(|step| format!("\"{step}\""));
+    let stay = signals.iter().position(|signal| leaving.contains(&signal.json)).unwrap();
+    let signals = &signals[..stay];
+    let heard = signals.iter().filter(|signal| signal.kind != "step").map(|signal| signal.at);
+    let last_heard = heard.fold(0.0, f64::max);
+    let may_be_open =
+        |block: &&Value| recording.time_of(&block["to"]).is_some_and(|at| at > last_heard);
+    let world = replay(signals, false);
+    let open = world.sessions.values().flat_map(Session::open_blocks).count();
+    open.saturating_sub(recording.expected_blocks().iter().filter(may_be_open).count())
 }
 
 fn sorted(items: impl Iterator<Item = String>) -> Vec<String> {
@@ -232,6 +248,18 @@ fn without_hooks_the_other_sources_give_the_blocks_calls_and_messages() {
     }
 }
 
+#[test]
+fn a_block_whose_end_is_missed_counts_as_stranded() {
+    let recording = RECORDINGS.iter().find(|it| it.name == "permission_approve").unwrap();
+    let approved_at = recording.time_of(&"approved".into()).unwrap();
+    let mut signals = recording.signals.clone();
+    assert_eq!(stranded(recording, &signals), 0);
+    for signal in signals.iter_mut().filter(|it| it.kind != "step" && it.at >= approved_at) {
+        signal.kind = "not understood".into();
+    }
+    assert_eq!(stranded(recording, &signals), 1);
+}
+
 /// Delays each source by its own varying lag, repeats some signals, and leaves `dropped` out.
 fn disturb(recording: &Recording, dropped: &[&str], noise: &[u8]) -> Vec<Signal> {
     let (mut disturbed, mut noise) = (Vec::<Signal>::new(), noise.iter().cycle());
@@ -283,11 +311,13 @@ proptest! {
         noise in prop::collection::vec(any::<u8>(), 64),
     ) {
         let recording = &RECORDINGS[index];
-        let world = replay(&disturb(recording, &dropped, &noise), false);
+        let signals = disturb(recording, &dropped, &noise);
+        let world = replay(&signals, false);
         assert_invariants(&world);
 
         let count = |kind| world.of(kind).count();
         let context = format!("{}:{}", recording.name, world.story());
+        prop_assert_eq!(stranded(recording, &signals), 0, "a stranded block in {}", context);
         prop_assert!(count(EventType::AgentBlocked) <= recording.expected_blocks().len(), "a false block in {context}");
         if !dropped.contains(&"hook") {
             prop_assert_eq!(count(EventType::AgentBlocked), recording.expected_blocks().len(), "{}", context);
