@@ -27,18 +27,15 @@ fn content(block: &Event) -> Vec<Line> {
         let each: Vec<_> = questions.iter().map(|asked| question(asked, usize::MAX)).collect();
         return each.join(&Line::default());
     }
-    let argument = |name| block.tool_input.as_ref()?.get(name)?.as_str();
-    let written = || {
-        argument("content")
-            .map(|text| text.split_inclusive('\n').flat_map(|line| ["+", line]).collect())
-    };
     let input = || block.tool_input.as_ref().map(|input| format!("{input:#}"));
-    let text =
-        block.detail.clone().or_else(written).or_else(input).or_else(|| block.message.clone());
+    let text = block.detail.clone().or_else(input).or_else(|| block.message.clone());
     let text =
         text.filter(|text| !block.summary.ends_with(&format!(" {text}"))).unwrap_or_default();
-    match block.block_reason == Some(BlockReason::PermissionPrompt) && argument("command").is_none()
-    {
+    let has_argument =
+        |name| block.tool_input.as_ref().is_some_and(|input| input.get(name).is_some());
+    let may_be_diff = block.block_reason == Some(BlockReason::PermissionPrompt)
+        && !["command", "content"].into_iter().any(has_argument);
+    match may_be_diff {
         true => diff::lines(&expand_tabs(&text)),
         false => paragraph(&text, PLAIN),
     }

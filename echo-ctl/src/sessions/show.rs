@@ -92,13 +92,12 @@ fn next_steps(review: &Review, width: usize) -> Vec<Line> {
         (true, true) => format!("echo-ctl approve {id}, or echo-ctl deny {id}"),
         (true, false) => format!("echo-ctl answer --block {id} CHOICE…"),
     });
-    for (flag, grants) in
-        [("--always", &review.always_session), ("--always=project", &review.always_project)]
-    {
-        if !grants.is_empty() {
-            lines.extend(hint(format!("With {flag}, approving would also:")));
-            lines.extend(review::grants(grants, width));
-        }
+    let mut offers =
+        vec![("--always", &review.always_session), ("--always=project", &review.always_project)];
+    offers.dedup_by_key(|(_, grants)| *grants);
+    for (flag, grants) in offers.into_iter().filter(|(_, grants)| !grants.is_empty()) {
+        lines.extend(hint(format!("With {flag}, approving would also:")));
+        lines.extend(review::grants(grants, width));
     }
     if !review.modes.is_empty() {
         lines.extend(hint(format!(

@@ -1,6 +1,7 @@
 //! A block for a person to read: its whole request if that is at hand, beside the files as they are.
 
 use std::io::ErrorKind;
+use std::path::Path;
 use std::sync::Arc;
 
 use echo_proto::wire::{Refusal, Scope};
@@ -10,7 +11,8 @@ use super::files::{self, Disk};
 use super::{Engine, guard};
 use crate::intake::{MAX_WHOLE_BYTES, Redactor};
 use crate::observation::Target;
-use crate::request::{Change, Files, Place, Request, Setting, diff};
+use crate::request::diff::{self, FileContent};
+use crate::request::{Files, Request, Setting};
 use crate::{adapters, delivery, locked};
 
 impl Engine {
@@ -55,7 +57,8 @@ impl Engine {
         }
         if let Some(change) = &request.change {
             let place = place.filter(|place| is_owner && !is_elsewhere && place.path.is_absolute());
-            review.block.detail = Some(compare(change, place.as_ref(), &mut review.warnings));
+            let file = file_at(place.as_ref().map(|place| place.path.as_path()));
+            review.block.detail = Some(diff::of_change(change, &file, &mut review.warnings));
             review.detail_kind = DetailKind::Diff;
         }
         Ok(review)
@@ -127,40 +130,12 @@ fn missing(review: &Review, is_guess: bool, is_owner: bool) -> Option<String> {
     Some(format!("The whole request is not available, so this is {lacks}: {why}."))
 }
 
-/// The change as a diff of the file, or by itself where the file cannot be read.
-fn compare(change: &Change, place: Option<&Place>, warnings: &mut Vec<String>) -> String {
-    let file = match place.map(|place| files::read_text(&place.path)) {
-        Some(Ok(text)) => Ok(Some(text)),
-        Some(Err(error)) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Some(Err(error)) => {
-            Err(format!("This overwrites what is there, which cannot be shown: {error}."))
-        }
-        None => Err("This may overwrite an existing file: Echo cannot look from here.".to_owned()),
-    };
-    match (change, file) {
-        (Change::Write(content), Ok(Some(old))) => {
-            let diff = diff::of_files(&old, content);
-            warnings.push(match diff.lines().filter(|line| line.starts_with('-')).count() {
-                0 => "This overwrites an existing file. None of its lines is lost.".into(),
-                1 => "This overwrites an existing file. The 1 line marked - is lost.".into(),
-                lost => {
-                    format!("This overwrites an existing file. The {lost} lines marked - are lost.")
-                }
-            });
-            diff
-        }
-        (Change::Write(content), missing) => {
-            warnings.extend(missing.err());
-            diff::of_files("", content)
-        }
-        (Change::Edit(replacements), file) => {
-            // The agent quotes a file's lines without their carriage returns.
-            let edited = |old: &str| Some(diff::of_files(old, &diff::apply(old, replacements)?));
-            let in_file = file
-                .ok()
-                .flatten()
-                .and_then(|old| edited(&old).or_else(|| edited(&old.replace("\r\n", "\n"))));
-            in_file.unwrap_or_else(|| diff::of_replacements(replacements))
-        }
+/// What there is at `path`, if it may be looked at.
+fn file_at(path: Option<&Path>) -> FileContent {
+    match path.map(files::read_text) {
+        Some(Ok(text)) => FileContent::Text(text),
+        Some(Err(error)) if error.kind() == ErrorKind::NotFound => FileContent::Absent,
+        Some(Err(error)) => FileContent::Unreadable(error.to_string()),
+        None => FileContent::Unknown,
     }
 }

@@ -15,7 +15,7 @@ use echo_proto::wire::Scope;
 use serde_json::{Map, Value};
 
 pub(crate) use binding::{Binding, Digest};
-pub(crate) use risk::{FileFacts, Files, Place, Risk, Setting};
+pub(crate) use risk::{FileFacts, Files, Risk, Setting};
 pub(crate) use summary::summary;
 
 use crate::observation::Dialog;

@@ -115,3 +115,19 @@ fn a_withdrawal_that_timed_out_is_made_up_for() {
     sandbox.hook(&payload("web", "Stop"));
     await_displayed(&sandbox, "0");
 }
+
+#[test]
+#[ignore = "needs dunst, Xvfb and dbus-daemon"]
+fn an_alert_for_a_guess_is_redrawn_once_the_request_is_known() {
+    let mut sandbox = sandbox("");
+    let _session = start_session(&mut sandbox);
+    let dunst = start_dunst(&sandbox);
+    let _daemon = sandbox.daemon();
+    let mut guess = payload("api", "Notification");
+    guess["notification_type"] = "permission_prompt".into();
+    sandbox.hook(&guess);
+    await_displayed(&sandbox, "1");
+    sandbox.hook(&request("api", "make deploy"));
+    until("the request", || dunst.stdout().contains("Wants to run: make deploy"));
+    assert_eq!(displayed(&sandbox), "1");
+}

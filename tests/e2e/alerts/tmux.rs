@@ -63,6 +63,10 @@ fn a_client_shows_the_message_as_plain_text() {
     terminal.await_text(&format!("Echo: -api: Wants to run: {HOSTILE}"));
     assert!(!sandbox.path("ran").exists());
 
+    let long = format!("cp {0} /etc/{0} /opt/{0} {0} && git push -f", "x".repeat(80));
+    tmux.hook("%0", &request("web", &long));
+    terminal.await_text("&& git push -f");
+
     let report = sandbox.ctl(&["alert-test"]).succeeded().stdout;
     assert_eq!(verdict(&report, "tmux"), "ok 1 attached client");
     terminal.await_text("This is a test alert");

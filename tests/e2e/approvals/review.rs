@@ -75,6 +75,10 @@ fn a_write_says_what_it_overwrites() {
       -user: www
       -root: /srv
     ");
+    sandbox.write("shop/a.yml", "\u{feff}port: 80\r\nuser: www\r\n");
+    let notes =
+        ["The 1 line marked - is lost", "saved as CRLF with a byte order mark, and will be LF"];
+    assert_has(&shown(&sandbox, write()), &notes);
     sandbox.write("shop/a.yml", [0xff, 0]);
     assert_has(&shown(&sandbox, write()), &["overwrites what is there", "2 bytes"]);
     std::fs::remove_file(sandbox.path("shop/a.yml")).unwrap();

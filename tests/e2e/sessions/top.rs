@@ -2,6 +2,7 @@ use std::fs;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use serde_json::json;
 
 use super::agent::{Agent, bash, two_questions};
 use super::tmux::Tmux;
@@ -40,6 +41,30 @@ fn keys_resolve_the_selected_block_and_no_other() {
     tmux.keys(&pane, &["Tab", "Enter", "2", "Enter", "Search", "Enter"]);
     assert_eq!(third.decision()["updatedInput"]["answers"]["Which database?"], "SQLite");
     tmux.await_text(&pane, "Answered in api");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_request_is_read_whole_and_its_grants_too_before_a_key_approves_it() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let tmux = Tmux::new(&sandbox, "tmux");
+    let mut request = bash(&format!("{}TOKEN=hunter2hunter2 make", "true\n".repeat(30)));
+    let rules = json!([{"toolName": "Bash", "ruleContent": "make *"}]);
+    request["permission_suggestions"] =
+        json!([{"type": "addRules", "behavior": "allow", "rules": rules}]);
+    let asking = Agent::start(&sandbox, "s1", "api").ask(request);
+    let pane = tmux.open(80, 24, "echo-ctl top");
+    tmux.await_text(&pane, "▶ api");
+    tmux.keys(&pane, &["a"]);
+    assert!(!tmux.await_text(&pane, "Nothing was sent").contains("PROJECT"));
+    tmux.keys(&pane, &["Space"]);
+    tmux.await_text(&pane, "TOKEN=hunter2hunter2 make");
+    tmux.keys(&pane, &["A"]);
+    tmux.await_text(&pane, "Allow Bash(make *) for this session");
+    tmux.keys(&pane, &["y"]);
+    assert_eq!(asking.decision()["updatedPermissions"][0]["rules"], rules);
+    assert_eq!(sandbox.await_events("agent_unblocked", 1)[0]["via"], "top");
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub(super) enum Input {
     Terminal(event::Event),
     /// With the reviews of the blocks that are new in it.
     Status {
-        status: Status,
+        status: Box<Status>,
         reviews: Vec<Review>,
     },
     Disconnected,
@@ -122,7 +122,7 @@ impl App {
             Input::Terminal(_) => {}
             Input::Status { status, reviews } => {
                 self.connected = true;
-                self.board.update(status);
+                self.board.update(*status);
                 self.take_reviews(reviews);
             }
             Input::Review(review) => self.take_reviews(review.map(|review| *review)),

@@ -117,7 +117,9 @@ fn run(
     let statuses = watch::statuses(client.clone(), query(None, false));
     let fetching = client.clone();
     let inputs = statuses.map(move |status| match status {
-        Ok(status) => Input::Status { reviews: fetcher.fetch(&fetching, &status), status },
+        Ok(status) => {
+            Input::Status { reviews: fetcher.fetch(&fetching, &status), status: status.into() }
+        }
         Err(_) => Input::Disconnected,
     });
     forward(&sender, inputs.map(Wake::Input));

@@ -35,14 +35,14 @@ impl Top {
     }
 
     fn update(&mut self, status: Status) -> &mut Self {
-        self.send(Input::Status { status, reviews: Vec::new() })
+        self.send(Input::Status { status: status.into(), reviews: Vec::new() })
     }
 
     /// The daemon's review of the first block.
     fn reviewing(fields: Value) -> Self {
         let mut top = Self::new(status());
         let reviews = vec![review_of(&status().sessions[0].blocks[0], fields)];
-        top.send(Input::Status { status: status(), reviews });
+        top.send(Input::Status { status: status().into(), reviews });
         top
     }
 
