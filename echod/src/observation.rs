@@ -231,11 +231,14 @@ impl Dialog {
         }
     }
 
-    /// A plan's first heading, or else its first line.
+    /// A plan's first heading that is no comment in its code, or else its first line.
     pub(crate) fn plan_title(&self) -> Option<&str> {
         let plan = self.detail.as_ref().filter(|_| self.reason == BlockReason::PlanApproval)?;
         let mut lines = plan.trim_start_matches('\u{feff}').lines().map(str::trim);
-        let heading = lines.clone().find(|line| line.starts_with('#'));
+        let heading = lines
+            .clone()
+            .take_while(|line| !line.starts_with("```"))
+            .find(|line| line.starts_with('#'));
         Some(heading.or_else(|| lines.find(|line| !line.is_empty()))?.trim_matches(['#', ' ']))
     }
 }

@@ -17,6 +17,9 @@ pub struct Review {
     pub whole: bool,
     /// Whether it can be resolved through Echo right now.
     pub answerable: bool,
+    /// Whether code may be among what was redacted from the block's `summary`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub summary_hides_code: bool,
     /// What is risky about it, and what cannot be shown.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,

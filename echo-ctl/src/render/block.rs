@@ -36,7 +36,7 @@ fn content(block: &Event) -> Vec<Line> {
     let may_be_diff = block.block_reason == Some(BlockReason::PermissionPrompt)
         && !["command", "content"].into_iter().any(has_argument);
     match may_be_diff {
-        true => diff::lines(&expand_tabs(&text)),
+        true => diff::lines(&text),
         false => paragraph(&text, PLAIN),
     }
 }

@@ -1,11 +1,13 @@
 //! A unified diff in colour, with the words that changed picked out.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anstyle::Style;
 use similar::{ChangeTag, TextDiff};
 
 use super::Line;
+use super::block::expand_tabs;
 use super::style::{BAD, FAINT, GOOD, PLAIN};
 
 /// Longer lines are not compared word by word, and nor is any in a longer diff.
@@ -16,6 +18,7 @@ const PATIENCE: Duration = Duration::from_millis(5);
 const MIN_LIKENESS: f32 = 0.5;
 
 pub(super) fn lines(diff: &str) -> Vec<Line> {
+    let diff = if swaps_tabs_and_spaces(diff) { diff.to_owned() } else { expand_tabs(diff) };
     let texts: Vec<_> = diff.split_terminator('\n').collect();
     let mut lines: Vec<_> = texts.iter().map(|text| Line::new(style(text), text)).collect();
     let run =
@@ -32,6 +35,13 @@ pub(super) fn lines(diff: &str) -> Vec<Line> {
         at += (removed + added).max(1);
     }
     lines
+}
+
+/// Whether a change would vanish if tabs were shown as spaces.
+fn swaps_tabs_and_spaces(diff: &str) -> bool {
+    let signed = |sign| diff.lines().filter_map(move |line| line.strip_prefix(sign));
+    let removed: HashMap<_, _> = signed('-').map(|line| (expand_tabs(line), line)).collect();
+    signed('+').any(|added| removed.get(&expand_tabs(added)).is_some_and(|old| *old != added))
 }
 
 fn style(line: &str) -> Style {

@@ -24,6 +24,26 @@ pub(crate) fn escape(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
+/// Spells out what is invisible or passes for a space, which a shell or a compiler sees all the same.
+pub(super) fn reveal(code: &str) -> String {
+    let spell = |character: char| match character {
+        '\u{ad}'
+        | '\u{200b}'
+        | '\u{2060}'..='\u{2064}'
+        | '\u{feff}'
+        | '\u{e0000}'..='\u{e007f}' => true,
+        other => other.is_whitespace() && !other.is_ascii(),
+    };
+    let mut plain = String::with_capacity(code.len());
+    for character in code.chars() {
+        match spell(character) {
+            true => plain += &format!(r"\u{:04x}", character as u32),
+            false => plain.push(character),
+        }
+    }
+    plain
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

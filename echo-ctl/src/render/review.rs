@@ -6,6 +6,7 @@ use echo_proto::{BlockReason, DetailKind, Event, Review};
 use serde_json::Value;
 
 use super::block::{self, INDENT, paragraph};
+use super::escape::reveal;
 use super::style::{CAUTION, FAINT, PLAIN, STRONG, WAITING};
 use super::{Line, diff};
 
@@ -36,7 +37,7 @@ pub(crate) fn request(review: &Review, width: usize) -> Vec<Line> {
     let questions = block::questions(block);
     if questions.is_empty() {
         lines.extend(Line::new(STRONG, lead(review)).wrap(width));
-        let path = review.path.iter().map(|path| Line::new(FAINT, path));
+        let path = review.path.iter().map(|path| Line::new(FAINT, reveal(path)));
         lines.extend(indented(path.chain(detail(review)), width));
     } else {
         let each: Vec<_> = questions.iter().map(|asked| block::question(asked, width)).collect();
@@ -44,7 +45,7 @@ pub(crate) fn request(review: &Review, width: usize) -> Vec<Line> {
     }
     for (name, value) in &review.other_arguments {
         let text = value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned);
-        lines.extend(labelled(Line::plain(INDENT).then(FAINT, name), &text, width));
+        lines.extend(labelled(Line::plain(INDENT).then(FAINT, name), &reveal(&text), width));
     }
     let is_plan = block.block_reason == Some(BlockReason::PlanApproval);
     let title = review.title.as_ref().filter(|title| !is_plan && **title != block.summary);
@@ -80,7 +81,8 @@ fn detail(review: &Review) -> Vec<Line> {
         (Some(detail), DetailKind::Diff) if detail.is_empty() => {
             vec![Line::new(FAINT, "No line changes.")]
         }
-        (Some(detail), DetailKind::Diff) => diff::lines(&block::expand_tabs(detail)),
+        (Some(detail), DetailKind::Diff) => diff::lines(&reveal(detail)),
+        (Some(detail), DetailKind::Command) => paragraph(&reveal(detail), PLAIN),
         (Some(detail), _) => paragraph(detail, PLAIN),
         (None, _) => message.map_or_else(Vec::new, |message| paragraph(message, PLAIN)),
     }
@@ -135,6 +137,15 @@ mod tests {
           timeout: 5
         Reason: Ship it
         "#);
+    }
+
+    #[test]
+    fn what_differs_only_to_a_machine_is_spelled_out() {
+        let command = json!({"detail_kind": "command", "detail": "b\u{a0}#c\u{200b}; rm d"});
+        assert_eq!(shown(command, 80), "Wants to run:\n  b\\u00a0#c\\u200b; rm d\n");
+        let diff = |detail| shown(json!({"detail_kind": "diff", "detail": detail}), 80);
+        assert!(diff("-\tcc\n+    cc\n").ends_with("  -\\tcc\n  +    cc\n"));
+        assert!(diff("-\tcc\n+\tld\n").ends_with("  -    cc\n  +    ld\n"));
     }
 
     #[test]

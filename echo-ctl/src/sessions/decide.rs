@@ -106,15 +106,17 @@ impl Approve {
     }
 }
 
-/// Shows what an approval would grant. A person confirms that, or a request that is not whole.
+/// Shows what an approval would grant. A person confirms that, and any request whose summary
+/// cannot be trusted to say what will run.
 fn disclose(review: &Review, always: Option<Scope>) -> Result<()> {
     let grants = match always {
         Some(Scope::Project) => &review.always_project[..],
         Some(_) => &review.always_session[..],
         None => &[],
     };
+    let is_plain = review.whole && !review.summary_hides_code;
     // If the daemon will refuse, it says why.
-    if !review.answerable || grants.is_empty() && (review.whole || always.is_some()) {
+    if !review.answerable || grants.is_empty() && (is_plain || always.is_some()) {
         return Ok(());
     }
     let heading = (!grants.is_empty()).then(|| Line::plain("Approving will also:"));
@@ -174,7 +176,11 @@ fn refuse_a_name(word: &str, sessions: &[SessionStatus]) -> Result<()> {
             || session.session_id == word
             || word.len() >= MIN_ID_PREFIX && session.session_id.starts_with(word)
     });
-    let is_block = open.iter().any(|row| row.block_id() == Some(word));
+    // By its shape, since the block may have ended.
+    let is_block =
+        word.strip_prefix('b').and_then(|id| id.split_once('-')).is_some_and(|(seq, salt)| {
+            seq.parse::<u64>().is_ok() && salt.len() == 4 && u16::from_str_radix(salt, 16).is_ok()
+        });
     let (noun, flag) = if is_block { ("block", "--block") } else { ("session", "--session") };
     ensure!(
         is_label || is_number || !(is_session || is_block),

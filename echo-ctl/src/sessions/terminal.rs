@@ -1,23 +1,29 @@
 //! Questions to a person at a terminal. A script is never asked.
 
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, ensure};
+use nix::unistd::ttyname;
 
 use crate::render::Line;
 
-/// Whether there is someone to see a question, and to type an answer.
 pub(super) fn is_attended() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
+    io::stdin().is_terminal()
 }
 
 /// Returns the line that was typed, which is empty if the input has ended.
 pub(super) fn ask(context: impl IntoIterator<Item = Line>, question: &str) -> Result<String> {
+    // A question in a pipe or a file would go unseen.
+    let mut screen: Box<dyn Write> = match io::stderr() {
+        stderr if stderr.is_terminal() => Box::new(stderr),
+        _ => Box::new(File::create(ttyname(io::stdin())?)?),
+    };
     let context: String = context.into_iter().map(|line| format!("{line}\n")).collect();
-    write!(io::stderr(), "{context}{question} ")?;
+    write!(screen, "{context}{question} ")?;
     let mut typed = String::new();
     if io::stdin().read_line(&mut typed)? == 0 {
-        writeln!(io::stderr())?;
+        writeln!(screen)?;
     }
     Ok(typed.trim().to_owned())
 }

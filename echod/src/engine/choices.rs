@@ -53,7 +53,24 @@ fn choose(question: &Question, answer: &str, strict: bool) -> Result<Vec<Choice>
         .iter()
         .map(|part| option(question, part, strict))
         .collect::<Result<Option<Vec<_>>, _>>()?;
+    if strict && options.is_none() && is_a_failed_list(question, answer) {
+        let rule = if question.multi_select {
+            "not all of it is options"
+        } else {
+            "only one may be chosen"
+        };
+        return Err(format!(
+            "\"{answer}\" reads as a list of options, but {rule}; for words of your own, leave the comma out"
+        ));
+    }
     Ok(options.unwrap_or_else(|| vec![Choice::Text(answer.into())]))
+}
+
+/// Such as `1,tset` for a multiple choice, or `1,2` for a single one.
+fn is_a_failed_list(question: &Question, answer: &str) -> bool {
+    let is_option = |part: &str| matches!(option(question, part.trim(), false), Ok(Some(_)));
+    let mut parts = answer.split(',');
+    if question.multi_select { parts.any(is_option) } else { parts.all(is_option) }
 }
 
 /// `None` for free text. `2.`, as the options are listed, is a number where `2` is a label too.
@@ -63,6 +80,12 @@ fn option(question: &Question, answer: &str, strict: bool) -> Result<Option<Choi
     let mut meanings = by_label(question, answer);
     let numbered = number.filter(|number| (1..=count).contains(number)).map(|number| number - 1);
     meanings.extend(numbered.filter(|index| !meanings.contains(index)));
+    if strict && numbered.is_some() {
+        // As in "1 retry".
+        let begins_so = |index: &usize| question.options[*index].split(' ').next() == Some(answer);
+        let by_first_word = (0..count).filter(|index| !answer.ends_with('.') && begins_so(index));
+        meanings.extend(Vec::from_iter(by_first_word.filter(|index| !meanings.contains(index))));
+    }
     match (meanings.as_mut_slice(), number) {
         (several @ [_, _, ..], _) if strict => {
             several.sort_unstable();
@@ -157,6 +180,11 @@ mod tests {
         {
             assert_eq!(strictly(&retries, typed).unwrap(), meant);
         }
+        assert!(strictly(&["3 retries", "1 retry"], "1").unwrap_err().contains("could mean"));
+        assert!(strictly(&["lint", "test"], "1,tset").unwrap_err().contains("list of options"));
+        assert_eq!(strictly(&["lint", "test"], "none, thanks").unwrap(), "none, thanks");
+        let single = [question(&["a", "b"], false)];
+        assert!(resolve(&single, &["1,2".into()], true).unwrap_err().contains("only one"));
         assert_eq!(strictly(&["1", "2"], "2").unwrap(), "2");
         assert_eq!(strictly(&["ok", "OK"], "OK").unwrap(), "OK");
     }

@@ -15,7 +15,7 @@ use super::{Engine, choices, guard};
 use crate::adapters::Ruling;
 use crate::intake::{self, MAX_STRING_BYTES};
 use crate::locked;
-use crate::request::Request;
+use crate::request::{Grant, Request};
 use crate::tracker::Resolution;
 
 /// How long an agent gets to take a decision. Clients wait 5 s for the outcome.
@@ -76,18 +76,20 @@ impl Engine {
         locked(&self.state)
             .live
             .values()
-            .any(|session| session.blocks_being_decided().next().is_some())
+            .any(|session| session.decisions_under_way().next().is_some())
     }
 
-    /// Ends those blocks whose hook has not come back: it left because it had the decision.
+    /// Ends those blocks whose hook has exited without coming back: it had the decision.
     pub(crate) fn confirm_orphaned_decisions(&self) -> Result<()> {
+        let is_running =
+            |(pid, started)| echo_platform::process(pid).is_some_and(|it| it.started == started);
         self.transact(|work| {
             let mut orphans = Vec::new();
             for session in work.live.values() {
-                let ids = session
-                    .blocks_being_decided()
-                    .filter(|id| work.requests.waiting_on(id).is_none());
-                orphans.extend(ids.map(|id| (session.id().to_owned(), id.to_owned())));
+                let orphaned = session.decisions_under_way().filter(|(id, decision)| {
+                    work.requests.waiting_on(id).is_none() && !decision.hook.is_some_and(is_running)
+                });
+                orphans.extend(orphaned.map(|(id, _)| (session.id().to_owned(), id.to_owned())));
             }
             for (session_id, block_id) in orphans {
                 work.step(&session_id, |session, cx| session.confirm_decision(&block_id, cx))?;
@@ -117,11 +119,17 @@ impl Engine {
             decision: ruling.decision,
             message: ruling.message.clone(),
             answers: choices::spell_out(&blocked.questions, &ruling.choices),
-            granted: ruling.grants.iter().map(|grant| grant.description.clone()).collect(),
             mode: ruling.mode.map(Into::into),
             via: via.filter(|via| *via != Via::Unknown),
             ..Resolution::default()
         };
+        for Grant { description, quotes, .. } in &ruling.grants {
+            record.granted.push(quotes.iter().fold(description.clone(), |words, quote| {
+                let (scrubbed, marks) = self.redactor.scrub_ends(quote, MAX_STRING_BYTES);
+                record.marks.redacted |= marks.redacted;
+                words.replacen(&format!("({quote})"), &format!("({scrubbed})"), 1)
+            }));
+        }
         for text in record.message.iter_mut().chain(&mut record.answers).chain(&mut record.granted)
         {
             let (scrubbed, redacted) = self.redactor.scrub(text, 0..text.len());

@@ -22,6 +22,13 @@ pub(crate) struct Handoff {
 }
 
 impl Handoff {
+    /// Names the hook's process, so that after a crash a slow hook can be told from a finished one.
+    pub(crate) fn through(mut self, hook: Option<u32>) -> Self {
+        let process = hook.and_then(echo_platform::process);
+        self.resolution.hook = process.map(|process| (process.pid, process.started));
+        self
+    }
+
     /// Stores the decision. `None` if it must not be sent after all; its maker is told why.
     pub(crate) fn begin(self, engine: &Engine) -> Option<Self> {
         let resolution = self.resolution.clone();

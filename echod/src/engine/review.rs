@@ -12,7 +12,7 @@ use super::{Engine, guard};
 use crate::intake::{MAX_WHOLE_BYTES, Redactor};
 use crate::observation::Target;
 use crate::request::diff::{self, FileContent};
-use crate::request::{Files, Request, Setting};
+use crate::request::{Files, Request, Risk, Setting};
 use crate::{adapters, delivery, locked};
 
 impl Engine {
@@ -42,6 +42,11 @@ impl Engine {
         let setting =
             Setting { project: project.as_deref(), cwd: review.block.cwd.as_deref(), files };
         let place = setting.place_of(&request.dialog);
+        let folder = setting.folder_outside(&request.dialog);
+        review
+            .warnings
+            .extend(folder.map(|folder| format!("This runs outside the project, in {folder}.")));
+        review.summary_hides_code = risks.contains(&Risk::HiddenCode);
 
         let is_cut = review.block.truncated || review.block.redacted;
         review.whole = !is_cut && !is_guess;

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::{Match, Regex};
 
 use super::redact::ascii_regex;
 
@@ -17,8 +17,8 @@ static SUBSTITUTION: LazyLock<Regex> = LazyLock::new(|| {
 static KEY_PART: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(
         r#"-----BEGIN[A-Z0-9\x20]*----- (?: (?: \r?\n | \\n ) [A-Za-z0-9+/=]{16,} )*
-         | (?: (?: \n | \\n ) [A-Za-z0-9+/=]+ (?: \r?\n | \\n ) )? -----END[A-Z0-9\x20]*-----
-         | [A-Za-z0-9+/]{40,} =* | ["'] [A-Za-z0-9+/]+ =+ ["']"#,
+         | (?: (?: \n | \\n | ["'] ) [A-Za-z0-9+/=]+ (?: \r?\n | \\n | ["'] \s+ ["'] ) )? -----END[A-Z0-9\x20]*-----
+         | (?<run> [A-Za-z0-9+/]{40,} =* ) | ["'] [A-Za-z0-9+/]+ =+ ["']"#,
     )
 });
 
@@ -27,13 +27,16 @@ pub(super) fn secrets(
     command: &str,
     find: impl Fn(&str) -> Vec<Range<usize>>,
 ) -> Vec<Range<usize>> {
-    let mut narrowed = Vec::new();
+    let (mut narrowed, last_parenthesis) = (Vec::new(), command.rfind(')'));
     for secret in find(command) {
         let (before, text) =
             (&command.as_bytes()[..secret.start], &command.as_bytes()[secret.clone()]);
         let mut parts = Vec::new();
         if text.starts_with(b"-----BEGIN") && !is_only_a_key(text) {
-            parts.extend(KEY_PART.find_iter(text).map(|part| part.range()));
+            let found = KEY_PART.captures_iter(text);
+            let of_key =
+                found.filter(|part| part.name("run").is_none_or(|run| is_base64(run.as_bytes())));
+            parts.extend(of_key.map(|part| part.get_match().range()));
             // The search for tokens took the header's match for one, and went no further.
             let rest = command.get(secret.start + 1..secret.end).unwrap_or_default();
             let others = find(rest)
@@ -44,7 +47,10 @@ pub(super) fn secrets(
             parts.push(0..text.len());
         } else {
             let mut done = 0;
-            for code in SUBSTITUTION.find_iter(text) {
+            let can_run = |code: &Match| {
+                code.as_bytes()[0] == b'`' || Some(secret.start + code.start()) < last_parenthesis
+            };
+            for code in SUBSTITUTION.find_iter(text).filter(can_run) {
                 parts.push(done..code.start());
                 let inner = str::from_utf8(code.as_bytes()).map(&find).unwrap_or_default();
                 parts.extend(inner.into_iter().map(|inner| shifted(inner, code.start())));
@@ -56,6 +62,21 @@ pub(super) fn secrets(
         narrowed.extend(parts.into_iter().map(|part| shifted(part, secret.start)));
     }
     narrowed
+}
+
+/// Whether what looks like a quoted value is the code between two strings, as it is in
+/// `grep "password=" . && echo "done"`.
+pub(super) fn is_between_strings(command: &[u8], value: Range<usize>) -> bool {
+    static CODE: LazyLock<Regex> =
+        LazyLock::new(|| ascii_regex(r"\A [\s;|&<>)] | \s [|&]+ \s | ; \s"));
+    let (before, quote) = (&command[..value.start], command[value.start - 1]);
+    let quotes = memchr::memchr_iter(quote, before).filter(|&at| !before[..at].ends_with(b"\\"));
+    CODE.is_match(&command[value]) && !before.ends_with(b"\\\"") && quotes.count() % 2 == 0
+}
+
+/// Rather than a path, which has few capitals.
+fn is_base64(run: &[u8]) -> bool {
+    6 * run.iter().filter(|byte| byte.is_ascii_uppercase()).count() >= run.len()
 }
 
 /// Whether a shell could read this as more than part of one word.

@@ -145,7 +145,7 @@ impl Redactor {
     /// `text[part]` without secrets, judged in the light of all of `text`, and whether it had any.
     pub(crate) fn scrub(&self, text: &str, part: Range<usize>) -> (String, bool) {
         let seen = &text[..text.floor_char_boundary(part.end + LOOKAHEAD_BYTES)];
-        let mut secrets = self.built_in_secrets(seen);
+        let mut secrets = self.built_in_secrets(seen, false);
         secrets.extend(self.users_secrets(seen));
         replace(text, part, secrets)
     }
@@ -153,7 +153,7 @@ impl Redactor {
     /// The same, but leaving in sight what a shell would run.
     fn scrub_command(&self, text: &str, part: Range<usize>) -> (String, Marks) {
         let seen = &text[..text.floor_char_boundary(part.end + LOOKAHEAD_BYTES)];
-        let mut secrets = command::secrets(seen, |text| self.built_in_secrets(text));
+        let mut secrets = command::secrets(seen, |text| self.built_in_secrets(text, true));
         secrets.extend(self.users_secrets(seen));
         let hides_code = secrets.iter().any(|at| command::has_syntax(&seen.as_bytes()[at.clone()]));
         let (scrubbed, redacted) = replace(text, part, secrets);
@@ -175,7 +175,7 @@ impl Redactor {
         self.enabled && BUILT_IN.secret_key.is_match(key.as_bytes()) && is_literal(text.as_bytes())
     }
 
-    fn built_in_secrets(&self, text: &str) -> Vec<Range<usize>> {
+    fn built_in_secrets(&self, text: &str, is_command: bool) -> Vec<Range<usize>> {
         let (bytes, mut found) = (text.as_bytes(), Vec::new());
         if self.enabled && text.len() >= SHORTEST_MATCH {
             found.extend(
@@ -186,7 +186,7 @@ impl Redactor {
                 let secret = found.iter().skip(1).flatten().next()?;
                 is_literal(secret.as_bytes()).then(|| secret.range())
             }));
-            found.extend(assigned_secrets(bytes));
+            found.extend(assigned_secrets(bytes, is_command));
         }
         found
     }
@@ -219,11 +219,18 @@ fn matches<'a>(rule: &'a Regex, text: &'a [u8]) -> impl Iterator<Item = Captures
     rule.is_match(text).then(|| rule.captures_iter(text)).into_iter().flatten()
 }
 
-fn assigned_secrets(text: &[u8]) -> Vec<Range<usize>> {
+fn assigned_secrets(text: &[u8], is_command: bool) -> Vec<Range<usize>> {
     let (rule, mut secrets, mut from) = (&BUILT_IN.assignment, Vec::new(), 0);
     while rule.is_match_at(text, from)
         && let Some(found) = rule.captures_at(text, from)
     {
+        let quoted = found.name("double").or(found.name("single"));
+        if let Some(code) =
+            quoted.filter(|it| is_command && command::is_between_strings(text, it.range()))
+        {
+            from = code.start();
+            continue;
+        }
         let secret = assigned_secret(text, &found);
         // In `secret password=…`, what looked like the first word's value is the real assignment.
         let space = found

@@ -119,6 +119,42 @@ fn a_field_is_redacted_by_its_name_and_by_the_users_patterns() {
 }
 
 #[test]
+fn in_a_command_secrets_go_and_code_stays() {
+    let [begin, end] =
+        ["BEGIN", "END"].map(|edge| format!("-----{edge} RSA {}-----", "PRIVATE KEY"));
+    let (line, path) = ("Zq7xK2mP9v".repeat(6), "/home/dev/projects/customer/production/backups");
+    let command = |text: &str| {
+        let (value, marks) = parsed(json!({"command": text}).to_string().as_bytes());
+        (value["command"].as_str().unwrap().replace("[REDACTED]", "@@"), marks.hides_code)
+    };
+    for (text, stored) in [
+        (r#"TOKEN="x$(make deploy)y" ls"#, r#"TOKEN="@@$(make deploy)@@" ls"#),
+        (r#"TOKEN="x$(PASSWORD=hunter2 make)" ls"#, r#"TOKEN="@@$(PASSWORD=@@ make)" ls"#),
+        (
+            r#"grep "password=" . && rm a && TOKEN="b c""#,
+            r#"grep "password=" . && rm a && TOKEN="@@""#,
+        ),
+        ("grep 'token:'; git push -f; echo 'ok'", "grep 'token:'; git push -f; echo 'ok'"),
+        (
+            &format!("grep -e '{begin}' *.pem; rm -r {path}"),
+            &format!("grep -e '@@' *.pem; rm -r {path}"),
+        ),
+        (&format!("cat <<E\n{begin}\n{line}\nabc\n{end}\nE\nrm a"), "cat <<E\n@@\nE\nrm a"),
+    ] {
+        assert_eq!(command(text).0, stored);
+    }
+    for text in [r#"PASSWORD="Tr0ub$(4dor&3" make"#, "echo \"it's\"; PASSWORD='4dor;3 x'"] {
+        let (stored, hides_code) = command(text);
+        assert!(!stored.contains("4dor") && hides_code, "{stored}");
+    }
+    let stored = command(&format!("printf '%s\\n' '{begin}' '{line}' 'LastLine' '{end}' >id")).0;
+    assert!(!stored.contains(&line) && !stored.contains("LastLine") && stored.ends_with(">id"));
+    for (text, secret) in secrets() {
+        assert!(!command(&text.replacen("@@", &secret, 1)).0.contains(&secret), "{text}");
+    }
+}
+
+#[test]
 fn a_private_key_in_a_diffs_lines_goes_whole() {
     let [begin, end] = ["BEGIN", "END"].map(|word| format!("+-----{word} {}-----", "PRIVATE KEY"));
     let (value, _) = parsed(

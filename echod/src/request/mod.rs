@@ -55,6 +55,8 @@ pub(crate) struct Replacement {
 pub(crate) struct Grant {
     pub(crate) scope: Scope,
     pub(crate) description: String,
+    /// The pieces of commands that the description quotes. A secret shows only in a piece by itself.
+    pub(crate) quotes: Vec<String>,
     /// As the agent reads it.
     pub(crate) spelling: Value,
 }

@@ -92,12 +92,16 @@ pub(crate) struct Place {
 impl Setting<'_> {
     pub(crate) fn place_of(self, dialog: &Dialog) -> Option<Place> {
         let Some(Target::Path(named)) = &dialog.target else { return None };
-        let (path, project) = (self.locate(named), self.project.map(Path::new));
-        let facts = match path.is_absolute() {
-            true => self.files.look_at(&path, project),
+        let (mut path, project) = (self.locate(named), self.project.map(Path::new));
+        let look_at = |path: &Path| match path.is_absolute() {
+            true => self.files.look_at(path, project),
             false => FileFacts::default(),
         };
-        let plain = without_dots(&path);
+        let (plain, mut facts) = (without_dots(&path), look_at(&path));
+        // An agent may drop `folder/..` from a path, where the system would need that folder.
+        if plain != path && !facts.exists && facts.linked_to.is_none() {
+            (facts, path) = (look_at(&plain), plain.clone());
+        }
         let within = project.and_then(|project| plain.strip_prefix(project).ok());
         let mut name = match within {
             Some(within) if within.as_os_str().is_empty() => ".".to_owned(),
@@ -108,6 +112,11 @@ impl Setting<'_> {
         }
         let is_outside = self.is_outside(named) || facts.linked_to.is_some();
         Some(Place { path, name, is_outside, facts })
+    }
+
+    /// The folder in which a command will run, if that is outside the project.
+    pub(crate) fn folder_outside(&self, dialog: &Dialog) -> Option<&str> {
+        self.cwd.filter(|cwd| dialog.target == Some(Target::Command) && self.is_outside(cwd))
     }
 
     /// False where the project is unknown: paths are then named in full.

@@ -4,8 +4,10 @@
 //! with `…`, and is neither the end of a command, a path outside the project, nor an overwrite.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use echo_proto::BlockReason;
+use serde_json::Value;
 
 use super::Setting;
 use crate::observation::{Call, Target};
@@ -34,7 +36,6 @@ pub(crate) fn summary(call: &Call, setting: Setting) -> String {
     let place = setting.place_of(dialog);
     let arguments =
         call.input.as_ref().filter(|input| input.as_object().is_none_or(|all| !all.is_empty()));
-    let arguments = arguments.map(ToString::to_string).unwrap_or_default();
     let object = match (&dialog.target, &place, phrase.verb()) {
         (_, Some(place), Verb::Search) => {
             format!("{} in {}", phrase.object(), shorten(&place.name, setting))
@@ -44,20 +45,39 @@ pub(crate) fn summary(call: &Call, setting: Setting) -> String {
             shorten(dialog.detail.as_deref().unwrap_or_default(), setting)
         }
         (Some(Target::Url(url)), ..) => shorten(url, setting),
-        (.., Verb::Use) if !arguments.is_empty() => {
-            format!("{} with {}", phrase.object(), shorten(&arguments, setting))
-        }
+        (.., Verb::Use) => match arguments {
+            Some(arguments) => format!("{} with {}", phrase.object(), hint_at(arguments, setting)),
+            None => phrase.object().to_owned(),
+        },
         _ => phrase.object().to_owned(),
     };
     let overwrites =
         phrase.verb() == Verb::Write && place.as_ref().is_some_and(|at| at.facts.exists);
     let verb = if overwrites { "overwrite" } else { phrase.verb().base_form() };
     let risks = dialog.all_risks(place.as_ref(), call.marks.hides_code);
-    let notes: Vec<_> = risks.into_iter().map(|risk| risk.note()).collect();
+    let folder = setting
+        .folder_outside(dialog)
+        .map(|folder| format!("outside the project, in {}", shorten(folder, setting)));
+    let notes: Vec<_> =
+        risks.into_iter().map(|risk| risk.note().to_owned()).chain(folder).collect();
     match phrase.verb() {
         _ if !notes.is_empty() => format!("Wants to {verb} ({}): {object}", notes.join("; ")),
         Verb::Run | Verb::Delegate => format!("Wants to {verb}: {object}"),
         _ => format!("Wants to {verb} {object}"),
+    }
+}
+
+/// Of any other tool's arguments, only a command and outside paths: the rest may be a password
+/// that it is about to type.
+fn hint_at(arguments: &Value, setting: Setting) -> String {
+    match arguments["command"].as_str() {
+        Some(command) => format!("… {} …", shorten(command, setting)),
+        None => {
+            let text = arguments.to_string();
+            let mut paths = risky_words(&text, 0..text.len(), setting);
+            paths.retain(|word| !word.starts_with('>'));
+            format!("…{}", listed(paths))
+        }
     }
 }
 
@@ -67,8 +87,12 @@ fn shorten(text: &str, setting: Setting) -> String {
     let lines = text.split('\n').map(|line| wording::words(line).collect::<Vec<_>>().join(" "));
     let line = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ↵ ");
     let Some((head, tail)) = ends(&line, HEAD, TAIL) else { return line };
-    let mut risky = risky_words(&line, setting);
-    risky.retain(|word| !head.contains(word) && !tail.contains(word));
+    let middle = listed(risky_words(&line, head.len()..line.len() - tail.len(), setting));
+    format!("{} …{middle} {}", head.trim_end(), tail.trim_start())
+}
+
+/// The first few, each followed by a mark.
+fn listed(risky: Vec<String>) -> String {
     let more = risky.len().saturating_sub(MAX_RISKY_WORDS);
     let shown = risky.into_iter().take(MAX_RISKY_WORDS).map(|word| {
         match ends(&word, RISKY_WORD / 2, RISKY_WORD / 2) {
@@ -77,8 +101,7 @@ fn shorten(text: &str, setting: Setting) -> String {
         }
     });
     let counted = (more > 0).then(|| format!("({more} more paths)"));
-    let middle: String = shown.chain(counted).map(|word| format!(" {word} …")).collect();
-    format!("{} …{middle} {}", head.trim_end(), tail.trim_start())
+    shown.chain(counted).map(|word| format!(" {word} …")).collect()
 }
 
 /// The first and last characters. `None` if that would leave out too few to be worth it.
@@ -88,28 +111,38 @@ fn ends(text: &str, head: usize, tail: usize) -> Option<(&str, &str)> {
     (tail_start > head_end + 10).then(|| (&text[..head_end], &text[tail_start..]))
 }
 
-/// Paths outside the project, and the files that `>` overwrites; each once, in order.
-fn risky_words(line: &str, setting: Setting) -> Vec<String> {
-    const SEPARATORS: [char; 13] =
-        [' ', '"', '\'', '`', '=', ',', ';', '|', '&', '(', ')', '<', '>'];
-    let (mut seen, mut risky) = (HashSet::new(), Vec::new());
-    let mut start = 0;
+/// The paths outside the project, and the files that `>` or `tee` overwrites, that are at least
+/// partly in `part`; each once, in order.
+fn risky_words(line: &str, part: Range<usize>, setting: Setting) -> Vec<String> {
+    const SEPARATORS: [char; 14] =
+        [' ', '"', '\'', '`', '=', ',', ';', '|', '&', '(', ')', '<', '>', '@'];
+    let (mut seen, mut risky, mut start) = (HashSet::new(), Vec::new(), 0);
     for word in line.split(SEPARATORS) {
-        let before = &line[..start];
-        start += word.len() + 1;
-        let is_harmless = matches!(word, "" | "/dev/null") || word.starts_with("//");
-        if is_harmless {
+        let (before, end) = (&line[..start], start + word.len());
+        let is_in_part = start < part.end && end > part.start;
+        start = end + 1;
+        if !is_in_part || matches!(word, "" | "/dev/null") {
             continue;
         }
-        let operator = before.trim_end_matches([' ', '"', '\'', '|']).strip_suffix('>');
-        let overwrites = operator.is_some_and(|rest| !rest.ends_with(['>', '-', '=']));
-        let is_outside = word.starts_with('~')
-            || ["$HOME", "${HOME}"].iter().any(|home| word.starts_with(home))
-            || word.starts_with('/') && setting.project.is_none()
-            || (word.starts_with('/') || word.contains("..")) && setting.is_outside(word);
-        if (overwrites || is_outside) && seen.insert(word) {
+        let before = before.trim_end_matches([' ', '"', '\'', '|']);
+        let is_redirected =
+            before.strip_suffix('>').is_some_and(|rest| !rest.ends_with(['>', '-', '=']));
+        let is_teed = before.strip_suffix("tee").is_some_and(|rest| rest.ends_with([' ', '|']));
+        let overwrites = is_redirected || is_teed && !word.starts_with('-');
+        if (overwrites || leads_outside(word, setting)) && seen.insert((word, overwrites)) {
             risky.push(if overwrites { format!("> {word}") } else { word.to_owned() });
         }
     }
     risky
+}
+
+fn leads_outside(word: &str, setting: Setting) -> bool {
+    // As in `-C/etc`.
+    let flag = word.strip_prefix('-').map(|flag| flag.trim_start_matches(char::is_alphabetic));
+    let here = ["$PWD/", "${PWD}/"].iter().find_map(|here| word.strip_prefix(here));
+    let path = flag.or(here).unwrap_or(word);
+    let is_absolute = path.starts_with('/') && path != "//";
+    ["~", "$HOME", "${HOME}"].iter().any(|home| path.starts_with(home))
+        || is_absolute && setting.project.is_none()
+        || (is_absolute || path.contains("..")) && setting.is_outside(path)
 }

@@ -14,8 +14,8 @@ pub(super) const MAX_DECISIONS: u32 = 1 << 16;
 
 /// How long after a start the hooks that were waiting get to come back.
 const RETURN_TIME: Duration = Duration::from_millis(500);
-/// After this, one that has not is taken to have gone.
-const LAST_RETURN: Duration = Duration::from_secs(3);
+/// How often to look whether one that has not has exited.
+const RECOVERY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) async fn show(
     server: &Server,
@@ -54,10 +54,9 @@ impl Server {
     /// Settles the decisions that a crash interrupted.
     pub(crate) async fn recover_decisions(self: Arc<Self>) {
         while self.engine.has_unconfirmed_decisions() {
-            sleep(LAST_RETURN).await;
-            if self.engine.confirm_orphaned_decisions().is_ok() {
-                return;
-            }
+            sleep(RECOVERY_INTERVAL).await;
+            // What cannot be stored now is tried again.
+            let _ = self.engine.confirm_orphaned_decisions();
         }
     }
 

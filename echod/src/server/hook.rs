@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use echo_platform::Peer;
 use echo_proto::wire::{Answer, DELIVERED, Delivery, MAX_INPUT_BYTES, Refusal, Reply};
 use nix::sys::socket::{Shutdown, shutdown};
 use tokio::net::UnixStream;
@@ -30,6 +31,7 @@ pub(super) async fn serve(
     stream: &UnixStream,
     mut frames: Frames<'_>,
     mut delivery: Delivery,
+    peer: Peer,
 ) -> io::Result<()> {
     // A payload that stops short is no loss: its hook is spooling it.
     let payload = match delivery.bytes {
@@ -74,7 +76,7 @@ pub(super) async fn serve(
             () = outgoing::hangup(stream, Duration::from_secs(1)) => break,
             handoff = handoffs.recv() => handoff,
         };
-        match handoff.map(|handoff| handoff.begin(&server.engine)) {
+        match handoff.map(|handoff| handoff.through(peer.pid).begin(&server.engine)) {
             Some(Some(handoff)) => {
                 if deliver(server, stream, &handoff, acknowledges).await {
                     handoff.delivered(&server.engine);

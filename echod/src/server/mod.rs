@@ -122,7 +122,7 @@ impl Server {
         let served = match greeting(&first) {
             None => agent::serve(&self, &stream, frames, first, peer).await,
             Some(Ok(Request::Hook(delivery))) => {
-                hook::serve(&self, &stream, frames, delivery).await
+                hook::serve(&self, &stream, frames, delivery, peer).await
             }
             Some(Ok(request)) => {
                 drop(frames);

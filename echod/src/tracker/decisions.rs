@@ -23,6 +23,8 @@ pub(crate) struct Resolution {
     pub(crate) mode: Option<String>,
     pub(crate) via: Option<Via>,
     pub(crate) marks: Marks,
+    /// The pid and start time of the hook that it is sent to.
+    pub(crate) hook: Option<(u32, u64)>,
 }
 
 impl Resolution {
@@ -81,10 +83,12 @@ impl Session {
         bindings.any(|binding| binding.digest == digest)
     }
 
-    /// The ids of the blocks whose decision is not yet known to have arrived.
-    pub(crate) fn blocks_being_decided(&self) -> impl Iterator<Item = &str> {
-        let decided = self.blocks.open.iter().filter(|block| block.decision.is_some());
-        decided.filter_map(|block| block.event.block_id.as_deref())
+    /// Each decision that is not yet known to have arrived, with its block's id.
+    pub(crate) fn decisions_under_way(&self) -> impl Iterator<Item = (&str, &Resolution)> {
+        self.blocks
+            .open
+            .iter()
+            .filter_map(|block| block.event.block_id.as_deref().zip(block.decision.as_ref()))
     }
 
     /// Notes a decision that is about to be sent. False if the block has ended, or has another.

@@ -1,13 +1,14 @@
 //! "Decided" means delivered, and a block stays answerable for as long as its hook waits.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::process::{Child, Stdio};
 
 use echo_hook::spool::Spool;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::{Claude, assert_silent, bash, confirmation, decision_of};
+use super::{Claude, assert_silent, bash, call, confirmation, decision_of};
 use crate::protocol::{Wire, message};
 use crate::support::{DEADLINE, Running, Sandbox, assert_fails, assert_has, strings, until};
 
@@ -116,22 +117,34 @@ fn a_decision_that_a_frozen_hook_does_not_take_is_withdrawn() {
     assert_eq!(decision_of(hook)["behavior"], "deny");
 }
 
-#[test]
-fn a_crash_before_the_acknowledgement_leaves_the_decision_on_record() {
-    let sandbox = Sandbox::new();
+/// Has the daemon crash while the hook is printing an approval, which is too long for a pipe.
+fn crash_in_mid_delivery(sandbox: &Sandbox) -> (Child, Running) {
     let daemon = sandbox.daemon();
-    let mut hook = BufReader::new(sandbox.client().connect().unwrap());
-    let greeting = json!({"echo": 1, "request": "hook", "can_wait": true, "acknowledges": true});
-    let mut payload = bash("make");
+    let mut command = sandbox.command("echo-hook");
+    let mut hook =
+        command.arg("--answers").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut payload = call("ExitPlanMode", json!({"plan": "x".repeat(1 << 20)}));
     (payload["hook_event_name"], payload["session_id"]) = (json!("PermissionRequest"), json!("s"));
-    writeln!(hook.get_mut(), "{greeting}\n{payload}").unwrap();
-    assert_eq!(next_line(&mut hook)["reply"], "hold");
+    hook.stdin.take().unwrap().write_all(payload.to_string().as_bytes()).unwrap();
+    sandbox.next_answerable(&[]);
     let approver = sandbox.spawn("echo-ctl", &["approve"]);
-    assert_eq!(next_line(&mut hook)["reply"], "answer");
+    hook.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     drop(daemon);
     assert_fails(&approver.wait(), 1, &["closed the connection"]);
-    let _daemon = sandbox.daemon();
-    assert_eq!(strings(&sandbox.await_events("agent_unblocked", 1), "decision"), ["approve"]);
+    (hook, sandbox.daemon())
+}
+
+#[test]
+fn after_a_crash_a_decision_goes_on_record_once_its_hook_has_passed_it_on() {
+    let [slow, quick] = [(); 2].map(|()| Sandbox::new());
+    let [(mut slow_hook, _slow_daemon), (quick_hook, _daemon)] =
+        [&slow, &quick].map(crash_in_mid_delivery);
+    assert!(quick_hook.wait_with_output().unwrap().stdout.ends_with(b"}\n"));
+    assert_eq!(strings(&quick.await_events("agent_unblocked", 1), "decision"), ["approve"]);
+    // The other daemon has been running for longer, and its hook has not finished.
+    assert!(slow.events_of("agent_unblocked").is_empty());
+    slow_hook.kill().unwrap();
+    slow_hook.wait().unwrap();
 }
 
 #[test]
@@ -162,7 +175,7 @@ fn the_hook_takes_an_answer_from_a_daemon_of_the_first_release() {
     stream.set_read_timeout(Some(DEADLINE)).unwrap();
     let mut daemon = BufReader::new(stream);
     let mut payload = vec![0; next_line(&mut daemon)["bytes"].as_u64().unwrap() as usize];
-    std::io::Read::read_exact(&mut daemon, &mut payload).unwrap();
+    daemon.read_exact(&mut payload).unwrap();
     let answer = json!({"reply": "answer", "output": {"said": "yes"}});
     writeln!(daemon.get_mut(), "{}\n{answer}", json!({"reply": "hold"})).unwrap();
     drop(daemon);

@@ -29,7 +29,7 @@ impl<'a> Claude<'a> {
     fn start_hook(&self, event: &str, mut fields: Value, args: &[&str]) -> Running {
         fields["hook_event_name"] = json!(event);
         fields["session_id"] = json!(self.session_id);
-        fields["cwd"] = json!(self.sandbox.path("shop"));
+        fields.as_object_mut().unwrap().entry("cwd").or_insert(json!(self.sandbox.path("shop")));
         let mut command = self.sandbox.command("echo-hook");
         let mut hook =
             Running::spawn(command.args(args).env("CLAUDE_PID", self.process.pid().to_string()));

@@ -31,6 +31,18 @@ fn a_summary_never_leaves_out_the_risky_part() {
             bash(&format!("echo {padding} >notes.md; cp a /etc/b {padding}")),
             vec!["> notes.md", "/etc/b"],
         ),
+        (bash(&format!("ls src/ {padding}; rm -r / ; {padding}")), vec!["… / …"]),
+        (
+            bash(&format!("{padding} -d @/etc/a -C/etc/b $PWD/../c {padding}")),
+            vec!["/etc/a", "/etc/b", "../c"],
+        ),
+        (bash(&format!("{padding} | tee notes.md {padding}")), vec!["> notes.md"]),
+        (bash(r#"grep "password=" . && rm -r old && echo "done""#), vec!["rm -r old"]),
+        (
+            call("mcp__fs__put", json!({"path": "/etc/hosts", "text": "pw"})),
+            vec!["with … /etc/hosts …"],
+        ),
+        (write(json!("nowhere/../a.txt")), vec!["overwrite a.txt"]),
         (bash("ls # harmless\nrm -r build"), vec!["harmless ↵ rm"]),
         (
             call("Bash", json!({"command": "npm test", "dangerouslyDisableSandbox": true})),
@@ -58,6 +70,22 @@ fn a_summary_never_leaves_out_the_risky_part() {
 }
 
 #[test]
+fn a_command_that_will_run_outside_the_project_says_where() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let claude = Claude::new(&sandbox, "s");
+    claude.tell("SessionStart", json!({}));
+    let mut request = bash("rm -r *");
+    request["cwd"] = json!("/etc");
+    let (_hook, block) = claude.ask(request);
+    assert_has(
+        &sandbox.ctl(&["status"]).succeeded().stdout,
+        &["(outside the project, in /etc): rm -r *"],
+    );
+    assert_has(&sandbox.show(&block), &["! This runs outside the project, in /etc."]);
+}
+
+#[test]
 fn the_whole_request_is_shown_but_reaches_no_file_and_no_alert() {
     let sandbox = Sandbox::new();
     let alerts = sandbox.write("alerts", "");
@@ -71,7 +99,7 @@ fn the_whole_request_is_shown_but_reaches_no_file_and_no_alert() {
         format!("PASSWORD={SECRET} deploy {0}; make midway; echo {0}", "x".repeat(300_000));
     let claude = Claude::new(&sandbox, "claude");
     let mut request = bash(&command);
-    let rule = json!({"toolName": "Bash", "ruleContent": format!("PASSWORD={SECRET} deploy *")});
+    let rule = json!({"toolName": "Bash", "ruleContent": "export DB_PASSWORD=correcthorse"});
     request["permission_suggestions"] =
         json!([{"type": "addRules", "behavior": "allow", "rules": [rule]}]);
     let (_hook, first) = claude.ask(request);
@@ -93,7 +121,7 @@ fn the_whole_request_is_shown_but_reaches_no_file_and_no_alert() {
         stored.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
     assert!(outputs.iter().any(|output| output.contains("PASSWORD=[REDACTED] deploy")));
     outputs.extend([daemon.stderr(), sandbox.ctl(&["status", "--json"]).stdout]);
-    assert!(outputs.iter().all(|output| !output.contains(SECRET)));
+    assert!(outputs.iter().all(|output| !output.contains(SECRET) && !output.contains("horse")));
 }
 
 #[test]

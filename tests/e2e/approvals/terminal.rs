@@ -10,20 +10,20 @@ use super::{Claude, bash, decision_of, questions};
 use crate::support::{Finished, Running, Sandbox, assert_fails, assert_has};
 
 impl Sandbox {
-    /// Runs `echo-ctl` on a terminal where `typed` is typed, and gives what it asked as `stderr`.
+    /// Runs `echo-ctl` on a terminal where `typed` is typed, and adds what it asked to `stderr`.
     pub(super) fn at_terminal(&self, args: &[&str], typed: &str) -> Finished {
         let pty = openpty(None, None).unwrap();
         let name = nix::unistd::ttyname(&pty.slave).unwrap();
         let mut keyboard = File::from(pty.master);
         keyboard.write_all(typed.as_bytes()).unwrap();
         let mut command = self.command("sh");
-        command.args(["-c", r#"exec echo-ctl "$@" <"$0" 2>"$0""#]).arg(name).args(args);
+        command.args(["-c", r#"exec echo-ctl "$@" <"$0""#]).arg(name).args(args);
         let done = Running::spawn(&mut command).wait();
         // Another test's child may hold a copy of the terminal, so there may be no end to read to.
         File::from(pty.slave).write_all(b"\0").unwrap();
         let mut screen = Vec::new();
         BufReader::new(keyboard).read_until(0, &mut screen).unwrap();
-        Finished { stderr: String::from_utf8(screen).unwrap(), ..done }
+        Finished { stderr: String::from_utf8(screen).unwrap() + &done.stderr, ..done }
     }
 }
 
@@ -61,13 +61,16 @@ fn a_bare_decision_asks_which_if_another_block_is_listed_first() {
 }
 
 #[test]
-fn a_lone_block_needs_no_question() {
+fn a_lone_block_needs_no_question_unless_its_summary_may_hide_code() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
     let claude = Claude::new(&sandbox, "s");
     let (hook, _) = claude.ask(bash("make"));
     sandbox.at_terminal(&["approve"], "").succeeded();
     assert_eq!(decision_of(hook), json!({"behavior": "allow"}));
+
+    let _asking = claude.ask(bash("eval TOKEN='x; make deploy'"));
+    assert_fails(&sandbox.at_terminal(&["approve"], "\n"), 1, &["make deploy", "nothing was sent"]);
 }
 
 #[test]
@@ -76,7 +79,7 @@ fn the_name_of_a_session_or_a_block_is_not_sent_as_an_answer() {
     let _daemon = sandbox.daemon();
     let claude = Claude::new(&sandbox, "5e55-1011");
     let (hook, block) = claude.ask(questions(&[&["Yes", "No"], &["Yes", "No"]]));
-    for name in ["shop", "Shop", "5e55", "5e55-1011", &block] {
+    for name in ["shop", "Shop", "5e55", "5e55-1011", &block, "b9999-abcd"] {
         assert_fails(&sandbox.ctl(&["answer", name, "2"]), 1, &["would be sent as an answer"]);
     }
     sandbox.ctl(&["answer", "--session", "shop", "shop", "2"]).succeeded();

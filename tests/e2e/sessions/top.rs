@@ -69,6 +69,24 @@ fn a_request_is_read_whole_and_its_grants_too_before_a_key_approves_it() {
 
 #[test]
 #[ignore = "needs tmux"]
+fn a_write_is_not_approved_if_its_file_has_changed_since_it_was_shown() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let tmux = Tmux::new(&sandbox, "tmux");
+    let input = json!({"file_path": sandbox.path("notes"), "content": "new\n"});
+    let asking =
+        Agent::start(&sandbox, "s1", "api").ask(json!({"tool_name": "Write", "tool_input": input}));
+    let pane = tmux.open(80, 24, "echo-ctl top");
+    tmux.await_text(&pane, "+new");
+    sandbox.write("notes", "precious\n");
+    tmux.keys(&pane, &["a"]);
+    assert_has(&tmux.await_text(&pane, "the file has changed"), &["-precious"]);
+    tmux.keys(&pane, &["a"]);
+    assert_eq!(asking.decision()["behavior"], "allow");
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn it_copes_with_a_restart_a_resize_and_hostile_text() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon();

@@ -3,7 +3,7 @@
 use std::mem;
 
 use echo_proto::wire::Verdict;
-use echo_proto::{Event, Review, SessionStatus, Status, Via};
+use echo_proto::{Decision, DetailKind, Event, Review, SessionStatus, Status, Via};
 use ratatui::crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 
 use super::board::{Board, Cursor};
@@ -26,6 +26,8 @@ pub(super) enum Input {
     Disconnected,
     /// The outcome of [`Task::FetchReview`].
     Review(Option<Box<Review>>),
+    /// The outcome of a [`Task::Decide`] whose diff no longer holds.
+    Outdated(Box<Review>),
     /// The outcome of [`Task::FetchRecent`].
     Recent(Vec<Event>),
     /// The outcome of any other task.
@@ -34,7 +36,11 @@ pub(super) enum Input {
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Task {
-    Decide(Verdict),
+    /// `diff` is what an approval was shown. If the file has changed since, nothing is sent.
+    Decide {
+        verdict: Verdict,
+        diff: Option<String>,
+    },
     Jump(Box<SessionStatus>),
     FetchRecent(String),
     FetchReview(String),
@@ -126,6 +132,12 @@ impl App {
                 self.take_reviews(reviews);
             }
             Input::Review(review) => self.take_reviews(review.map(|review| *review)),
+            Input::Outdated(review) => {
+                self.take_reviews([*review]);
+                self.report(|_| {
+                    Err("Nothing was sent: the file has changed. Read the diff again.")
+                });
+            }
             Input::Disconnected => (self.connected, self.recent.asked_for) = (false, None),
             Input::Recent(events) => {
                 (self.recent.events, self.recent.is_fetching) = (events, false)
@@ -284,7 +296,12 @@ impl App {
     }
 
     fn decide(&mut self, verdict: Verdict) {
-        self.tasks.push(Task::Decide(verdict));
+        let shown = self.reviews.get(&verdict.block_id).map(|page| &page.review);
+        let shown = shown.filter(|it| {
+            verdict.decision == Decision::Approve && it.detail_kind == DetailKind::Diff
+        });
+        self.tasks
+            .push(Task::Decide { diff: shown.and_then(|it| it.block.detail.clone()), verdict });
         (self.menu, self.full_screen) = (None, None);
     }
 

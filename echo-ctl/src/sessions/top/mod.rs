@@ -159,7 +159,11 @@ fn read_terminal() -> Wake {
 
 fn perform(task: Task, client: &Client) -> Input {
     let outcome = match task {
-        Task::Decide(verdict) => {
+        Task::Decide { verdict, diff } => {
+            let current = diff.as_ref().and_then(|_| client.review(&verdict.block_id).ok());
+            if let Some(review) = current.filter(|review| review.block.detail != diff) {
+                return Input::Outdated(review.into());
+            }
             let report = |decided| {
                 Line::join(
                     block::effects(&decided).into_iter().chain([block::headline(&decided)]),

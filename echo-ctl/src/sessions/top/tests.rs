@@ -64,7 +64,8 @@ impl Top {
     }
 
     fn verdicts(&mut self) -> Vec<Verdict> {
-        let verdict = |task| if let Task::Decide(verdict) = task { Some(verdict) } else { None };
+        let verdict =
+            |task| if let Task::Decide { verdict, .. } = task { Some(verdict) } else { None };
         self.app.take_tasks().into_iter().filter_map(verdict).collect()
     }
 

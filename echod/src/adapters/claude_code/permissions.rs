@@ -58,7 +58,9 @@ fn grant(suggestion: &Value, scope: Scope) -> Option<Grant> {
         }
         _ => return None,
     };
-    Some(Grant { scope, description, spelling })
+    let contents =
+        items("rules").into_iter().flatten().filter_map(|rule| rule["ruleContent"].as_str());
+    Some(Grant { scope, description, quotes: contents.map(Into::into).collect(), spelling })
 }
 
 /// A rule in words, and as the client reads it.

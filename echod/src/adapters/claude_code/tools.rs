@@ -92,17 +92,21 @@ pub(super) fn dialog(name: &str, input: &Value) -> Dialog {
                 .risks
                 .extend(items(&input["allowed_domains"]).next().map(|_| Risk::OpensNetwork));
         }
-        "WebFetch" => dialog.target = text("url").map(|url| Target::Url(without_credentials(&url))),
+        "WebFetch" => dialog.target = text("url").map(|url| Target::Url(short_url(&url))),
         _ => dialog.target = path_argument(name).and_then(text).map(Target::Path),
     }
     dialog
 }
 
-/// Long credentials must not push the host out of a summary.
-fn without_credentials(url: &str) -> String {
+/// Without its credentials, which could push the host out of a summary, or its query, which can
+/// hold a key of no known shape.
+fn short_url(url: &str) -> String {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-    let authority = rest.split(['/', '\\', '?', '#']).next().unwrap_or(rest);
-    authority.rfind('@').map_or_else(|| rest.to_owned(), |at| format!("…{}", &rest[at..]))
+    let (page, query) = rest.split_once('?').map_or((rest, ""), |(page, _)| (page, "?…"));
+    let authority = page.split(['/', '\\', '#']).next().unwrap_or(page);
+    authority
+        .rfind('@')
+        .map_or_else(|| format!("{page}{query}"), |at| format!("…{}{query}", &page[at..]))
 }
 
 /// Anything but a plain no, since the client may read a flag more loosely than we would.
@@ -158,9 +162,12 @@ pub(super) fn questions(input: &Value) -> Vec<Question> {
 
 /// For each question, what each of its options means; or nothing, if none of them says.
 pub(super) fn option_descriptions(input: &Value) -> impl Iterator<Item = Vec<String>> {
-    items(&input["questions"]).map(|asked| {
-        let described = items(&asked["options"]).map(|option| option["description"].as_str());
-        let all: Vec<String> = described.map(|text| text.unwrap_or_default().into()).collect();
+    let describe = |option: &Value| {
+        let texts = ["description", "preview"].map(|key| option[key].as_str());
+        Vec::from_iter(texts.into_iter().flatten()).join("\n")
+    };
+    items(&input["questions"]).map(move |asked| {
+        let all: Vec<_> = items(&asked["options"]).map(describe).collect();
         if all.iter().all(String::is_empty) { Vec::new() } else { all }
     })
 }
