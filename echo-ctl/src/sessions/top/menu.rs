@@ -25,10 +25,11 @@ struct Entry {
 impl Menu {
     /// `None` if the agent suggests nothing to add.
     pub(super) fn always(review: &Review) -> Option<Self> {
-        let scopes = [
+        let mut scopes = vec![
             ('y', "for this session", Scope::Session, &review.always_session),
             ('p', "for this project", Scope::Project, &review.always_project),
         ];
+        scopes.dedup_by_key(|(.., grants)| *grants);
         let offered = scopes.into_iter().filter(|(.., grants)| !grants.is_empty());
         let entries = offered.map(|(key, text, scope, grants)| {
             let mut entry = Entry { grants: grants.clone(), ..Entry::new(key, text, review) };

@@ -6,6 +6,7 @@
 mod app;
 mod bars;
 mod board;
+mod decisions;
 mod detail;
 mod menu;
 mod prompt;
