@@ -81,7 +81,14 @@ pub(crate) struct Answer {
 impl Approve {
     pub(super) fn run(mut self) -> Result<()> {
         let client = Client::from_env()?;
-        let sessions = self.target.sessions(&client)?;
+        let sessions = self.target.sessions(&client).map_err(|error| {
+            match self.target.session.as_deref() {
+                Some(scope @ ("session" | "project")) if self.always.is_some() => {
+                    error.context(format!("for that scope, write --always={scope}"))
+                }
+                _ => error,
+            }
+        })?;
         let id = self.target.pick(&sessions, "approve")?;
         let mut verdict = Ruling::Approve.on(&id, Via::Cli);
         verdict.mode = self.mode;

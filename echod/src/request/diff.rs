@@ -1,6 +1,6 @@
 //! Changes to a file, as unified diffs.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use similar::TextDiff;
 
@@ -8,6 +8,8 @@ use super::{Change, Replacement};
 
 /// Past this the diff is still right, but no longer the smallest.
 const PATIENCE: Duration = Duration::from_millis(50);
+/// The same for an edit by itself, which is compared on every hook that tells of one.
+const HOOK_PATIENCE: Duration = Duration::from_millis(1);
 const BYTE_ORDER_MARK: char = '\u{feff}';
 const CONTEXT_LINES: usize = 3;
 /// An edit that would make a file larger than this is not tried on it.
@@ -77,19 +79,20 @@ fn as_it_reads(text: &str) -> String {
 
 /// From one content of a file to another, with line numbers.
 fn of_files(old: &str, new: &str) -> String {
-    let hunks = hunks(old, new).into_iter();
+    let hunks = hunks(old, new, Instant::now() + PATIENCE).into_iter();
     hunks.map(|(header, lines)| format!("{header}\n{lines}")).collect()
 }
 
 /// The replacements by themselves, for where the file is not at hand.
 pub(crate) fn of_replacements(replacements: &[Replacement]) -> String {
+    let deadline = Instant::now() + HOOK_PATIENCE;
     let each = replacements.iter().map(|Replacement { old, new, everywhere }| {
         // They are pieces of a file, so a missing line end is not the end of it.
         let ended = |text: &str| if text.is_empty() { String::new() } else { format!("{text}\n") };
         let are_whole_lines = [old, new].iter().all(|text| text.is_empty() || text.ends_with('\n'));
         let hunks = match are_whole_lines {
-            true => hunks(old, new),
-            false => hunks(&ended(old), &ended(new)),
+            true => hunks(old, new, deadline),
+            false => hunks(&ended(old), &ended(new), deadline),
         };
         let header = if *everywhere { "@@ every occurrence @@" } else { "@@" };
         hunks.into_iter().map(|(_, lines)| format!("{header}\n{lines}")).collect::<String>()
@@ -110,9 +113,9 @@ fn apply(file: &str, replacements: &[Replacement]) -> Option<String> {
 }
 
 /// Each hunk's header, and its lines. Only a line feed ends a line, as in the views.
-fn hunks(old: &str, new: &str) -> Vec<(String, String)> {
+fn hunks(old: &str, new: &str, deadline: Instant) -> Vec<(String, String)> {
     let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
+    let diff = TextDiff::configure().deadline(deadline).diff_slices(&old, &new);
     let line = |change: similar::Change<&str>| match change.value() {
         ended if ended.ends_with('\n') => format!("{}{ended}", change.tag()),
         last => format!("{}{last}\n\\ No newline at end of file\n", change.tag()),

@@ -57,11 +57,12 @@ pub(super) async fn serve(
         .await;
     }
     let (connection, (answer, mut handoffs)) = (Arc::new(()), mpsc::unbounded_channel());
-    let asking = input.asking.as_mut().filter(|asking| asking.binding.waits);
-    let asker = asking
-        .is_some()
-        .then(|| Asker::new(&connection, move |handoff| drop(answer.send(handoff))));
-    asking.into_iter().zip(asker).for_each(|(asking, asker)| asking.asker = Some(asker));
+    match input.asking.as_mut().filter(|asking| asking.binding.waits) {
+        Some(asking) => {
+            asking.asker = Some(Asker::new(&connection, move |handoff| drop(answer.send(handoff))))
+        }
+        None => drop(answer),
+    }
     if let Err(error) = server.engine.commit(input.into()) {
         return send(stream, &Reply::Error(Refusal::new("journal", format!("{error:#}")))).await;
     }

@@ -66,6 +66,7 @@ fn a_person_confirms_what_is_granted_and_nothing_is_granted_unasked() {
 
     let (_hook, block) = claude.ask(bash("make"));
     assert_fails(&sandbox.ctl(&["approve", "--always"]), 1, &["suggests no permission"]);
+    assert_fails(&sandbox.ctl(&["approve", "--always", "project"]), 1, &["--always=project"]);
     assert_fails(&sandbox.ctl(&["approve", "--mode", "auto"]), 1, &["offers no mode"]);
     assert_eq!(sandbox.answerable(), [block]);
 }

@@ -114,6 +114,17 @@ fn a_command_a_plan_and_a_question_come_with_their_words() {
 }
 
 #[test]
+fn a_comment_is_no_plans_title_and_an_options_preview_is_shown() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let plan = call("ExitPlanMode", json!({"plan": "Tidy up\n```\n# a comment\n```"}));
+    assert_has(&shown(&sandbox, plan), &["approved: Tidy up\n"]);
+    let mut question = questions(&[&["Grid"]]);
+    question["tool_input"]["questions"][0]["options"][0]["preview"] = json!("[a] [b]");
+    assert_has(&shown(&sandbox, question), &["Means Grid\n     [a] [b]"]);
+}
+
+#[test]
 fn every_view_gives_the_blocks_id_and_names_its_subagent() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
