@@ -8,13 +8,13 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use echo_common::hook_line::ANSWER_WAIT;
 use echo_proto::Home;
 use echo_proto::wire::{Answer, DELIVERED, Delivery, Reply};
 use nix::poll::{PollFd, PollFlags};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::ANSWER_WAIT;
 use crate::deliver::Link;
 use crate::wait::{Agent, Limit};
 

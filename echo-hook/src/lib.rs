@@ -2,26 +2,23 @@
 //!
 //! It runs inside the agent's loop, where a failing status blocks the tool and anything printed
 //! reaches the model. So it always exits 0, and prints nothing but an opted-in answer.
-//!
-//! The modules that Echo's other binaries share are public, and promise nothing to others.
 
 mod answer;
-pub mod copy;
 mod deliver;
 mod origin;
-pub mod spool;
 mod stdin;
 mod wait;
 
 use std::{env, panic};
 
+use echo_common::hook_line::ANSWERS_FLAG;
+use echo_common::spool::{EntryId, Spool};
 use echo_proto::Home;
 use echo_proto::wire::{Delivery, Greeting, Reply, Request};
 use nix::sys::signal::{SigSet, Signal};
 
 use crate::answer::Waiter;
 use crate::deliver::Link;
-use crate::spool::{EntryId, Spool};
 
 // The unwinder is all that `std` takes from libgcc_s, and loading that library is the largest
 // cost that a hook can avoid.
@@ -29,12 +26,6 @@ use crate::spool::{EntryId, Spool};
 #[allow(unsafe_code, reason = "naming a library takes an extern block, here an empty one")]
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
 unsafe extern "C" {}
-
-/// The argument that lets the hook wait for a decision.
-pub const ANSWERS_FLAG: &str = "--answers";
-
-/// How long the hook waits for a decision. The agent's own time-out should be a little longer.
-pub const ANSWER_WAIT: std::time::Duration = std::time::Duration::from_secs(12 * 60 * 60);
 
 pub fn main() {
     panic::set_hook(Box::new(|_| {}));

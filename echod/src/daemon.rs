@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use echo_hook::copy;
-use echo_hook::spool::Spool;
+use echo_common::config::Config;
+use echo_common::hook_copy;
+use echo_common::spool::Spool;
 use echo_proto::Home;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -16,8 +17,8 @@ use tokio::task::JoinSet;
 use crate::adapters::claude_code::layout;
 use crate::alerts::Alerts;
 use crate::collector::{Collecting, Inbox};
-use crate::config::Config;
 use crate::engine::{CatchUp, Content, Engine, Input, Pruner, Whereabouts};
+use crate::intake::Redactor;
 use crate::journal::{self, Journal, Loss};
 use crate::launch::Lock;
 use crate::premises::Premises;
@@ -44,7 +45,7 @@ impl Settings {
         Ok(Self {
             config: Config::load(&home.config())?,
             client_dir,
-            hook: copy::original().ok(),
+            hook: hook_copy::original().ok(),
             home,
         })
     }
@@ -123,7 +124,7 @@ async fn serve(
         readers.handle.clone(),
         announce,
     )?;
-    let pruner = Pruner::start(&engine, config.retention())?;
+    let pruner = Pruner::start(&engine, config.retention)?;
     // No hook can be served until it is known which sessions have hooks in the spool.
     let _ = tokio::time::timeout(SPOOL_SURVEY_WAIT, inbox.flush(Whereabouts::default())).await;
     let _ = tokio::time::timeout(CATCH_UP_WAIT, caught_up.wait_for(|it| it.is_done)).await;
@@ -177,12 +178,12 @@ fn open_engine(
     inbox: &Arc<Inbox>,
     handover: &mut Handover,
 ) -> Result<Arc<Engine>> {
-    let (journal, found) =
-        Journal::open(&settings.home, settings.config.retention(), handover.head)?;
+    let (journal, found) = Journal::open(&settings.home, settings.config.retention, handover.head)?;
     let inbox = Arc::clone(inbox);
-    let engine = Engine::new(journal, settings.config.redactor(), move |whereabouts| {
-        inbox.follow(whereabouts)
-    })?;
+    let engine =
+        Engine::new(journal, Redactor::from(&settings.config.redaction), move |whereabouts| {
+            inbox.follow(whereabouts)
+        })?;
     // Having set a journal aside explains any shortfall in the new one.
     if let Some(Loss(message)) = handover.loss.take().or(found) {
         engine.commit(Input::from(Content::Lost { message, count: None }).into())?;
@@ -196,7 +197,7 @@ fn open_engine(
 fn refresh_hook_copy(settings: &Settings, handover: &Handover) {
     if let Some(original) = &settings.hook
         && (handover.had_hook_copy || settings.home.hook().exists())
-        && let Err(error) = copy::refresh(&settings.home, original)
+        && let Err(error) = hook_copy::refresh(&settings.home, original)
     {
         tracing::warn!("cannot refresh the hook's copy from {original:?}: {error}");
     }

@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
+use echo_common::config::Config;
 use echo_proto::EventType;
 use echo_proto::wire::Delivery;
 use serde_json::Value;
 
 use crate::adapters::claude_code::{hook, status_file, transcript};
 use crate::adapters::live_protocol::{self, Incoming, Streams};
-use crate::config::Config;
 use crate::intake::{self, Line, LineSplitter, MAX_EVENT_BYTES, Redactor};
 use crate::observation::Observation;
 use crate::tracker::{Context, Session};

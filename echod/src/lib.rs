@@ -9,7 +9,6 @@
 mod adapters;
 mod alerts;
 mod collector;
-mod config;
 mod daemon;
 mod delivery;
 mod digest;
@@ -33,7 +32,6 @@ use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use echo_proto::Home;
 use nix::errno::Errno;
 
 pub use alerts::{test_tmux, withdraw_alerts};
@@ -42,11 +40,6 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn main() -> ExitCode {
     launch::main()
-}
-
-/// Fails as starting would, if `config.toml` has a mistake.
-pub fn check_config(home: &Home) -> anyhow::Result<()> {
-    config::Config::load(&home.config()).map(drop)
 }
 
 /// One task's panic is no reason to stop serving the rest.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use echo_hook::spool::Spool;
+use echo_common::spool::Spool;
 use echo_proto::{Client, Error, Home, Status};
 
 use super::query;

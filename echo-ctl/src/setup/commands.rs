@@ -3,6 +3,7 @@
 use std::os::unix::process::CommandExt;
 
 use anyhow::Context;
+use echo_common::config::Config;
 use echo_proto::Home;
 
 use super::service::{self, Service};
@@ -96,7 +97,7 @@ impl ServiceAction {
 fn install_service(home: &Home) -> anyhow::Result<()> {
     let service = Service::available(home)?;
     let _turn = turn::take(home)?;
-    echo_daemon::check_config(home)?;
+    Config::load(&home.config())?;
     hooks::refresh_copy(home)?;
     service.install()?;
     daemon::terminate(home)?;
@@ -119,7 +120,7 @@ pub(super) fn restart(home: &Home) -> anyhow::Result<()> {
 
 /// Stops the daemon, unless the next one would refuse to start.
 fn make_way(home: &Home) -> anyhow::Result<()> {
-    echo_daemon::check_config(home)?;
+    Config::load(&home.config())?;
     halt(home).map(drop)
 }
 
@@ -135,7 +136,7 @@ pub(super) fn halt(home: &Home) -> anyhow::Result<bool> {
 
 fn launch(home: &Home) -> anyhow::Result<()> {
     // A service manager would bury this complaint in its own log.
-    echo_daemon::check_config(home)?;
+    Config::load(&home.config())?;
     match service::in_charge(home) {
         Some(service) => service.start()?,
         None => daemon::detach(home)?,

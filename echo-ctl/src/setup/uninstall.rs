@@ -4,7 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use echo_hook::spool::Spool;
+use echo_common::config::Config;
+use echo_common::spool::Spool;
 use echo_proto::Home;
 
 use super::hooks::{self, Receipts};
@@ -126,7 +127,7 @@ fn purge(home: &Home) -> anyhow::Result<()> {
     // Many programs have a config.toml. Among strangers, it is Echo's only if Echo can read it.
     let others =
         paths::files_in(home.dir(), |_| true).into_iter().any(|file| file != home.config());
-    if !others || echo_daemon::check_config(home).is_ok() {
+    if !others || Config::load(&home.config()).is_ok() {
         paths::remove_if_present(&home.config())?;
     }
     let _ = fs::remove_dir(home.dir());

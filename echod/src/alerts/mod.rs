@@ -12,6 +12,7 @@ mod watcher;
 
 use std::sync::Arc;
 
+use echo_common::config;
 use echo_proto::wire::Channels;
 use echo_proto::{Event, EventType, Source, TmuxPane};
 use tokio::sync::watch;
@@ -19,7 +20,6 @@ use tokio::sync::watch;
 pub use self::channels::{test_tmux, withdraw_alerts};
 use self::signal::{Action, Signal, Subject};
 use self::watcher::Watcher;
-use crate::config;
 use crate::engine::{CatchUp, Engine};
 
 pub(crate) struct Alerts {

@@ -28,7 +28,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use echo_hook::spool::Spool;
+use echo_common::spool::Spool;
 use echo_proto::wire::AgentProcess;
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};

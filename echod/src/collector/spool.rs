@@ -6,7 +6,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use echo_hook::spool::Spool;
+use echo_common::spool::Spool;
 
 use super::outbox::Outbox;
 use super::spool_entry;

@@ -1,11 +1,11 @@
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use echo_common::config::Config;
 use echo_proto::Home;
 use serde_json::json;
 
 use super::*;
-use crate::config::Config;
 use crate::intake::Redactor;
 use crate::journal::Journal;
 
@@ -14,7 +14,7 @@ async fn after_a_panic_the_collector_says_so_and_carries_on() {
     let dir = tempfile::tempdir().unwrap();
     let (home, client_dir) = (Home::at(dir.path()), dir.path().join("client"));
     fs::create_dir_all(client_dir.join("projects/-shop")).unwrap();
-    let (journal, _) = Journal::open(&home, Config::default().retention(), 0).unwrap();
+    let (journal, _) = Journal::open(&home, Config::default().retention, 0).unwrap();
     let has_panicked = AtomicBool::new(false);
     // The collector's thread calls this when it commits a session's first line.
     let follow = move |_| assert!(has_panicked.swap(true, Ordering::Relaxed));

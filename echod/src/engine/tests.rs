@@ -1,7 +1,7 @@
+use echo_common::config::Config;
 use echo_proto::{EventType, Home, SessionState};
 
 use super::*;
-use crate::config::Config;
 use crate::observation::{Fact, Observation, Origin};
 
 fn observation(fact: Fact) -> Observation {
@@ -13,7 +13,7 @@ fn observation(fact: Fact) -> Observation {
 async fn a_session_whose_update_panics_is_stored_as_it_was() {
     let dir = tempfile::tempdir().unwrap();
     let (journal, _) =
-        Journal::open(&Home::at(dir.path()), Config::default().retention(), 0).unwrap();
+        Journal::open(&Home::at(dir.path()), Config::default().retention, 0).unwrap();
     let engine = Engine::new(journal, Redactor::OFF, drop).unwrap();
     engine.commit(Input::from(observation(Fact::Prompt(Some("go".into())))).into()).unwrap();
     let head = engine.feed().head();

@@ -5,11 +5,12 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::Result;
+use echo_common::config::Retention;
 use echo_proto::Source;
 use tokio::sync::watch;
 
 use super::{CatchUp, Engine};
-use crate::journal::{Pruning, Retention};
+use crate::journal::Pruning;
 use crate::locked;
 use crate::tracker::{EXPIRED, Session};
 

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use echo_common::config::Retention;
 use echo_proto::Home;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, ffi};
 use serde::de::DeserializeOwned;
@@ -22,7 +23,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use damage::describe as describe_damage;
 pub(crate) use feed::{Feed, Page, Selection};
 pub(crate) use read::Candidate;
-pub(crate) use retention::{Pruned, Pruning, Retention};
+pub(crate) use retention::{Pruned, Pruning};
 pub(crate) use salvage::salvage;
 pub(crate) use write::{Commit, Position};
 

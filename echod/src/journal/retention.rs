@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use echo_common::config::Retention;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
@@ -12,12 +13,6 @@ const STEP_ROWS: usize = 48;
 const STEP_BYTES: u64 = 64 << 10;
 const STEP_KEYS: usize = 512;
 const STEP_PAGES: u32 = 24;
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Retention {
-    pub(crate) max_age: Duration,
-    pub(crate) max_size: u64,
-}
 
 /// The newest event that is gone.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use echo_hook::spool::Spool;
+use echo_common::spool::Spool;
 use echo_platform::Peer;
 use echo_proto::wire::{Greeting, Hello, PROTOCOL, Refusal, Reply, Request, StatusQuery};
 use serde::Serialize;

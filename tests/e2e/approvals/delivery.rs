@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Child, Stdio};
 
-use echo_hook::spool::Spool;
+use echo_common::spool::Spool;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 

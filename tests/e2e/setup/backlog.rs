@@ -39,7 +39,7 @@ fn a_waiting_hook_asks_again_until_there_is_room() {
     let request = json!({"hook_event_name": "PermissionRequest", "session_id": "s"});
     hook.feed(request.to_string().as_bytes());
     hook.close_stdin();
-    until("the spool", || echo_hook::spool::Spool::of(&sandbox.echo_home()).count() == 1);
+    until("the spool", || echo_common::spool::Spool::of(&sandbox.echo_home()).count() == 1);
     assert_eq!(sandbox.ctl(&["status", "--short"]).code, Some(4));
 
     // Renamed into place, since a missing socket does mean that no daemon runs.

@@ -162,7 +162,7 @@ fn no_hooks(home: &Home) -> Finding {
 fn hook_copy(home: &Home) -> Finding {
     let (check, copy) = (Check("hook_copy"), shown(&home.hook()));
     let original = paths::echo_program("echo-hook");
-    match original.and_then(|original| Ok(echo_hook::copy::is_current(home, &original)?)) {
+    match original.and_then(|original| Ok(echo_common::hook_copy::is_current(home, &original)?)) {
         Ok(true) => check.ok(format_args!("{copy} is current")),
         Ok(false) => check.fail(
             format_args!("{copy} is missing, outdated or not executable"),

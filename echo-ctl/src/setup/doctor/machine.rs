@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use echo_hook::spool::{MAX_SPOOL_BYTES, Spool};
+use echo_common::config::Config;
+use echo_common::spool::{MAX_SPOOL_BYTES, Spool};
 use echo_proto::Home;
 use nix::sys::statvfs::statvfs;
 use nix::unistd::geteuid;
@@ -22,9 +23,9 @@ pub(super) fn check(home: &Home) -> [Finding; 4] {
 
 fn config(home: &Home) -> Finding {
     let (check, file) = (Check("config"), shown(&home.config()));
-    match echo_daemon::check_config(home) {
-        Ok(()) if home.config().exists() => check.ok(format_args!("{file} is valid")),
-        Ok(()) => check.ok(format_args!("no {file}, so the defaults apply")),
+    match Config::load(&home.config()) {
+        Ok(_) if home.config().exists() => check.ok(format_args!("{file} is valid")),
+        Ok(_) => check.ok(format_args!("no {file}, so the defaults apply")),
         Err(error) => {
             check.fail(error, format_args!("correct {file}, then run `echo-ctl restart`"))
         }

@@ -3,7 +3,7 @@
 use std::process::{self, Command};
 use std::time::Duration;
 
-use echo_hook::spool::Spool;
+use echo_common::spool::Spool;
 use echo_proto::wire::{Channel, ChannelState, Reply, Request};
 use echo_proto::{Client, Error, Home};
 use serde_json::json;

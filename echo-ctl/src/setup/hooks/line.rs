@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use echo_hook::{ANSWER_WAIT, ANSWERS_FLAG};
+use echo_common::hook_line::{ANSWER_WAIT, ANSWERS_FLAG};
 use echo_proto::Home;
 use serde::{Deserialize, Serialize};
 

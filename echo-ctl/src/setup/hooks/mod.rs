@@ -136,7 +136,7 @@ pub(super) fn found_in(path: &Path) -> anyhow::Result<Vec<Entry>> {
 /// Brings the copy that the hook line runs up to date.
 pub(super) fn refresh_copy(home: &Home) -> anyhow::Result<()> {
     let original = paths::echo_program("echo-hook")?;
-    echo_hook::copy::refresh(home, &original)
+    echo_common::hook_copy::refresh(home, &original)
         .with_context(|| format!("cannot copy {} to {}", shown(&original), shown(&home.hook())))
 }
 

@@ -17,6 +17,7 @@ mod tmux;
 
 use std::time::Duration;
 
+use echo_common::config;
 use echo_proto::TmuxPane;
 use echo_proto::wire::{self, ChannelState, Channels};
 use tokio::task::JoinError;
@@ -29,7 +30,6 @@ use self::dbus::Desktop;
 #[cfg(not(target_os = "linux"))]
 use self::osascript::Desktop;
 use super::signal::Signal;
-use crate::config;
 
 /// How long the desktop or tmux may take over one step.
 const SERVER_LIMIT: Duration = Duration::from_secs(3);

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use echo_common::config;
 use echo_proto::TmuxPane;
 use tokio::sync::{Notify, mpsc};
 
@@ -10,7 +11,7 @@ use super::tmux::Scene;
 use super::{Channel, Trouble};
 use crate::alerts::signal::{Action, Signal};
 use crate::engine::Engine;
-use crate::{config, locked};
+use crate::locked;
 
 /// A channel that is this far behind loses its oldest errors and finished turns.
 const MAX_QUEUED_NEWS: usize = 16;

@@ -10,12 +10,12 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use echo_common::config::{self, Occasion};
 use echo_proto::{BlockReason, Event, EventType, SessionStatus, Source, TmuxPane};
 
 pub(super) use self::news::{News, STALE_AFTER_RESTART};
 use self::raised::Raised;
 use super::signal::{Signal, Subject};
-use crate::config::{self, Occasion};
 
 /// The events that [`Planner::observe`] needs.
 pub(super) const TYPES: [EventType; 10] = [

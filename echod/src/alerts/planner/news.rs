@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use echo_common::config::Occasion;
 use echo_proto::{BlockReason, Event, EventType, SessionState, SessionStatus, Source, StopReason};
 use serde::{Deserialize, Serialize};
 
 use super::SETTLE;
 use crate::alerts::signal::Subject;
-use crate::config::Occasion;
 use crate::wording;
 
 /// After this many seconds without a word from the user, they have probably looked away.

@@ -24,6 +24,8 @@ mod values;
 
 use std::ops::Range;
 
+use echo_common::config;
+
 use self::labels::Label;
 use self::patterns::Pattern;
 use super::{Marks, cut};
@@ -38,6 +40,13 @@ const LOOKAHEAD_BYTES: usize = 64 << 10;
 pub(crate) struct Redactor {
     enabled: bool,
     user_patterns: Vec<Pattern>,
+}
+
+impl From<&config::Redaction> for Redactor {
+    fn from(config: &config::Redaction) -> Self {
+        let patterns = config.patterns.iter().map(|pattern| pattern.0.clone());
+        if config.enabled { Self::new(patterns.collect()) } else { Self::OFF }
+    }
 }
 
 impl Redactor {

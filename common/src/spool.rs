@@ -32,18 +32,18 @@ const DRAFT_LIFETIME: Duration = Duration::from_secs(60);
 
 /// Names a delivery, and puts it in order even if the wall clock jumps.
 #[derive(Debug)]
-pub(crate) struct EntryId {
+pub struct EntryId {
     wall: Duration,
     uptime: Duration,
 }
 
 impl EntryId {
-    pub(crate) fn now() -> Self {
+    pub fn now() -> Self {
         let wall = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         Self { wall, uptime: echo_platform::uptime() }
     }
 
-    pub(crate) fn unix_seconds(&self) -> f64 {
+    pub fn unix_seconds(&self) -> f64 {
         self.wall.as_micros() as f64 / 1e6
     }
 }
@@ -77,7 +77,7 @@ impl Spool {
     }
 
     /// Stores an entry, or failing that counts it as lost.
-    pub(crate) fn put(&self, id: &EntryId, header: &[u8], payload: &[u8]) {
+    pub fn put(&self, id: &EntryId, header: &[u8], payload: &[u8]) {
         if echo_platform::private_dir(&self.home).is_ok()
             && self.write(id, header, payload).is_err()
         {

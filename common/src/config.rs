@@ -10,38 +10,35 @@ use bytesize::ByteSize;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use crate::intake::Redactor;
-use crate::journal::Retention;
-
 /// An empty journal takes most of this.
 const SMALLEST_JOURNAL: ByteSize = ByteSize::kib(64);
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Config {
-    pub(crate) alerts: Alerts,
-    retention: RetentionKeys,
-    redaction: Redaction,
+pub struct Config {
+    pub alerts: Alerts,
+    pub retention: Retention,
+    pub redaction: Redaction,
 }
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Alerts {
-    pub(crate) on: Vec<Occasion>,
+pub struct Alerts {
+    pub on: Vec<Occasion>,
     #[serde(deserialize_with = "duration")]
-    pub(crate) after: Duration,
+    pub after: Duration,
     /// Zero for no reminders.
     #[serde(deserialize_with = "duration")]
-    pub(crate) remind: Duration,
-    pub(crate) desktop: bool,
-    pub(crate) tmux: bool,
-    pub(crate) speak: bool,
-    pub(crate) command: Vec<String>,
+    pub remind: Duration,
+    pub desktop: bool,
+    pub tmux: bool,
+    pub speak: bool,
+    pub command: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Occasion {
+pub enum Occasion {
     PermissionPrompt,
     Question,
     PlanApproval,
@@ -52,27 +49,28 @@ pub(crate) enum Occasion {
     FinishedAutomated,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct RetentionKeys {
+pub struct Retention {
     #[serde(deserialize_with = "age")]
-    max_age: Duration,
+    pub max_age: Duration,
     #[serde(deserialize_with = "size")]
-    max_size: ByteSize,
+    /// In bytes.
+    pub max_size: u64,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Redaction {
-    enabled: bool,
-    patterns: Vec<Pattern>,
+pub struct Redaction {
+    pub enabled: bool,
+    pub patterns: Vec<Pattern>,
 }
 
 #[derive(Debug)]
-struct Pattern(regex::Regex);
+pub struct Pattern(pub regex::Regex);
 
 impl Config {
-    pub(crate) fn load(path: &Path) -> Result<Self> {
+    pub fn load(path: &Path) -> Result<Self> {
         let bytes = match fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
@@ -84,7 +82,7 @@ impl Config {
     }
 
     /// The error begins with a line number.
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, String> {
         let report = |error: &toml::de::Error, key: Option<String>| {
             let before =
                 &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
@@ -104,15 +102,6 @@ impl Config {
         serde_path_to_error::deserialize(document)
             .map_err(|error| report(error.inner(), Some(error.path().to_string())))
     }
-
-    pub(crate) fn retention(&self) -> Retention {
-        Retention { max_age: self.retention.max_age, max_size: self.retention.max_size.as_u64() }
-    }
-
-    pub(crate) fn redactor(&self) -> Redactor {
-        let patterns = self.redaction.patterns.iter().map(|pattern| pattern.0.clone());
-        if self.redaction.enabled { Redactor::new(patterns.collect()) } else { Redactor::OFF }
-    }
 }
 
 impl Default for Alerts {
@@ -130,9 +119,9 @@ impl Default for Alerts {
     }
 }
 
-impl Default for RetentionKeys {
+impl Default for Retention {
     fn default() -> Self {
-        Self { max_age: Duration::from_hours(30 * 24), max_size: ByteSize::gib(1) }
+        Self { max_age: Duration::from_hours(30 * 24), max_size: ByteSize::gib(1).as_u64() }
     }
 }
 
@@ -165,12 +154,12 @@ fn age<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::Error> {
     Some(duration(value)?).filter(|age| age.as_secs() > 0).ok_or_else(too_short)
 }
 
-fn size<'de, D: Deserializer<'de>>(value: D) -> Result<ByteSize, D::Error> {
+fn size<'de, D: Deserializer<'de>>(value: D) -> Result<u64, D::Error> {
     let parsed = String::deserialize(value).ok().and_then(|text| text.parse::<ByteSize>().ok());
     let expected = || {
         D::Error::custom(format!(
             r#"expected a size such as "500MB" or "1GiB", and at least {SMALLEST_JOURNAL}"#
         ))
     };
-    parsed.filter(|size| *size >= SMALLEST_JOURNAL).ok_or_else(expected)
+    parsed.filter(|size| *size >= SMALLEST_JOURNAL).map(|size| size.as_u64()).ok_or_else(expected)
 }

@@ -1,0 +1,6 @@
+//! What Echo's three binaries share. This crate promises nothing to others.
+
+pub mod config;
+pub mod hook_copy;
+pub mod hook_line;
+pub mod spool;
