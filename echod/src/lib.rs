@@ -1,6 +1,6 @@
 //! `echod`: merges what agents report into one durable stream of events.
 //!
-//! An input comes in by the `server` or the `collector`, is cleaned by `intake` and understood by
+//! An input comes in by the `server` or the `sources`, is cleaned by `intake` and understood by
 //! one of the `adapters`. The `engine` runs it through the `tracker` and into the `journal`, where
 //! readers find it by cursor.
 //!
@@ -8,24 +8,16 @@
 
 mod adapters;
 mod alerts;
-mod collector;
 mod daemon;
-mod delivery;
-mod digest;
 mod engine;
-mod file_id;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
 mod intake;
 mod journal;
-mod launch;
-mod observation;
-mod premises;
-mod request;
-mod runtimes;
+mod model;
 mod server;
+mod sources;
 mod tracker;
-mod wording;
 
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
@@ -39,7 +31,7 @@ pub use alerts::{test_tmux, withdraw_alerts};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn main() -> ExitCode {
-    launch::main()
+    daemon::main()
 }
 
 /// One task's panic is no reason to stop serving the rest.

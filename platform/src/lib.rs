@@ -6,6 +6,8 @@
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod os;
 
+mod file_id;
+
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
@@ -17,6 +19,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use nix::sys::socket::UnixAddr;
 use nix::unistd::geteuid;
 
+pub use file_id::FileId;
 pub use os::{
     WATCH_ADVICE, WATCHES_ARE_PROMPT, boot_uuid, exit_watch, folder_watch, peer, pid_namespace,
     process, release_freed_memory, unix_time_of,

@@ -1,4 +1,4 @@
-//! Each agent's own formats, turned into [observations](crate::observation).
+//! Each agent's own formats, turned into [observations](crate::model).
 //!
 //! Adapters do no I/O and are handed the clock. No other module knows an agent's field names.
 
@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use echo_proto::{Event, Source};
 
-use crate::observation::Dialog;
-use crate::request::{Grant, Request, arguments_except};
+use crate::model::Dialog;
+use crate::model::request::{Grant, Request, arguments_except};
 
 /// The fields by which adapters tie inputs together, unless they lie within content.
 pub(crate) const ID_FIELDS: [&str; 16] = [

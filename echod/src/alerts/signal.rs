@@ -5,7 +5,7 @@
 use echo_proto::{Event, EventType, TmuxPane};
 use serde::{Deserialize, Serialize};
 
-use crate::wording;
+use crate::model::wording;
 
 /// How many of a burst's events are spelled out.
 const MAX_LINES: usize = 8;

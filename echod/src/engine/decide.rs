@@ -13,9 +13,9 @@ use super::handoff::{Handoff, not_delivered};
 use super::requests::Waiting;
 use super::{Engine, choices, guard};
 use crate::adapters::Ruling;
-use crate::intake::{self, MAX_STRING_BYTES};
 use crate::locked;
-use crate::request::{Grant, Request};
+use crate::model::limits::{self, MAX_STRING_BYTES};
+use crate::model::request::{Grant, Request};
 use crate::tracker::Resolution;
 
 /// How long an agent gets to take a decision. Clients wait 5 s for the outcome.
@@ -135,7 +135,7 @@ impl Engine {
             let (scrubbed, redacted) = self.redactor.scrub(text, 0..text.len());
             *text = scrubbed;
             record.marks.redacted |= redacted;
-            record.marks.truncated |= intake::cut(text, MAX_STRING_BYTES);
+            record.marks.truncated |= limits::cut(text, MAX_STRING_BYTES);
         }
         record
     }

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use nix::fcntl::OFlag;
 
-use crate::intake::{MAX_WHOLE_BYTES, Redactor};
-use crate::request::{FileFacts, Files};
+use crate::intake::Redactor;
+use crate::model::limits::MAX_WHOLE_BYTES;
+use crate::model::request::{FileFacts, Files};
 
 /// A path can lie on a mount that never answers, and the engine is locked meanwhile.
 const PATIENCE: Duration = Duration::from_millis(250);

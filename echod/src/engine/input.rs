@@ -6,10 +6,11 @@ use std::sync::{Arc, Weak};
 use serde_json::Value;
 
 use super::Handoff;
-use crate::intake::{self, Fields, MAX_STRING_BYTES, Redactor};
+use crate::intake::{self, Redactor};
 use crate::journal::Position;
-use crate::observation::{Call, Observation, Target};
-use crate::request::{Binding, Digest, Request};
+use crate::model::limits::MAX_STRING_BYTES;
+use crate::model::request::{Binding, Digest, Request};
+use crate::model::{Call, Fields, Observation, Target};
 
 /// Inputs, and the record of having read them, to be committed as one.
 #[derive(Debug, Clone, Default)]

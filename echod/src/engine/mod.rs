@@ -5,6 +5,7 @@
 
 mod choices;
 mod decide;
+pub(crate) mod delivery;
 mod files;
 mod guard;
 mod handoff;
@@ -26,20 +27,20 @@ use echo_proto::Event;
 use echo_proto::wire::{AgentProcess, Refusal};
 use tokio::sync::{Notify, watch};
 
-pub(crate) use handoff::Handoff;
-pub(crate) use input::{Asker, Asking, Batch, Content, Input};
-pub(crate) use upkeep::Pruner;
-pub(crate) use work::gap;
-
 use self::files::Disk;
 use self::requests::OpenRequests;
 use self::status::Tally;
 use self::work::Work;
 use crate::intake::Redactor;
 use crate::journal::{self, Feed, Journal};
-use crate::observation::Origin;
+use crate::locked;
+use crate::model::{Origin, wording};
 use crate::tracker::Session;
-use crate::{locked, wording};
+
+pub(crate) use handoff::Handoff;
+pub(crate) use input::{Asker, Asking, Batch, Content, Input};
+pub(crate) use upkeep::Pruner;
+pub(crate) use work::gap;
 
 pub(crate) struct Engine {
     state: Mutex<State>,

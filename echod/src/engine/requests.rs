@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use echo_proto::Event;
 
 use super::{Asker, Asking};
-use crate::intake::MAX_STRING_BYTES;
-use crate::request::{Digest, Request};
+use crate::model::limits::MAX_STRING_BYTES;
+use crate::model::request::{Digest, Request};
 use crate::tracker::Session;
 
 /// Past this much, a request is kept whole only if it is no larger than its stored form may be.

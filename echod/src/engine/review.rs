@@ -9,11 +9,13 @@ use echo_proto::{BlockReason, DetailKind, Event, Review};
 
 use super::files::{self, Disk};
 use super::{Engine, guard};
-use crate::intake::{MAX_WHOLE_BYTES, Redactor};
-use crate::observation::Target;
-use crate::request::diff::{self, FileContent};
-use crate::request::{Files, Request, Risk, Setting};
-use crate::{adapters, delivery, locked};
+use crate::engine::delivery;
+use crate::intake::Redactor;
+use crate::model::Target;
+use crate::model::limits::MAX_WHOLE_BYTES;
+use crate::model::request::diff::{self, FileContent};
+use crate::model::request::{Files, Request, Risk, Setting};
+use crate::{adapters, locked};
 
 impl Engine {
     /// `caller` is the pid at the other end of the socket. This reads files, so it can block.

@@ -2,7 +2,7 @@ use echo_common::config::Config;
 use echo_proto::{EventType, Home, SessionState};
 
 use super::*;
-use crate::observation::{Fact, Observation, Origin};
+use crate::model::{Fact, Observation, Origin};
 
 fn observation(fact: Fact) -> Observation {
     let origin = Origin { session_id: "s".into(), at: echo_platform::now(), ..Origin::default() };

@@ -11,10 +11,10 @@ use super::status::Tally;
 use super::upkeep::MAX_LIVE_SESSIONS;
 use super::{Asking, Batch, Content, Input, State, Whereabouts};
 use crate::journal::Commit;
-use crate::observation::{Fact, Observation, Origin};
-use crate::request::Files;
+use crate::model::request::Files;
+use crate::model::{Fact, Observation, Origin, wording};
 use crate::tracker::{Context, Memory, Session};
-use crate::{FAULT, unless_it_panics, wording};
+use crate::{FAULT, unless_it_panics};
 
 pub(super) struct Work<'a> {
     pub(super) now: f64,

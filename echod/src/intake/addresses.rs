@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::Marks;
 use super::redact::replace;
+use crate::model::Marks;
 
 /// A field whose name ends in one of these holds a tool's arguments or results, of any type.
 const TOOL_FIELDS: [&str; 9] =

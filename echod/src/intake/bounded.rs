@@ -9,8 +9,10 @@ use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
 use serde_json::{Map, Value};
 
 use super::redact::PLACEHOLDER;
-use super::{MAX_DEPTH, MAX_STRING_BYTES, MAX_WHOLE_BYTES, Marks, Redactor, cut, repair};
+use super::{Redactor, repair};
 use crate::adapters::{COMMAND_FIELDS, CONTENT_FIELDS, ID_FIELDS};
+use crate::model::Marks;
+use crate::model::limits::{ELLIPSIS, MAX_DEPTH, MAX_STRING_BYTES, MAX_WHOLE_BYTES, cut};
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -32,9 +34,6 @@ const SHORT_STRING_BYTES: usize = 1 << 10;
 
 /// serde_json gives such keys a meaning of its own, and would fail to read ours back.
 const RESERVED_KEY_PREFIX: &str = "$serde_json::private::";
-
-/// Stands where a container was cut off.
-pub(super) const ELLIPSIS: &str = "…";
 
 /// The fields that say what the `value` beside them is, as in a list of variables or of headers.
 const NAME_FIELDS: [&str; 4] = ["name", "Name", "key", "Key"];

@@ -3,6 +3,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::model::limits::{MAX_DEPTH, MAX_EVENT_BYTES, fit_event};
 
 fn redactor() -> Redactor {
     Redactor::new(Vec::new())

@@ -16,9 +16,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use echo_common::config::Retention;
+use echo_platform::FileId;
 use echo_proto::Home;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, ffi};
 use serde::de::DeserializeOwned;
+
+use self::checkpoint::Checkpointer;
+use self::sequence::Sequence;
+use crate::tracker::Session;
 
 pub(crate) use damage::describe as describe_damage;
 pub(crate) use feed::{Feed, Page, Selection};
@@ -26,11 +31,6 @@ pub(crate) use read::Candidate;
 pub(crate) use retention::{Pruned, Pruning};
 pub(crate) use salvage::salvage;
 pub(crate) use write::{Commit, Position};
-
-use self::checkpoint::Checkpointer;
-use self::sequence::Sequence;
-use crate::file_id::FileId;
-use crate::tracker::Session;
 
 pub(crate) struct Journal {
     db: Connection,

@@ -15,10 +15,10 @@ use tokio::time::{timeout, timeout_at};
 use super::frames::{self, Frames};
 use super::{Server, outgoing, send};
 use crate::adapters::claude_code::answer;
-use crate::engine::{Asker, Content, Handoff, Input, Whereabouts};
+use crate::engine::{Asker, Content, Handoff, Input, Whereabouts, delivery};
 use crate::intake::Line;
-use crate::observation::Fact;
-use crate::{delivery, is_out_of_descriptors};
+use crate::is_out_of_descriptors;
+use crate::model::Fact;
 
 /// By now the hook has given up, and spooled the payload itself.
 const SPOOL_WAIT: Duration = Duration::from_secs(2);

@@ -1,19 +1,17 @@
 //! The listening socket. Only the holder of the lock may bind it, so a file in its way is stale.
 
-use std::fs;
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
+use echo_platform::FileId;
 use interprocess::local_socket::traits::Listener as _;
 use interprocess::local_socket::{
     GenericFilePath, ListenerNonblockingMode, ListenerOptions, ToFsName,
 };
 use interprocess::os::unix::uds_local_socket;
 use tokio::net::{UnixListener, UnixStream};
-
-use crate::file_id::FileId;
 
 pub(crate) struct Listener {
     socket: UnixListener,

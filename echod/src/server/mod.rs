@@ -27,15 +27,15 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-pub(crate) use listener::Listener;
-
 use self::admission::{Admission, Ticket};
 use self::frames::Frames;
 use crate::adapters::live_protocol::Streams;
 use crate::alerts::Alerts;
-use crate::collector::Inbox;
 use crate::engine::{Content, Engine, Input};
 use crate::intake::Line;
+use crate::sources::Inbox;
+
+pub(crate) use listener::Listener;
 
 /// How long accepting pauses when there is no room for another connection.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(20);

@@ -10,7 +10,7 @@ use tokio::net::UnixStream;
 use super::{Failure, Server, outgoing, send};
 use crate::engine::Engine;
 use crate::journal::Candidate;
-use crate::wording;
+use crate::model::wording;
 
 /// A watcher hears of changes no more often than this.
 const WATCH_PAUSE: Duration = Duration::from_millis(20);

@@ -5,7 +5,7 @@ use echo_proto::SessionState;
 use serde::{Deserialize, Serialize};
 
 use super::{Session, Step, is_over};
-use crate::observation::Level;
+use crate::model::Level;
 
 // How long a lull must last to be believed, in seconds.
 /// Between two turns the level says idle for some 30 ms.

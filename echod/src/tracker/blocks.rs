@@ -7,9 +7,8 @@ use super::calls::OpenCall;
 use super::decisions::Resolution;
 use super::part::Part;
 use super::{Context, Session, Step};
-use crate::observation::Origin;
-use crate::request::Binding;
-use crate::{digest, wording};
+use crate::model::request::Binding;
+use crate::model::{Origin, digest, wording};
 
 /// Beyond this the oldest is closed. No agent shows so many dialogs.
 const MAX_OPEN_BLOCKS: usize = 128;

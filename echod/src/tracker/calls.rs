@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Step;
 use super::part::Part;
-use crate::observation::{Call, Origin};
+use crate::model::{Call, Origin};
 
 /// Beyond this the oldest is forgotten, and its result is reported without its input.
 const MAX_OPEN_CALLS: usize = 256;

@@ -7,10 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::blocks::Block;
 use super::calls::Permission;
 use super::{Context, Session, Step};
-use crate::intake::Marks;
-use crate::observation::Origin;
-use crate::request::{Binding, Digest, Risk};
-use crate::wording;
+use crate::model::request::{Binding, Digest, Risk};
+use crate::model::{Marks, Origin, wording};
 
 /// A decision as the journal has it: without secrets.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

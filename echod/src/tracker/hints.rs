@@ -8,8 +8,7 @@ use echo_proto::{BlockReason, EventType, ResolvedBy, Source};
 use super::blocks::{Basis, Block};
 use super::calls::{OpenCall, Permission};
 use super::{PROCESS_EXITED, Session, Step, is_over};
-use crate::observation::{Hint, Level, Origin, TurnEnd};
-use crate::wording;
+use crate::model::{Hint, Level, Origin, TurnEnd, wording};
 
 // All in seconds.
 /// How long a wait may go unexplained: its request may be on the way, or the user's own hook may

@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::activity::Activity;
 use super::turns::Turn;
 use super::{Context, PROCESS_EXITED, Session, Step};
-use crate::observation::{Fact, Level, Origin, Start, TurnEnd};
-use crate::wording;
+use crate::model::{Fact, Level, Origin, Start, TurnEnd, wording};
 
 /// The reason for a session's end, when all that is known is its silence.
 pub(crate) const EXPIRED: &str = "expired";

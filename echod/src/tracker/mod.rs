@@ -23,9 +23,8 @@ mod usage;
 
 use echo_proto::{BlockReason, Event, EventType, Source};
 
-use crate::observation::{Fact, Observation, Origin};
-use crate::request::Files;
-use crate::{digest, intake, wording};
+use crate::model::request::Files;
+use crate::model::{Fact, Observation, Origin, digest, limits, wording};
 
 pub(crate) use decisions::Resolution;
 pub(crate) use lifecycle::EXPIRED;
@@ -236,7 +235,7 @@ impl<'c> Step<'_, 'c> {
     fn append(&mut self, mut event: Event) {
         event.seq = self.cx.next_seq;
         self.cx.next_seq += 1;
-        intake::fit_event(&mut event);
+        limits::fit_event(&mut event);
         self.cx.events.push(event);
     }
 

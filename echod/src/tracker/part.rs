@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Session;
-use crate::digest;
+use crate::model::digest;
 
 /// A value that knows whether it has changed since it was stored.
 #[derive(Debug, Clone)]

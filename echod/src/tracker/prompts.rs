@@ -4,7 +4,7 @@ use echo_proto::{EventType, Source};
 
 use super::turns::Turn;
 use super::{Session, Step};
-use crate::{digest, wording};
+use crate::model::{digest, wording};
 
 /// How many prompts may await their second telling.
 const MAX_UNPAIRED_PROMPTS: usize = 8;

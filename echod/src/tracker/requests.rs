@@ -5,9 +5,8 @@ use echo_proto::{BlockReason, Event, EventType, Question};
 use super::Step;
 use super::blocks::{Basis, Block, BlockState};
 use super::calls::{OpenCall, Permission};
-use crate::observation::{Call, InputRequest};
-use crate::request::{self, Binding, Setting};
-use crate::{intake, wording};
+use crate::model::request::{self, Binding, Setting};
+use crate::model::{Call, InputRequest, limits, wording};
 
 impl Step<'_, '_> {
     pub(super) fn ask_permission(&mut self, call: Call) {
@@ -173,7 +172,7 @@ impl Step<'_, '_> {
             |block: &&mut Block| block.is_guess() && (block.call.is_none() || block.call == call);
         if let Some(block) = self.session.blocks.open.iter_mut().find(guessed_right) {
             event.block_id.clone_from(&block.event.block_id);
-            intake::fit_event(&mut event);
+            limits::fit_event(&mut event);
             let mut update = event.clone();
             update.kind = EventType::BlockUpdated;
             (event.seq, event.timestamp) = (block.event.seq, block.event.timestamp);

@@ -4,8 +4,8 @@ use echo_proto::{BlockReason, EventType, Outcome, Source, StopReason};
 
 use super::calls::{CallState, OpenCall, Permission};
 use super::{Session, Step, is_over};
-use crate::observation::{Call, CallResult};
-use crate::wording::{Phrase, Verb};
+use crate::model::wording::{Phrase, Verb};
+use crate::model::{Call, CallResult};
 
 /// How long a call that outlived its turn waits for the transcript to tell its end, in seconds.
 const RESULT_GRACE: f64 = 3.0;

@@ -15,8 +15,7 @@ use super::part::StoredParts;
 use super::speech::Compaction;
 use super::turns::Turn;
 use super::usage::Spending;
-use crate::observation::{Level, Origin};
-use crate::wording;
+use crate::model::{Level, Origin, wording};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -4,8 +4,7 @@ use echo_proto::{EventType, Source};
 use serde::{Deserialize, Serialize};
 
 use super::Step;
-use crate::observation::Failure;
-use crate::wording;
+use crate::model::{Failure, wording};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -3,8 +3,7 @@
 use echo_proto::{EventType, Source, StopReason, Subagent};
 
 use super::Step;
-use crate::observation::Failure;
-use crate::wording;
+use crate::model::{Failure, wording};
 
 /// Beyond this the oldest counts as stopped: its end was never reported.
 const MAX_SUBAGENTS: usize = 64;

@@ -4,9 +4,7 @@ use echo_proto::{EventType, Source, StopReason};
 use serde::{Deserialize, Serialize};
 
 use super::{Session, Step};
-use crate::intake::Marks;
-use crate::observation::{Origin, TurnEnd};
-use crate::{digest, wording};
+use crate::model::{Marks, Origin, TurnEnd, digest, wording};
 
 /// How long a turn that seems over waits for a source that knows why, in seconds.
 const END_GRACE: f64 = 0.4;

@@ -4,7 +4,7 @@ use echo_proto::Usage;
 use serde::{Deserialize, Serialize};
 
 use super::Step;
-use crate::observation::Totals;
+use crate::model::Totals;
 
 /// Input, output, cache read and cache write.
 type Counts = [u64; 4];

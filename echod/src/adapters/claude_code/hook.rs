@@ -5,9 +5,10 @@ use echo_proto::{BlockReason, Outcome, Question, Source, StopReason};
 use serde_json::Value;
 
 use super::{AGENT, api_failure, failed_turn, is_synthetic_prompt, tools};
-use crate::intake::{self, Fields, Marks, Redactor, whole_number};
-use crate::observation::{
-    Call, CallResult, Fact, Hint, InputRequest, Observation, Origin, Start, TurnEnd,
+use crate::intake::{self, Redactor};
+use crate::model::{
+    Call, CallResult, Fact, Fields, Hint, InputRequest, Marks, Observation, Origin, Start, TurnEnd,
+    whole_number,
 };
 
 /// Events that we know, and that say nothing about a session's state.

@@ -13,7 +13,7 @@ pub(crate) mod transcript;
 
 use echo_proto::StopReason;
 
-use crate::observation::{Failure, TurnEnd};
+use crate::model::{Failure, TurnEnd};
 
 const AGENT: &str = "claude-code";
 

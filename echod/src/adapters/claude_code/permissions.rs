@@ -5,7 +5,7 @@
 use echo_proto::wire::Scope;
 use serde_json::{Value, json};
 
-use crate::request::{Grant, Mode};
+use crate::model::request::{Grant, Mode};
 
 /// Not `bypassPermissions`: unless the client was started with leave for it, it ignores that one.
 pub(super) const PLAN_MODES: &[Mode] = &[

@@ -4,9 +4,8 @@ use echo_proto::{BlockReason, DetailKind};
 use serde_json::{Value, json};
 
 use super::{permissions, tools};
-use crate::intake::Fields;
-use crate::observation::Target;
-use crate::request::{Change, Digest, Request, arguments_except};
+use crate::model::request::{Change, Digest, Request, arguments_except};
+use crate::model::{Fields, Target};
 
 /// The request in a payload from which nothing was cut or redacted, and its digest.
 pub(crate) fn read(mut payload: Fields) -> (Request, Digest) {

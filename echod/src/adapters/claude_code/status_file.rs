@@ -6,8 +6,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use super::{AGENT, attended};
-use crate::intake::{Fields, Marks};
-use crate::observation::{Fact, Hint, Level, Observation, Origin};
+use crate::model::{Fact, Fields, Hint, Level, Marks, Observation, Origin};
 
 /// A status that is dated further ahead is from before the clock was set back. In seconds.
 const CLOCK_SLACK: f64 = 1.0;

@@ -2,8 +2,8 @@ use echo_proto::Outcome;
 use serde_json::json;
 
 use super::tools;
-use crate::intake::Marks;
-use crate::request::{Setting, summary};
+use crate::model::Marks;
+use crate::model::request::{Setting, summary};
 
 #[test]
 fn every_kind_of_tool_reads_as_a_short_plain_sentence() {

@@ -3,10 +3,10 @@
 use echo_proto::{BlockReason, Outcome, Question};
 use serde_json::Value;
 
-use crate::intake::{self, Fields, MAX_STRING_BYTES, Marks};
-use crate::observation::{Call, Dialog, Target};
-use crate::request::{Replacement, Risk, diff};
-use crate::wording::{Phrase, Verb};
+use crate::model::limits::{self, MAX_STRING_BYTES};
+use crate::model::request::{Replacement, Risk, diff};
+use crate::model::wording::{Phrase, Verb};
+use crate::model::{Call, Dialog, Fields, Marks, Target};
 
 const QUESTION_TOOL: &str = "AskUserQuestion";
 const PLAN_TOOL: &str = "ExitPlanMode";
@@ -26,7 +26,7 @@ pub(super) fn call(
     }
     dialog.note_cut(marks);
     marks.truncated |=
-        dialog.detail.as_mut().is_some_and(|detail| intake::cut(detail, MAX_STRING_BYTES));
+        dialog.detail.as_mut().is_some_and(|detail| limits::cut(detail, MAX_STRING_BYTES));
     Call { dialog, ..Call::new(id, name, input, phrase, marks) }
 }
 

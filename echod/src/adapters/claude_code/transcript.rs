@@ -8,8 +8,7 @@ use regex::bytes::Regex;
 use serde_json::Value;
 
 use super::{AGENT, api_failure, attended, failed_turn, is_synthetic_prompt, layout, tools};
-use crate::intake::{Fields, Marks};
-use crate::observation::{CallResult, Fact, Observation, Origin, Totals, TurnEnd};
+use crate::model::{CallResult, Fact, Fields, Marks, Observation, Origin, Totals, TurnEnd};
 
 /// The client's own notes in the user's voice: slash commands, `!` commands and their output.
 const NOT_PROMPTS: [&str; 4] = ["<command-", "<local-command-", "<bash-", "<user-memory-input>"];

@@ -7,10 +7,9 @@ use std::path::Path;
 use echo_proto::{BlockReason, DetailKind, Outcome};
 use serde_json::{Value, json};
 
-use crate::intake::{Fields, Marks, whole_number};
-use crate::observation::{Call, CallResult, Dialog, Target};
-use crate::request::{Change, Digest, Replacement, Request, Risk, arguments_except};
-use crate::wording::{Phrase, Verb};
+use crate::model::request::{Change, Digest, Replacement, Request, Risk, arguments_except};
+use crate::model::wording::{Phrase, Verb};
+use crate::model::{Call, CallResult, Dialog, Fields, Marks, Target, whole_number};
 
 const DETAIL_FIELDS: [&str; 4] = ["command", "fileDiff", "plan", "prompt"];
 const PATH_ARGUMENTS: [&str; 3] = ["file_path", "path", "absolute_path"];

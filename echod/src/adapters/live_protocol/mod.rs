@@ -11,10 +11,9 @@ use echo_proto::wire::AgentProcess;
 use echo_proto::{Source, StopReason};
 use serde_json::Value;
 
-use crate::digest;
-use crate::intake::{Fields, Marks, without_email_addresses};
-use crate::observation::{Fact, Failure, Observation, Origin, Start, TurnEnd};
-use crate::request::{Digest, Request};
+use crate::intake::without_email_addresses;
+use crate::model::request::{Digest, Request};
+use crate::model::{Fact, Failure, Fields, Marks, Observation, Origin, Start, TurnEnd, digest};
 
 pub(crate) use reply::{Address, Fault};
 pub(crate) use stream::{Piece, Streams};

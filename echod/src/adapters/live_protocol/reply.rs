@@ -4,7 +4,7 @@ use echo_proto::Decision;
 use serde_json::{Value, json};
 
 use crate::adapters::Ruling;
-use crate::intake::Fields;
+use crate::model::Fields;
 
 /// The `status` by which either side says that a confirmation no longer awaits Echo's answer.
 pub(super) const CONFIRMATION_CLOSED: &str = "confirmation_closed";

@@ -7,8 +7,9 @@ use std::collections::HashMap;
 
 use echo_proto::StopReason;
 
-use crate::intake::{self, Fields, MAX_STRING_BYTES, Redactor};
-use crate::observation::{Fact, Observation, Origin, TurnEnd};
+use crate::intake::{self, Redactor};
+use crate::model::limits::{self, MAX_STRING_BYTES};
+use crate::model::{Fact, Fields, Observation, Origin, TurnEnd};
 
 pub(super) const TYPES: [&str; 5] = [
     "message_start",
@@ -295,7 +296,7 @@ fn observe(
 ) -> Observation {
     let mut origin = origin.clone();
     origin.marks.redacted = redacted;
-    origin.marks.truncated = intake::cut(&mut text, MAX_STRING_BYTES) || was_cut;
+    origin.marks.truncated = limits::cut(&mut text, MAX_STRING_BYTES) || was_cut;
     Observation { origin, facts: vec![fact(text)] }
 }
 

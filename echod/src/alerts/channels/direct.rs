@@ -5,8 +5,8 @@ use echo_proto::{Home, TmuxPane, wire};
 use serde::Deserialize;
 
 use super::{Desktop, Trouble, described, tmux};
+use crate::daemon::runtimes::new_runtime;
 use crate::journal;
-use crate::runtimes::new_runtime;
 
 /// Shows a test alert in the tmux server at `socket`, which the daemon may not know.
 pub fn test_tmux(socket: &str) -> Result<wire::Channel> {

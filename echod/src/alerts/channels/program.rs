@@ -13,7 +13,7 @@ use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
 use super::{Outcome, Trouble};
-use crate::wording;
+use crate::model::wording;
 
 /// Output beyond this is read and thrown away.
 const MAX_OUTPUT_BYTES: u64 = 256 << 10;

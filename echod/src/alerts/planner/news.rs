@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SETTLE;
 use crate::alerts::signal::Subject;
-use crate::wording;
+use crate::model::wording;
 
 /// After this many seconds without a word from the user, they have probably looked away.
 const LONG_TURN: f64 = 30.0;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::BURST_WINDOW;
 use crate::alerts::signal::{Action, Signal, Subject};
-use crate::digest;
+use crate::model::digest;
 
 /// It is stored as JSON: add fields, never rename.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -28,8 +28,9 @@ use echo_common::config;
 
 use self::labels::Label;
 use self::patterns::Pattern;
-use super::{Marks, cut};
 use crate::adapters::COMMAND_FIELDS;
+use crate::model::Marks;
+use crate::model::limits::cut;
 
 pub(super) const PLACEHOLDER: &str = "[REDACTED]";
 

@@ -10,9 +10,8 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use crate::adapters::Ruling;
 use crate::adapters::live_protocol::Address;
-use crate::delivery;
-use crate::engine::{Asker, Handoff};
-use crate::request::Digest;
+use crate::engine::{Asker, Handoff, delivery};
+use crate::model::request::Digest;
 
 /// What there is to tell the agent of a confirmation.
 pub(super) enum Notice {

@@ -11,11 +11,11 @@ use tokio::time::Instant;
 
 use super::confirmations::Confirmations;
 use crate::adapters::live_protocol::{self, Address, Fault, Incoming, Message, Piece};
-use crate::engine::{Asking, Batch, Content, Input};
+use crate::engine::{Asking, Batch, Content, Input, delivery};
 use crate::intake::{self, Line, Redactor};
-use crate::observation::{Fact, Observation};
+use crate::locked;
+use crate::model::{Fact, Observation};
 use crate::server::{Server, frames};
-use crate::{delivery, locked};
 
 /// Deltas are merged over this long.
 const DELTA_MERGE: Duration = Duration::from_millis(30);

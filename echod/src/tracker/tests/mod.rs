@@ -16,7 +16,7 @@ use echo_proto::{Event, EventType, Source};
 use super::{Context, Memory, PROCESS_EXITED, Session};
 use crate::adapters::claude_code::{hook, status_file, transcript};
 use crate::intake::{self, Redactor};
-use crate::observation::{Fact, Observation, Origin};
+use crate::model::{Fact, Observation, Origin};
 
 /// What the engine does for the tracker.
 #[derive(Default)]

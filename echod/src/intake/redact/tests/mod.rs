@@ -4,8 +4,9 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::Redactor;
+use crate::intake::parse;
 use crate::intake::tests::parsed;
-use crate::intake::{MAX_STRING_BYTES, parse};
+use crate::model::limits::MAX_STRING_BYTES;
 
 fn scrubbed(text: &str) -> String {
     Redactor::new(Vec::new()).scrub(text, 0..text.len()).0

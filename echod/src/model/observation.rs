@@ -7,10 +7,9 @@ use echo_proto::{BlockReason, Outcome, Question, Source, StopReason, TmuxPane, U
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::digest;
-use crate::intake::{self, Marks};
-use crate::request::{Binding, Risk};
-use crate::wording::Phrase;
+use crate::model::request::{Binding, Risk};
+use crate::model::wording::Phrase;
+use crate::model::{Marks, digest, limits};
 
 /// What one input says about one session.
 #[derive(Debug, Clone)]
@@ -196,7 +195,7 @@ impl Call {
         let input_digest = input.as_ref().map_or(0, digest::of_json);
         let fingerprint = digest::of([name.as_bytes(), &input_digest.to_le_bytes()]);
         // An open call is saved with its session at every commit.
-        marks.truncated |= input.as_mut().is_some_and(intake::fit_value);
+        marks.truncated |= input.as_mut().is_some_and(limits::fit_value);
         Self { id, name, input, fingerprint, phrase, marks, ..Self::default() }
     }
 

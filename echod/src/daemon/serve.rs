@@ -14,16 +14,16 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::home_watch::Premises;
+use super::lock::Lock;
 use crate::adapters::claude_code::layout;
 use crate::alerts::Alerts;
-use crate::collector::{Collecting, Inbox};
+use crate::daemon::runtimes::{Readers, new_runtime};
 use crate::engine::{CatchUp, Content, Engine, Input, Pruner, Whereabouts};
 use crate::intake::Redactor;
 use crate::journal::{self, Journal, Loss};
-use crate::launch::Lock;
-use crate::premises::Premises;
-use crate::runtimes::{Readers, new_runtime};
 use crate::server::{Listener, Server};
+use crate::sources::{Collecting, Inbox};
 
 /// The first answers wait this long for the backlog, so that after a short absence they are whole.
 const CATCH_UP_WAIT: Duration = Duration::from_millis(400);

@@ -8,7 +8,6 @@
 
 mod exits;
 mod inbox;
-mod news;
 mod outbox;
 mod roots;
 mod spool;
@@ -17,6 +16,7 @@ mod status_files;
 mod tail;
 #[cfg(test)]
 mod tests;
+mod transcript_lines;
 mod transcripts;
 mod unread;
 mod watches;

@@ -1,22 +1,23 @@
 //! From the command line to a running daemon: its folder, its lock, its log, and detaching.
 
 mod detach;
+mod home_watch;
 mod lock;
 mod log;
+pub(crate) mod runtimes;
+mod serve;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use echo_platform::FileId;
 use echo_proto::Home;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::stat::{Mode, umask};
 
-pub(crate) use lock::Lock;
-
-use crate::daemon::{self, Settings};
-use crate::file_id::FileId;
+use self::serve::Settings;
 
 /// The Echo daemon: merges what coding agents report into one durable stream of events.
 ///
@@ -60,11 +61,11 @@ fn launch(args: &Args, home: &Home, settings: &Settings) -> Result<()> {
         } else {
             log::to_stderr();
         }
-        return daemon::run(settings, || drop(sd_notify::notify(&[sd_notify::NotifyState::Ready])));
+        return serve::run(settings, || drop(sd_notify::notify(&[sd_notify::NotifyState::Ready])));
     }
     let Some(parent) = detach::fork()? else { return Ok(()) };
     log::to_file(home.log());
-    daemon::run(settings, || parent.release()).inspect_err(|error| {
+    serve::run(settings, || parent.release()).inspect_err(|error| {
         tracing::error!("{error:#}");
         parent.fail(error);
     })

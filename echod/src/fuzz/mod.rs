@@ -11,8 +11,9 @@ use serde_json::Value;
 
 use crate::adapters::claude_code::{hook, status_file, transcript};
 use crate::adapters::live_protocol::{self, Incoming, Streams};
-use crate::intake::{self, Line, LineSplitter, MAX_EVENT_BYTES, Redactor};
-use crate::observation::Observation;
+use crate::intake::{self, Line, LineSplitter, Redactor};
+use crate::model::Observation;
+use crate::model::limits::MAX_EVENT_BYTES;
 use crate::tracker::{Context, Session};
 
 type Target = (&'static str, fn(&[u8]));
@@ -70,7 +71,7 @@ fn config(input: &[u8]) {
 /// Whatever the lines say, events fit, blocks pair up, and no deadline is left in the past.
 fn track(
     mut input: &[u8],
-    mut adapt: impl FnMut(intake::Fields, intake::Marks, f64) -> Vec<Observation>,
+    mut adapt: impl FnMut(crate::model::Fields, crate::model::Marks, f64) -> Vec<Observation>,
 ) {
     let (mut splitter, mut now) = (LineSplitter::new(8 << 10), 1_798_176_000.0);
     let (mut sessions, mut memory, mut open) = (HashMap::new(), HashMap::new(), HashSet::new());

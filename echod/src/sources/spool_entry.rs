@@ -7,9 +7,9 @@ use std::path::Path;
 use echo_proto::wire::{Delivery, Greeting, MAX_INPUT_BYTES, Request};
 
 use crate::adapters::claude_code::hook;
-use crate::engine::{Content, Input};
+use crate::engine::{Content, Input, delivery};
 use crate::intake::Redactor;
-use crate::{delivery, is_out_of_descriptors};
+use crate::is_out_of_descriptors;
 
 const MAX_HEADER_BYTES: u64 = 64 << 10;
 

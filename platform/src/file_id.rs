@@ -7,18 +7,18 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct FileId(u64, u64);
+pub struct FileId(u64, u64);
 
 impl FileId {
-    pub(crate) fn of(path: &Path) -> io::Result<Self> {
+    pub fn of(path: &Path) -> io::Result<Self> {
         fs::metadata(path).map(Self::from)
     }
 
-    pub(crate) fn of_stderr() -> io::Result<Self> {
+    pub fn of_stderr() -> io::Result<Self> {
         File::from(io::stderr().as_fd().try_clone_to_owned()?).metadata().map(Self::from)
     }
 
-    pub(crate) fn is_at(self, path: &Path) -> bool {
+    pub fn is_at(self, path: &Path) -> bool {
         Self::of(path).is_ok_and(|found| found == self)
     }
 }

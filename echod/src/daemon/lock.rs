@@ -8,9 +8,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use echo_platform::FileId;
 use echo_proto::Home;
-
-use crate::file_id::FileId;
 
 /// Long enough for a daemon that was just killed to be gone, or for a probe to let go.
 const PATIENCE: Duration = Duration::from_millis(500);

@@ -10,8 +10,8 @@ use echo_proto::BlockReason;
 use serde_json::Value;
 
 use super::Setting;
-use crate::observation::{Call, Target};
-use crate::wording::{self, Verb};
+use crate::model::wording::{self, Verb};
+use crate::model::{Call, Target};
 
 /// All in characters.
 const HEAD: usize = 60;

@@ -1,4 +1,4 @@
-//! Cutting an event down to the size limit, evenly, so that its shape survives.
+//! The size limits, and cutting an event down to them evenly, so that its shape survives.
 
 use std::io;
 
@@ -6,8 +6,20 @@ use echo_proto::Event;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::bounded::ELLIPSIS;
-use super::{MAX_DEPTH, MAX_EVENT_BYTES, MAX_STRING_BYTES};
+/// Any longer string is cut.
+pub(crate) const MAX_STRING_BYTES: usize = 64 << 10;
+
+/// An event's JSON is no longer than this.
+pub(crate) const MAX_EVENT_BYTES: usize = 256 << 10;
+
+/// A request is kept whole up to this size.
+pub(crate) const MAX_WHOLE_BYTES: usize = 16 << 20;
+
+/// A container at this level is cut. serde_json and others refuse to read that deep.
+pub(crate) const MAX_DEPTH: usize = 128;
+
+/// Stands where a container was cut off.
+pub(crate) const ELLIPSIS: &str = "…";
 
 /// A container may keep one item for every so many bytes that a string may.
 const BYTES_PER_ITEM: usize = 16;

@@ -9,16 +9,16 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::news::{self, EXACT, Reading, SLICE_BYTES};
 use super::outbox::Outbox;
 use super::roots::Roots;
 use super::tail::{self, Tail};
+use super::transcript_lines::{self, EXACT, Reading, SLICE_BYTES};
 use super::unread::Unread;
 use crate::adapters::claude_code::layout;
 use crate::engine::{Engine, Whereabouts};
+use crate::is_out_of_descriptors;
 use crate::journal::Position;
-use crate::observation::Origin;
-use crate::{digest, is_out_of_descriptors};
+use crate::model::{Origin, digest};
 
 /// In a file that was being written as Echo first ran, news can only be in this much of its end.
 const OVERLAP_BYTES: u64 = 1 << 20;
@@ -195,7 +195,7 @@ impl Transcripts {
                 index == 0 || fs::metadata(path).is_ok_and(|found| modified_at(&found) >= since);
             if let Some(&position) = self.positions.get(&key(path)).filter(|_| is_current)
                 && let Ok(position) = Tail::open(path, position)
-                    .and_then(|tail| news::recall(tail, path, since, origin, out))
+                    .and_then(|tail| transcript_lines::recall(tail, path, since, origin, out))
             {
                 self.set_position(key(path), Some(position), out);
             }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::cut;
+use super::limits::cut;
 
 /// Ids, names and paths are cut here, so that only content can make an event large.
 const MAX_LABEL_BYTES: usize = 2 << 10;

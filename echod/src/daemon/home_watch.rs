@@ -9,8 +9,8 @@ use echo_proto::Home;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
-use crate::collector::Inbox;
 use crate::engine::Engine;
+use crate::sources::Inbox;
 
 /// Lets an `rm -r` finish before we rebuild what it is deleting.
 const SETTLE: Duration = Duration::from_millis(200);

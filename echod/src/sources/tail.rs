@@ -9,9 +9,9 @@ use std::path::Path;
 use echo_proto::wire::MAX_INPUT_BYTES;
 use nix::fcntl::OFlag;
 
-use crate::digest;
 use crate::intake::{Line, LineSplitter};
 use crate::journal::Position;
+use crate::model::digest;
 
 /// The offset was set without opening the file, so it may be in the middle of a line.
 const UNOPENED: u8 = 1;

@@ -16,9 +16,9 @@ use super::outbox::Outbox;
 use super::spool::Backlog;
 use super::transcripts::{Transcripts, modified_at};
 use crate::adapters::claude_code::{layout, status_file};
-use crate::engine::Whereabouts;
-use crate::observation::{Fact, Level, Observation, Origin};
-use crate::{delivery, digest, intake, is_out_of_descriptors};
+use crate::engine::{Whereabouts, delivery};
+use crate::model::{Fact, Level, Observation, Origin, digest};
+use crate::{intake, is_out_of_descriptors};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 

@@ -14,11 +14,11 @@ use echo_proto::DetailKind;
 use echo_proto::wire::Scope;
 use serde_json::{Map, Value};
 
+use crate::model::Dialog;
+
 pub(crate) use binding::{Binding, Digest};
 pub(crate) use risk::{FileFacts, Files, Risk, Setting};
 pub(crate) use summary::summary;
-
-use crate::observation::Dialog;
 
 /// A request as the agent made it, in terms that belong to no particular agent.
 #[derive(Default)]

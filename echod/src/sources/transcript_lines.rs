@@ -7,11 +7,11 @@ use std::path::Path;
 use super::outbox::Outbox;
 use super::tail::Tail;
 use crate::adapters::claude_code::transcript::{self, Entry};
-use crate::engine::{Content, Input};
+use crate::engine::{Content, Input, delivery};
 use crate::intake::{self, Line};
 use crate::journal::Position;
-use crate::observation::{Call, Fact, Observation, Origin};
-use crate::{FAULT, delivery, digest, unless_it_panics};
+use crate::model::{Call, Fact, Observation, Origin, digest};
+use crate::{FAULT, unless_it_panics};
 
 /// The offset began at the very end of the history, so times need not tell the two apart.
 pub(super) const EXACT: u8 = 0x10;
