@@ -10,6 +10,8 @@ use bytesize::ByteSize;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use crate::parse_duration;
+
 /// An empty journal takes most of this.
 const SMALLEST_JOURNAL: ByteSize = ByteSize::kib(64);
 
@@ -143,8 +145,7 @@ impl<'de> Deserialize<'de> for Pattern {
 
 fn duration<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::Error> {
     const CENTURY: Duration = Duration::from_hours(100 * 365 * 24);
-    let parsed =
-        String::deserialize(value).ok().and_then(|text| humantime::parse_duration(&text).ok());
+    let parsed = String::deserialize(value).ok().and_then(|text| parse_duration(&text));
     let expected = || D::Error::custom(r#"expected a duration such as "3s", "5m" or "30d""#);
     parsed.map(|duration| duration.min(CENTURY)).ok_or_else(expected)
 }

@@ -4,3 +4,6 @@ pub mod config;
 pub mod hook_copy;
 pub mod hook_line;
 pub mod spool;
+mod time;
+
+pub use time::{Time, parse_duration};
