@@ -22,9 +22,9 @@ pub struct Event {
     /// The agent's own id for the session. Only a `gap` may lack it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session_id: Option<String>,
-    /// `claude-code`, the name that a protocol agent gives, or `echo` for a `gap` of no session.
+    /// The agent's name, or `echo` for a `gap` of no session.
     pub agent: String,
-    /// Which source told first.
+    /// The source that reported it first.
     pub source: Source,
     /// One short plain sentence, fit to read aloud.
     pub summary: String,
@@ -34,6 +34,18 @@ pub struct Event {
     /// The name of the folder in which the session began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
+    /// The name that the user gave the session. Never one that a model made up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_name: Option<String>,
+    /// The folder name of the Git repository's main checkout, also from a worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repo: Option<String>,
+    /// The branch that is checked out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// The same for all events of one turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn_id: Option<String>,
     /// The subagent concerned. Absent for the main agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_id: Option<String>,
@@ -43,7 +55,7 @@ pub struct Event {
     /// Why a session started or ended, or why its context was compacted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// The model that a session starts with.
+    /// The model that a session starts with, or that a `usage` is of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     /// The session that started this one, if a protocol agent says so.
@@ -97,6 +109,12 @@ pub struct Event {
     /// Pairs the events of one tool call, where the agent gives an id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call_id: Option<String>,
+    /// What kind of thing the call does, or the block asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    /// The command, path or URL. Past 4 KiB it is cut, and ends in `…`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
     /// The tool, as the agent names it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_name: Option<String>,
@@ -124,6 +142,21 @@ pub struct Event {
     /// A script or a schedule began the turn, and no person waits for its end.
     #[serde(default, skip_serializing_if = "is_default")]
     pub automated: bool,
+    /// Tokens sent to the model since the last `usage`, apart from the cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<u64>,
+    /// Tokens written by the model since then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens: Option<u64>,
+    /// Tokens read from the prompt cache since then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_read_tokens: Option<u64>,
+    /// Tokens written to the prompt cache since then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write_tokens: Option<u64>,
+    /// What the agent says that it has spent since it last said, in dollars.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
     /// The agent's own code for an error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_code: Option<String>,
@@ -190,6 +223,8 @@ pub enum EventType {
     Gap,
     /// What a block is about has become known. It has the fields of an `agent_blocked`.
     BlockUpdated,
+    /// Tokens or money were spent. A session's total is the sum of these.
+    Usage,
     /// A value from a later release.
     #[default]
     #[serde(other)]
@@ -218,6 +253,33 @@ pub enum Source {
     #[default]
     #[serde(other)]
     Unknown,
+}
+
+/// What kind of thing a tool call does, whatever the agent calls the tool.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Action {
+    /// Runs a command.
+    Run,
+    /// Reads a file, or lists a folder.
+    Read,
+    /// Changes or deletes a file.
+    Edit,
+    /// Writes a file whole.
+    Write,
+    /// Searches files or the web.
+    Search,
+    /// Fetches a URL.
+    Fetch,
+    /// Hands a task to a subagent.
+    Delegate,
+    /// Puts a question or a plan to the user.
+    Ask,
+    /// Anything else, or a value from a later release.
+    #[serde(other)]
+    Other,
 }
 
 /// What a blocked agent waits for.
@@ -360,4 +422,4 @@ macro_rules! display_as_in_json {
 }
 
 display_as_in_json!(EventType, Source, BlockReason, ResolvedBy, Decision, Outcome, StopReason);
-display_as_in_json!(Via, crate::SessionState);
+display_as_in_json!(Action, Via, crate::SessionState);

@@ -45,7 +45,8 @@ pub mod wire;
 pub use client::{Client, StatusWatch};
 pub use error::Error;
 pub use event::{
-    BlockReason, Decision, Event, EventType, Outcome, Question, ResolvedBy, Source, StopReason, Via,
+    Action, BlockReason, Decision, Event, EventType, Outcome, Question, ResolvedBy, Source,
+    StopReason, Via,
 };
 pub use home::Home;
 pub use review::{DetailKind, Review};

@@ -61,7 +61,7 @@ pub struct DaemonStatus {
 pub struct SessionStatus {
     /// The agent's own id for it.
     pub session_id: String,
-    /// `claude-code`, or the name that a protocol agent gives.
+    /// The agent's name.
     pub agent: String,
     /// What it is doing.
     pub state: SessionState,
@@ -73,6 +73,15 @@ pub struct SessionStatus {
     /// That folder's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
+    /// The name that the user gave the session. Never one that a model made up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_name: Option<String>,
+    /// The folder name of the Git repository's main checkout, also from a worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repo: Option<String>,
+    /// The branch that is checked out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     /// The agent's process id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,

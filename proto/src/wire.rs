@@ -3,6 +3,8 @@
 //! A connection carries one [`Greeting`]. The daemon sends [`Reply`] lines, and on a
 //! subscription bare [`Event`] lines between them.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -101,7 +103,16 @@ pub struct Delivery {
     /// The payload exceeded [`MAX_INPUT_BYTES`] and does not follow.
     #[serde(default, skip_serializing_if = "is_default")]
     pub oversized: bool,
-    /// The agent that ran the hook.
+    /// The name in `echo-hook --agent`. Absent for the default agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// The name in `echo-hook --event`, for payloads that do not name their own event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event: Option<String>,
+    /// The environment variables that the agent's adapter asks for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub variables: BTreeMap<String, String>,
+    /// The process that ran the hook.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process: Option<AgentProcess>,
     /// Whether a person can see the agent's dialogs.

@@ -17,10 +17,12 @@ use echo_proto::wire::Channels;
 use echo_proto::{Event, EventType, Source, TmuxPane};
 use tokio::sync::watch;
 
-pub use self::channels::{test_tmux, withdraw_alerts};
 use self::signal::{Action, Signal, Subject};
 use self::watcher::Watcher;
-use crate::engine::{CatchUp, Engine};
+use crate::engine::Engine;
+use crate::model::CatchUp;
+
+pub use self::channels::{test_tmux, withdraw_alerts};
 
 pub(crate) struct Alerts {
     engine: Arc<Engine>,

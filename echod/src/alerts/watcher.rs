@@ -15,9 +15,9 @@ use super::channels::{Queues, Receipt};
 use super::planner::{self, News, Planner, STALE_AFTER_RESTART};
 use super::signal::Action;
 use super::unsent::Unsent;
-use crate::engine::{Batch, CatchUp, Engine};
+use crate::engine::{Batch, Engine};
 use crate::journal::{Page, Selection};
-use crate::model::digest;
+use crate::model::{CatchUp, digest};
 
 /// How long to wait before reading again, if the journal could not be read.
 const RETRY: Duration = Duration::from_secs(1);

@@ -19,9 +19,10 @@ use super::lock::Lock;
 use crate::adapters::claude_code::layout;
 use crate::alerts::Alerts;
 use crate::daemon::runtimes::{Readers, new_runtime};
-use crate::engine::{CatchUp, Content, Engine, Input, Pruner, Whereabouts};
+use crate::engine::{Content, Engine, Input, Pruner, Whereabouts};
 use crate::intake::Redactor;
 use crate::journal::{self, Journal, Loss};
+use crate::model::CatchUp;
 use crate::server::{Listener, Server};
 use crate::sources::{Collecting, Inbox};
 

@@ -18,7 +18,7 @@ mod tests;
 mod upkeep;
 mod work;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -66,14 +66,6 @@ struct State {
     probe: Option<String>,
     /// No session has a deadline before this.
     next_deadline: f64,
-}
-
-/// How much of what happened before this start has been committed.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct CatchUp {
-    pub(crate) is_done: bool,
-    /// Until then, the sessions for which it is, of those that have an open block or are due a tick.
-    pub(crate) sessions: BTreeSet<String>,
 }
 
 /// Where else to look for news of a session.

@@ -9,9 +9,10 @@ use echo_common::config::Retention;
 use echo_proto::Source;
 use tokio::sync::watch;
 
-use super::{CatchUp, Engine};
+use super::Engine;
 use crate::journal::Pruning;
 use crate::locked;
+use crate::model::CatchUp;
 use crate::tracker::{EXPIRED, Session};
 
 /// Beyond this, the sessions that have been silent longest are given up early.

@@ -33,8 +33,6 @@ use echo_proto::wire::AgentProcess;
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 
-pub(crate) use inbox::Inbox;
-
 use self::inbox::Mail;
 use self::outbox::Outbox;
 use self::spool::Backlog;
@@ -42,8 +40,11 @@ use self::status_files::StatusFiles;
 use self::transcripts::Transcripts;
 use self::watches::Watches;
 use crate::adapters::claude_code::layout;
-use crate::engine::{CatchUp, Engine, Whereabouts};
+use crate::engine::{Engine, Whereabouts};
+use crate::model::CatchUp;
 use crate::{FAULT, unless_it_panics};
+
+pub(crate) use inbox::Inbox;
 
 /// How often live sessions' files are looked at, where watches do not work and where they do.
 const QUICK_POLL: Duration = Duration::from_millis(100);
