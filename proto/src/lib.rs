@@ -37,6 +37,8 @@ mod connection;
 mod error;
 mod event;
 mod home;
+#[doc(hidden)]
+pub mod live_protocol;
 mod review;
 mod status;
 mod subscription;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+use echo_proto::live_protocol::{Envelope, Message, MessageType, Reply};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// Begins the correlation id of a `sync` of ours. The number of lines before it follows.
 const SYNC_PREFIX: &str = "echo-ctl-sync-";
@@ -65,14 +66,16 @@ impl Ledger {
         let Ok(message) = serde_json::from_str::<Glance>(text.trim_start_matches('\u{feff}'))
         else {
             // The daemon repairs more than we can read, and may yet take it for a confirmation.
-            self.unanswered += u64::from(text.contains(r#""tool_call_confirmation""#));
+            let quoted_type = format!("\"{}\"", MessageType::ToolCallConfirmation);
+            self.unanswered += u64::from(text.contains(&quoted_type));
             return;
         };
         let is_replayed = message.data.as_ref().is_some_and(|data| data.replayed == true);
         let (call, correlation_id) = (message.call(), label(&message.correlation_id));
-        if message.kind == "tool_call_confirmation" && !is_replayed {
+        let kind = message.kind.as_str().and_then(MessageType::parse);
+        if kind == Some(MessageType::ToolCallConfirmation) && !is_replayed {
             self.open.insert(call, Confirmation { correlation_id, may_be_settled: false });
-        } else if message.kind == "tool_call_response" && self.open.remove(&call).is_none() {
+        } else if kind == Some(MessageType::ToolCallResponse) && self.open.remove(&call).is_none() {
             for (_, asked) in self.open.iter_mut().filter(|((session, _), _)| *session == call.0) {
                 asked.may_be_settled |=
                     correlation_id.is_some() && asked.correlation_id == correlation_id;
@@ -82,10 +85,9 @@ impl Ledger {
 
     /// The line that asks the daemon to vouch for all that was sent.
     pub(super) fn sync(&self) -> String {
-        format!(
-            "{}\n",
-            json!({"type": "sync", "correlation_id": format!("{SYNC_PREFIX}{}", self.sent)})
-        )
+        let id = format!("{SYNC_PREFIX}{}", self.sent);
+        let envelope = Envelope { correlation_id: Some(&id), ..Envelope::default() };
+        format!("{}\n", envelope.wrap(Message::sync()))
     }
 
     pub(super) fn is_settled(&self) -> bool {
@@ -103,15 +105,17 @@ impl Ledger {
             self.settled = self.settled.max(count);
             return None;
         }
-        let (data, call) = (&reply["data"], Glance::deserialize(&reply).unwrap_or_default().call());
-        if reply["type"] == "error" {
-            self.refused += 1;
-        } else if reply["type"] == "tool_confirmation_response" {
-            self.denied +=
-                u64::from(self.open.remove(&call).is_some() && data["confirmed"] != true);
-        } else if data["status"] == "confirmation_closed" {
-            let asked = self.open.remove(&call).filter(|asked| !asked.may_be_settled)?;
-            return Some(self.no_answer(call, asked.correlation_id));
+        let call = Glance::deserialize(&reply).unwrap_or_default().call();
+        match Reply::read(&reply) {
+            Some(Reply::Error) => self.refused += 1,
+            Some(Reply::Decision { confirmed, .. }) => {
+                self.denied += u64::from(self.open.remove(&call).is_some() && !confirmed);
+            }
+            Some(Reply::ConfirmationClosed) => {
+                let asked = self.open.remove(&call).filter(|asked| !asked.may_be_settled)?;
+                return Some(self.no_answer(call, asked.correlation_id));
+            }
+            _ => {}
         }
         Some(reply)
     }
@@ -144,16 +148,9 @@ impl Ledger {
 
     fn no_answer(&mut self, call: (String, String), correlation_id: Option<String>) -> Value {
         self.unanswered += 1;
-        let mut reply = json!({
-            "type": "tool_confirmation_response",
-            "timestamp": format!("{:.3}", jiff::Timestamp::now()),
-            "session_id": call.0,
-            "data": {"call_id": call.1, "confirmed": false, "answered": false, "message": "Not answered"},
-        });
-        if let Some(id) = correlation_id {
-            reply["correlation_id"] = id.into();
-        }
-        reply
+        let mut envelope = Envelope::new(&call.0, jiff::Timestamp::now());
+        envelope.correlation_id = correlation_id.as_deref();
+        envelope.wrap(Message::unanswered(&call.1))
     }
 }
 

@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use echo_proto::live_protocol::Reply;
 use echo_proto::{Client, Error};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde_json::Value;
@@ -140,7 +141,8 @@ impl Relay {
 
 /// An agent that has closed our output, or never reads its credit, is still to be relayed.
 fn print(reply: &Value) {
-    if reply["type"] != "flow_control" || stdout_has_room() {
+    let is_credit = matches!(Reply::read(reply), Some(Reply::FlowControl { .. }));
+    if !is_credit || stdout_has_room() {
         let _ = Output::new(ColorFlag::default()).print([Line::plain(reply.to_string())]);
     }
 }

@@ -3,13 +3,16 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::link::Link;
 use super::queue::Resend;
 use super::session::unique_id;
 use super::{Answer, Prompt, Session};
 use crate::Home;
+use crate::live_protocol::{
+    Message as WireMessage, SessionStatus, ToolCall, ToolError, ToolResponse,
+};
 
 /// How long a silent daemon may hold up the emitter's end.
 const PARTING_PATIENCE: Duration = Duration::from_secs(1);
@@ -84,7 +87,7 @@ impl Emitter {
 
     fn start(home: Option<Home>, session: Session) -> Self {
         let link = Link::open(home, session.id);
-        link.report("session_start", session.data);
+        link.report(WireMessage::session_start(&session.start));
         Self { link, run: unique_id(), ids_made: AtomicU64::new(0) }
     }
 
@@ -95,54 +98,56 @@ impl Emitter {
 
     /// Reports a prompt from the user.
     pub fn user_input(&self, text: &str) {
-        self.link.report("user_input", json!({"content": text}));
+        self.link.report(WireMessage::user_input(Some(text)));
     }
 
     /// Reports a tool call that the agent is about to make.
     pub fn tool_call(&self, name: &str, args: Value) -> Call {
-        let id = self.next_id();
-        self.link.report("tool_call_request", json!({"call_id": id, "name": name, "args": args}));
-        Call { id, name: name.to_owned(), args, began: Instant::now() }
+        let call = Call { id: self.next_id(), name: name.to_owned(), args, began: Instant::now() };
+        self.link.report(WireMessage::tool_call_request(call.on_the_wire()));
+        call
     }
 
     /// Blocks the session, and waits for `echo-ctl approve` or `deny`.
     pub fn confirm(&self, call: &Call, prompt: Prompt) -> Answer {
-        let request = json!({"callId": call.id, "name": call.name, "args": call.args});
-        let data = json!({"request": request, "details": prompt.details});
-        self.link.ask(&call.id, data, prompt.timeout)
+        let confirmation =
+            WireMessage::tool_call_confirmation(call.on_the_wire(), &prompt.details, false);
+        self.link.ask(&call.id, confirmation, prompt.timeout)
     }
 
     /// Reports that a call succeeded.
     pub fn tool_result(&self, call: Call, result: Value) {
-        self.respond(call, result, Value::Null);
+        self.respond(&call, Some(&result), None);
     }
 
     /// Reports that a call did not. The codes `PERMISSION_DENIED` and `INTERRUPTED` give it the
     /// outcomes `denied` and `interrupted`, and any other gives it `failed`.
     pub fn tool_error(&self, call: Call, code: &str, message: &str) {
-        self.respond(call, Value::Null, json!({"error_code": code, "message": message}));
+        self.respond(&call, None, Some(ToolError::new(code, message)));
     }
 
     /// Reports an error that belongs to no tool call.
     pub fn error(&self, code: &str, message: &str, severity: Severity, retriable: bool) {
-        let data = json!({
-            "error_code": code, "message": message, "severity": severity, "retriable": retriable,
-        });
-        self.link.report("error", data);
+        self.link.report(WireMessage::error(code, message, Some(severity), Some(retriable)));
     }
 
     /// Begins a message to the user.
     pub fn message(&self) -> Message<'_> {
-        let message = json!({"id": self.next_id(), "role": "assistant"});
-        let block = json!({"index": 0, "content_block": {"type": "text"}});
-        self.link.send("message_start", json!({"message": message}), Resend::Never);
-        self.link.send("content_block_start", block, Resend::Never);
+        self.link.send(WireMessage::message_start(&self.next_id(), None), Resend::Never);
+        self.link.send(WireMessage::content_block_start(), Resend::Never);
         Message { link: &self.link }
     }
 
     /// Reports a change of state.
     pub fn state(&self, state: State) {
-        self.link.report("session_state", json!({"status": state}));
+        let status = match state {
+            State::Running => SessionStatus::Running,
+            State::Paused => SessionStatus::Paused,
+            State::Completed => SessionStatus::Completed,
+            State::Interrupted => SessionStatus::Interrupted,
+            State::Failed => SessionStatus::Failed,
+        };
+        self.link.report(WireMessage::session_state(status, None, None));
     }
 
     /// Waits until everything reported so far is stored, and returns whether it is. Gives up at
@@ -159,16 +164,15 @@ impl Emitter {
 
     /// Ends the session. Returns how many of its messages are not known to have been stored.
     pub fn end(self, reason: &str) -> u64 {
-        self.link.report("session_end", json!({"completion_reason": reason}));
+        self.link.report(WireMessage::session_end(Some(reason)));
         self.link.close(PARTING_PATIENCE)
     }
 
-    fn respond(&self, call: Call, result: Value, error: Value) {
-        let elapsed = call.began.elapsed().as_millis() as u64;
-        let data = json!({
-            "call_id": call.id, "result": result, "error": error, "execution_time_ms": elapsed,
-        });
-        self.link.report("tool_call_response", data);
+    fn respond(&self, call: &Call, result: Option<&Value>, error: Option<ToolError>) {
+        let execution_time_ms = Some(call.began.elapsed().as_millis() as u64);
+        let response =
+            ToolResponse { result, error, execution_time_ms, ..ToolResponse::new(&call.id) };
+        self.link.report(WireMessage::tool_call_response(&response));
     }
 
     fn next_id(&self) -> String {
@@ -182,18 +186,23 @@ impl Drop for Emitter {
     }
 }
 
+impl Call {
+    fn on_the_wire(&self) -> ToolCall<'_> {
+        ToolCall { call_id: &self.id, name: Some(&self.name), args: Some(&self.args) }
+    }
+}
+
 impl Message<'_> {
     /// Adds a piece of text.
     pub fn text(&mut self, text: &str) -> &mut Self {
-        let delta = json!({"index": 0, "delta": {"type": "text_delta", "text": text}});
-        self.link.send("content_block_delta", delta, Resend::Never);
+        self.link.send(WireMessage::content_block_delta(text), Resend::Never);
         self
     }
 }
 
 impl Drop for Message<'_> {
     fn drop(&mut self) {
-        self.link.send("content_block_stop", json!({"index": 0}), Resend::Never);
-        self.link.send("message_stop", json!({}), Resend::Safely);
+        self.link.send(WireMessage::content_block_stop(), Resend::Never);
+        self.link.send(WireMessage::message_stop(), Resend::Safely);
     }
 }

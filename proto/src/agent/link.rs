@@ -7,10 +7,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
-
 use super::Answer;
 use super::queue::{Queue, Resend};
+use crate::live_protocol::Message;
 use crate::{Home, connection};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
@@ -63,17 +62,24 @@ impl Link {
         self.shared.lock().queue.dropped
     }
 
-    pub(super) fn report(&self, kind: &str, data: Value) {
-        self.send(kind, json!({"data": data}), Resend::Safely);
+    pub(super) fn report(&self, message: Message) {
+        self.send(message, Resend::Safely);
     }
 
-    pub(super) fn send(&self, kind: &str, fields: Value, resend: Resend) {
-        self.shared.change(|state| state.queue.push(kind, fields, resend));
+    pub(super) fn send(&self, message: Message, resend: Resend) {
+        self.shared.change(|state| state.queue.push(message, resend));
     }
 
-    pub(super) fn ask(&self, call_id: &str, data: Value, timeout: Option<Duration>) -> Answer {
+    pub(super) fn ask(
+        &self,
+        call_id: &str,
+        confirmation: Message,
+        timeout: Option<Duration>,
+    ) -> Answer {
         let (mut state, began, mut missed) = (self.shared.lock(), Instant::now(), 0);
-        let Some(question) = state.queue.ask(call_id, data) else { return Answer::Unanswered };
+        let Some(question) = state.queue.ask(call_id, confirmation) else {
+            return Answer::Unanswered;
+        };
         let is_over = |state: &State| state.is_closed || state.queue.is_answered(question);
         let time_left = || timeout.unwrap_or(Duration::MAX).saturating_sub(began.elapsed());
         while !is_over(&state) && missed < MAX_MISSED_PINGS && !time_left().is_zero() {

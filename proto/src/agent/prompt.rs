@@ -1,33 +1,37 @@
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use crate::live_protocol::ConfirmationDetails;
 
 /// What the user is shown by [`Emitter::confirm`](super::Emitter::confirm).
 #[derive(Debug, Clone)]
 pub struct Prompt {
-    pub(super) details: Value,
+    pub(super) details: ConfirmationDetails,
     pub(super) timeout: Option<Duration>,
 }
 
 impl Prompt {
     /// Asks leave to run a command.
     pub fn command(title: &str, command: &str) -> Self {
-        Self::of(json!({"type": "exec", "title": title, "command": command}))
+        Self::of(ConfirmationDetails::Exec { title: title.into(), command: command.into() })
     }
 
     /// Asks leave to change a file.
     pub fn edit(title: &str, path: &str, diff: &str) -> Self {
-        Self::of(json!({"type": "edit", "title": title, "filePath": path, "fileDiff": diff}))
+        Self::of(ConfirmationDetails::Edit {
+            title: title.into(),
+            file_path: path.into(),
+            file_diff: diff.into(),
+        })
     }
 
     /// Asks for a plan to be approved.
     pub fn plan(title: &str, plan: &str) -> Self {
-        Self::of(json!({"type": "plan", "title": title, "plan": plan}))
+        Self::of(ConfirmationDetails::Plan { title: title.into(), plan: Some(plan.into()) })
     }
 
     /// Asks leave for anything else.
     pub fn info(title: &str, text: &str) -> Self {
-        Self::of(json!({"type": "info", "title": title, "prompt": text}))
+        Self::of(ConfirmationDetails::Info { title: title.into(), prompt: text.into() })
     }
 
     /// Withdraws the question after this long. Otherwise it stands until it is answered.
@@ -36,7 +40,7 @@ impl Prompt {
         Self { timeout: Some(timeout), ..self }
     }
 
-    fn of(details: Value) -> Self {
+    fn of(details: ConfirmationDetails) -> Self {
         Self { details, timeout: None }
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Answer;
 use super::session::unique_id;
+use crate::live_protocol::{Envelope, Message, MessageType, Reply};
 
 /// Past this much that is unacknowledged, new messages are dropped and counted.
 const MAX_QUEUED_BYTES: usize = 64 << 20;
@@ -53,13 +54,13 @@ impl Queue {
     }
 
     /// Returns the message's number, unless it was dropped.
-    pub(super) fn push(&mut self, kind: &str, fields: Value, resend: Resend) -> Option<u64> {
-        if self.bytes >= MAX_QUEUED_BYTES && kind != "session_end" {
+    pub(super) fn push(&mut self, message: Message, resend: Resend) -> Option<u64> {
+        if self.bytes >= MAX_QUEUED_BYTES && message.kind() != MessageType::SessionEnd {
             self.dropped += 1;
             return None;
         }
         self.tell_of_losses();
-        self.append(kind, fields, resend)
+        self.append(message, resend)
     }
 
     /// Returns a number that is acknowledged once everything so far is stored.
@@ -67,7 +68,7 @@ impl Queue {
         self.tell_of_losses();
         match self.entries.back() {
             Some(last) if last.is_sync => last.number,
-            _ => self.append("sync", json!({}), Resend::Safely).unwrap_or(self.numbered),
+            _ => self.append(Message::sync(), Resend::Safely).unwrap_or(self.numbered),
         }
     }
 
@@ -79,8 +80,8 @@ impl Queue {
         self.entries.iter().filter(|entry| !entry.is_sync).count() as u64
     }
 
-    pub(super) fn ask(&mut self, call_id: &str, data: Value) -> Option<u64> {
-        let number = self.push("tool_call_confirmation", json!({"data": data}), Resend::Safely)?;
+    pub(super) fn ask(&mut self, call_id: &str, confirmation: Message) -> Option<u64> {
+        let number = self.push(confirmation, Resend::Safely)?;
         self.questions.insert(number, (call_id.to_owned(), None));
         Some(number)
     }
@@ -99,8 +100,7 @@ impl Queue {
             forgotten => {
                 self.sent -= usize::from(forgotten.is_some());
                 if answer.is_none() {
-                    let data = json!({"status": "confirmation_closed", "call_id": call_id});
-                    self.append("status_update", json!({"data": data}), Resend::Safely);
+                    self.append(Message::confirmation_closed(&call_id), Resend::Safely);
                 }
             }
         }
@@ -124,27 +124,27 @@ impl Queue {
     }
 
     pub(super) fn hear(&mut self, reply: &Value) {
-        let data = &reply["data"];
         let id = reply["correlation_id"].as_str().and_then(|id| id.strip_prefix(&self.prefix));
         let number = id.and_then(|number| number.parse().ok());
-        match (reply["type"].as_str().unwrap_or_default(), number) {
-            ("flow_control", _) => self.credit = data["available_capacity"].as_u64().unwrap_or(0),
-            ("ack", Some(number)) => self.acknowledge(number),
-            ("error", Some(number)) => {
+        match (Reply::read(reply), number) {
+            (Some(Reply::FlowControl { available_capacity }), _) => {
+                self.credit = available_capacity
+            }
+            (Some(Reply::Ack), Some(number)) => self.acknowledge(number),
+            (Some(Reply::Error), Some(number)) => {
                 self.dropped += 1;
                 // The daemon has counted it, and might refuse our report of it too.
                 self.dropped_and_told += 1;
                 self.acknowledge(number);
                 self.answer(number, Answer::Unanswered);
             }
-            ("tool_confirmation_response", Some(number)) if data["confirmed"] == true => {
-                self.answer(number, Answer::Approved);
+            (Some(Reply::Decision { confirmed, message }), Some(number)) => {
+                self.answer(
+                    number,
+                    if confirmed { Answer::Approved } else { Answer::Denied(message) },
+                );
             }
-            ("tool_confirmation_response", Some(number)) => {
-                let message = data["message"].as_str().unwrap_or_default();
-                self.answer(number, Answer::Denied(message.to_owned()));
-            }
-            ("status_update", Some(number)) if data["status"] == "confirmation_closed" => {
+            (Some(Reply::ConfirmationClosed), Some(number)) => {
                 self.answer(number, Answer::Unanswered);
             }
             _ => {}
@@ -166,32 +166,31 @@ impl Queue {
         }
     }
 
-    fn append(&mut self, kind: &str, mut message: Value, resend: Resend) -> Option<u64> {
+    fn append(&mut self, message: Message, resend: Resend) -> Option<u64> {
         self.numbered += 1;
         let number = self.numbered;
-        message["type"] = kind.into();
-        message["timestamp"] = format!("{:.3}", jiff::Timestamp::now()).into();
-        message["session_id"] = self.session_id.as_str().into();
+        let is_sync = message.kind() == MessageType::Sync;
+        let correlation_id = format!("{}{number}", self.prefix);
+        let mut envelope = Envelope::new(&self.session_id, jiff::Timestamp::now());
         if resend == Resend::Safely {
-            message["correlation_id"] = format!("{}{number}", self.prefix).into();
-            message["ack_required"] = true.into();
+            envelope.correlation_id = Some(&correlation_id);
+            envelope.ack_required = true;
         }
-        let line = format!("{message}\n");
+        let line = format!("{}\n", envelope.wrap(message));
         // The daemon would skip it, and could not say which message it had skipped.
         if line.len() > crate::wire::MAX_INPUT_BYTES {
             self.dropped += 1;
             return None;
         }
         self.bytes += line.len();
-        self.entries.push_back(Entry { number, line, resend, is_sync: kind == "sync" });
+        self.entries.push_back(Entry { number, line, resend, is_sync });
         Some(number)
     }
 
     fn tell_of_losses(&mut self) {
         let lost = self.dropped - std::mem::replace(&mut self.dropped_and_told, self.dropped);
         if lost > 0 {
-            let data = json!({"status": "messages_dropped", "lost": lost});
-            self.append("status_update", json!({"data": data}), Resend::Safely);
+            self.append(Message::messages_dropped(lost, None), Resend::Safely);
         }
     }
 

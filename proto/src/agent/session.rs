@@ -1,21 +1,23 @@
 use std::hash::{BuildHasher, RandomState};
 
-use serde_json::{Value, json};
+use serde_json::Value;
+
+use crate::live_protocol::SessionStart;
 
 /// Describes a session to [`Emitter::new`](super::Emitter::new).
 #[derive(Debug, Clone)]
 pub struct Session {
     pub(super) id: String,
-    pub(super) data: Value,
+    pub(super) start: SessionStart,
 }
 
 impl Session {
     /// A session of the agent with this name, in this process and its working folder.
     pub fn new(agent: &str) -> Self {
         let cwd = std::env::current_dir().ok().map(|dir| dir.to_string_lossy().into_owned());
-        let pid = std::process::id();
-        let data = json!({"session_type": agent, "agent": agent, "cwd": cwd, "pid": pid});
-        Self { id: unique_id(), data }
+        let pid = Some(std::process::id());
+        let start = SessionStart { agent: agent.into(), cwd, pid, ..SessionStart::default() };
+        Self { id: unique_id(), start }
     }
 
     /// Uses the agent's own id for the session, in place of a random one.
@@ -26,24 +28,22 @@ impl Session {
 
     /// Names the model.
     #[must_use]
-    pub fn model(self, model: &str) -> Self {
-        self.with("model", model.into())
+    pub fn model(mut self, model: &str) -> Self {
+        self.start.model = Some(model.into());
+        self
     }
 
     /// Names the session that started this one.
     #[must_use]
-    pub fn parent(self, session_id: &str) -> Self {
-        self.with("parent_session_id", session_id.into())
+    pub fn parent(mut self, session_id: &str) -> Self {
+        self.start.parent_session_id = Some(session_id.into());
+        self
     }
 
     /// Anything else to keep with the `session_start` event.
     #[must_use]
-    pub fn metadata(self, metadata: Value) -> Self {
-        self.with("metadata", metadata)
-    }
-
-    fn with(mut self, field: &str, value: Value) -> Self {
-        self.data[field] = value;
+    pub fn metadata(mut self, metadata: Value) -> Self {
+        self.start.metadata = Some(metadata);
         self
     }
 }

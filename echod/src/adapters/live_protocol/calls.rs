@@ -4,6 +4,7 @@
 
 use std::path::Path;
 
+use echo_proto::live_protocol::ErrorCode;
 use echo_proto::{BlockReason, DetailKind, Outcome};
 use serde_json::{Value, json};
 
@@ -135,10 +136,11 @@ pub(super) fn response(mut data: Fields, marks: Marks) -> Result<CallResult, &'s
     let id = call_id(&data)?;
     let error = data.take("error");
     let reported = error.as_ref().unwrap_or(&Value::Null);
-    let outcome = match reported["error_code"].as_str().or(data.str("errorType")) {
+    let code = reported["error_code"].as_str().or(data.str("errorType"));
+    let outcome = match code.and_then(ErrorCode::parse) {
         _ if error.is_none() => Outcome::Ok,
-        Some("PERMISSION_DENIED") => Outcome::Denied,
-        Some("INTERRUPTED") => Outcome::Interrupted,
+        Some(ErrorCode::PermissionDenied) => Outcome::Denied,
+        Some(ErrorCode::Interrupted) => Outcome::Interrupted,
         _ => Outcome::Failed,
     };
     let result =

@@ -7,6 +7,7 @@ mod calls;
 pub(crate) mod reply;
 mod stream;
 
+use echo_proto::live_protocol::{MessageType, SessionStatus, TOOL_CALL_PREFIX, UpdateStatus};
 use echo_proto::wire::AgentProcess;
 use echo_proto::{Source, StopReason};
 use serde_json::Value;
@@ -20,18 +21,6 @@ pub(crate) use stream::{Piece, Streams};
 
 /// The name of an agent that gives none.
 const UNNAMED_AGENT: &str = "agent";
-
-/// Types that we know, and that say nothing about a session's state.
-const UNEVENTFUL: [&str; 8] = [
-    "ack",
-    "backpressure_alert",
-    "flow_control",
-    "handshake_request",
-    "session_closed",
-    "session_confirmation",
-    "tool_approval",
-    "tool_confirmation_response",
-];
 
 /// One line, understood.
 #[derive(Debug)]
@@ -60,8 +49,9 @@ pub(crate) struct Message {
 
 pub(crate) fn read(envelope: Fields, marks: Marks, now: f64) -> Result<Incoming, Fault> {
     let address = Address::of(&envelope);
-    let kind = envelope.label("type").ok_or_else(|| address.missing("type"))?;
-    if kind == "sync" {
+    let name = envelope.label("type").ok_or_else(|| address.missing("type"))?;
+    let kind = MessageType::parse(&name);
+    if kind == Some(MessageType::Sync) {
         return Ok(Incoming::Sync(address));
     }
     let session_id = address.session_id().ok_or_else(|| address.missing("session_id"))?;
@@ -71,7 +61,7 @@ pub(crate) fn read(envelope: Fields, marks: Marks, now: f64) -> Result<Incoming,
         .or(envelope.get("data").and_then(|data| data["ack_required"].as_bool()))
         == Some(true);
     let identity = wants_ack.then(|| identity(&envelope, &address)).flatten();
-    let whole = (!is_known(&kind)).then(|| envelope.clone().into_value());
+    let known = kind.ok_or_else(|| envelope.clone().into_value());
 
     let mut data = payload(envelope);
     let mut origin = Origin {
@@ -84,20 +74,21 @@ pub(crate) fn read(envelope: Fields, marks: Marks, now: f64) -> Result<Incoming,
         marks,
         ..Origin::default()
     };
-    let piece = Piece::read(&kind, &mut data, &mut origin);
-    let reports_loss = kind == "status_update" && data.str("status") == Some("messages_dropped");
+    let piece = kind.and_then(|kind| Piece::read(kind, &mut data, &mut origin));
+    let reports_loss = kind == Some(MessageType::StatusUpdate)
+        && data.str("status").and_then(UpdateStatus::parse) == Some(UpdateStatus::MessagesDropped);
     let dropped = data.count("lost").filter(|_| reports_loss);
     let mut complaint = None;
-    let fact = match whole {
-        Some(payload) => {
-            complaint = Some(address.unknown_type(&kind));
+    let fact = match known {
+        Err(payload) => {
+            complaint = Some(address.unknown_type(&name));
             let payload = without_email_addresses(payload, &mut origin.marks);
-            Some(Fact::Unrecognized { name: kind.clone(), payload })
+            Some(Fact::Unrecognized { name, payload })
         }
-        None => fact(&kind, data, &mut origin).map_err(|field| address.missing(field))?,
+        Ok(kind) => fact(kind, data, &mut origin).map_err(|field| address.missing(field))?,
     };
     let observation = Observation { origin, facts: fact.into_iter().collect() };
-    let is_heartbeat = kind == "heartbeat";
+    let is_heartbeat = kind == Some(MessageType::Heartbeat);
     Ok(Incoming::Message(Box::new(Message {
         observation,
         piece,
@@ -122,36 +113,23 @@ fn payload(mut envelope: Fields) -> Fields {
     data
 }
 
-fn is_known(kind: &str) -> bool {
-    const EVENTFUL: [&str; 13] = [
-        "error",
-        "heartbeat",
-        "interrupt",
-        "model_switch",
-        "session_end",
-        "session_start",
-        "session_state",
-        "status_update",
-        "tool_call_confirmation",
-        "tool_call_request",
-        "tool_call_response",
-        "tool_execution_status",
-        "user_input",
-    ];
-    EVENTFUL.contains(&kind) || UNEVENTFUL.contains(&kind) || stream::TYPES.contains(&kind)
-}
-
 /// The error names a field that is missing.
-fn fact(kind: &str, mut data: Fields, origin: &mut Origin) -> Result<Option<Fact>, &'static str> {
+fn fact(
+    kind: MessageType,
+    mut data: Fields,
+    origin: &mut Origin,
+) -> Result<Option<Fact>, &'static str> {
     Ok(Some(match kind {
-        "tool_call_request" => Fact::CallStarted(calls::request(data, origin.marks)?),
-        "tool_call_confirmation" => Fact::PermissionAsked(calls::confirmation(data, origin.marks)?),
-        "tool_call_response" => Fact::CallFinished(calls::response(data, origin.marks)?),
-        "user_input" => {
+        MessageType::ToolCallRequest => Fact::CallStarted(calls::request(data, origin.marks)?),
+        MessageType::ToolCallConfirmation => {
+            Fact::PermissionAsked(calls::confirmation(data, origin.marks)?)
+        }
+        MessageType::ToolCallResponse => Fact::CallFinished(calls::response(data, origin.marks)?),
+        MessageType::UserInput => {
             Fact::Prompt(Some(data.take("content").map(into_text).ok_or("data.content")?))
         }
-        "interrupt" => turn_end(StopReason::Interrupted, data),
-        "error" => Fact::Failure(Failure {
+        MessageType::Interrupt => turn_end(StopReason::Interrupted, data),
+        MessageType::Error => Fact::Failure(Failure {
             code: data.label("error_code"),
             // An error is never answered with one, so refusing it would lose it in silence.
             message: data
@@ -162,32 +140,34 @@ fn fact(kind: &str, mut data: Fields, origin: &mut Origin) -> Result<Option<Fact
             severity: data.label("severity"),
             retriable: data.flag("retriable"),
         }),
-        "session_start" => Fact::SessionStarted(start(data, origin)),
-        "session_end" => {
+        MessageType::SessionStart => Fact::SessionStarted(start(data, origin)),
+        MessageType::SessionEnd => {
             let keys = ["completion_reason", "termination_reason", "reason", "status"];
             let reason = keys.iter().find_map(|key| data.label(key));
             Fact::SessionEnded { reason: reason.unwrap_or_else(|| "other".into()) }
         }
-        "session_state" => match data.str("status") {
-            Some("running") => Fact::Working,
-            Some("paused") => Fact::Paused,
-            Some("completed" | "idle") => turn_end(StopReason::EndTurn, data),
-            Some("interrupted") => turn_end(StopReason::Interrupted, data),
-            Some("failed") => turn_end(StopReason::Error, data),
+        MessageType::SessionState => match data.str("status").and_then(SessionStatus::parse) {
+            Some(SessionStatus::Running) => Fact::Working,
+            Some(SessionStatus::Paused) => Fact::Paused,
+            Some(SessionStatus::Completed) => turn_end(StopReason::EndTurn, data),
+            Some(SessionStatus::Interrupted) => turn_end(StopReason::Interrupted, data),
+            Some(SessionStatus::Failed) => turn_end(StopReason::Error, data),
             _ => Fact::Alive,
         },
-        "model_switch" => {
+        MessageType::ModelSwitch => {
             origin.model = data.label("model_id");
             Fact::Alive
         }
         // The agent has stopped waiting, as when its user answered in its own terminal.
-        "status_update" | "tool_execution_status" => match data.str("status") {
-            Some("in_progress" | reply::CONFIRMATION_CLOSED) => {
-                calls::call_id(&data).map_or(Fact::Alive, Fact::CallProceeded)
+        MessageType::StatusUpdate | MessageType::ToolExecutionStatus => {
+            match data.str("status").and_then(UpdateStatus::parse) {
+                Some(UpdateStatus::InProgress | UpdateStatus::ConfirmationClosed) => {
+                    calls::call_id(&data).map_or(Fact::Alive, Fact::CallProceeded)
+                }
+                _ => Fact::Alive,
             }
-            _ => Fact::Alive,
-        },
-        "heartbeat" => Fact::Alive,
+        }
+        MessageType::Heartbeat => Fact::Alive,
         _ => return Ok(None),
     }))
 }
@@ -222,7 +202,9 @@ fn start(mut data: Fields, origin: &mut Origin) -> Start {
 /// Tool messages go by their call's id instead, and two deltas may rightly be the same.
 fn identity(envelope: &Fields, address: &Address) -> Option<u64> {
     let kind = envelope.str("type")?;
-    if kind.starts_with("tool_call_") || stream::TYPES.contains(&kind) {
+    if kind.starts_with(TOOL_CALL_PREFIX)
+        || MessageType::parse(kind).is_some_and(MessageType::is_streamed)
+    {
         return None;
     }
     let mut message = envelope.clone();

@@ -6,18 +6,11 @@
 use std::collections::HashMap;
 
 use echo_proto::StopReason;
+use echo_proto::live_protocol::MessageType;
 
 use crate::intake::{self, Redactor};
 use crate::model::limits::{self, MAX_STRING_BYTES};
 use crate::model::{Fact, Fields, Observation, Origin, TurnEnd};
-
-pub(super) const TYPES: [&str; 5] = [
-    "message_start",
-    "content_block_start",
-    "content_block_delta",
-    "content_block_stop",
-    "message_stop",
-];
 
 /// Beyond this many unfinished messages or blocks, the one that has waited longest is told as it is.
 const MAX_MESSAGES: usize = 256;
@@ -45,19 +38,19 @@ pub(crate) enum Sequel {
 }
 
 impl Piece {
-    pub(super) fn read(kind: &str, data: &mut Fields, origin: &mut Origin) -> Option<Self> {
+    pub(super) fn read(kind: MessageType, data: &mut Fields, origin: &mut Origin) -> Option<Self> {
         let block = || {
             ["index", "content_block_id"].iter().find_map(|key| data.label(key)).unwrap_or_default()
         };
         Some(match kind {
-            "message_start" => {
+            MessageType::MessageStart => {
                 let message = data.take_fields("message");
                 origin.model = message.label("model");
                 Self::Start {
                     by_assistant: message.str("role").is_none_or(|role| role == "assistant"),
                 }
             }
-            "content_block_start" => {
+            MessageType::ContentBlockStart => {
                 let (block, mut content) = (block(), data.take_fields("content_block"));
                 let is_text = content.str("type").is_none_or(|kind| kind == "text");
                 Self::BlockStart {
@@ -66,14 +59,14 @@ impl Piece {
                     text: content.take_text("text").unwrap_or_default(),
                 }
             }
-            "content_block_delta" => {
+            MessageType::ContentBlockDelta => {
                 let (block, mut delta) = (block(), data.take_fields("delta"));
                 let is_text = delta.str("type").is_none_or(|kind| kind == "text_delta");
                 let text = delta.take_text("text").or_else(|| data.take_text("delta_text"));
                 Self::Text { block, text: text.filter(|_| is_text)? }
             }
-            "content_block_stop" => Self::BlockStop { block: block() },
-            "message_stop" => Self::Stop {
+            MessageType::ContentBlockStop => Self::BlockStop { block: block() },
+            MessageType::MessageStop => Self::Stop {
                 then: match data.str("stop_reason") {
                     _ if origin.agent_id.is_some() => Sequel::MoreWork,
                     Some("tool_use") => Sequel::MoreWork,
@@ -89,9 +82,9 @@ impl Piece {
     pub(crate) fn restore_text(&mut self, line: &[u8]) {
         if let Self::Text { text, .. } | Self::BlockStart { text, .. } = self
             && let Some(verbatim) = intake::parse_verbatim(line)
-            && let Some(kind) = verbatim.label("type")
+            && let Some(kind) = verbatim.str("type").and_then(MessageType::parse)
             && let Some(Self::Text { text: original, .. } | Self::BlockStart { text: original, .. }) =
-                Self::read(&kind, &mut super::payload(verbatim), &mut Origin::default())
+                Self::read(kind, &mut super::payload(verbatim), &mut Origin::default())
         {
             *text = original;
         }

@@ -1,87 +1,82 @@
-//! The shape of each exported message.
+//! The message that stands for each kind of event.
 
+use echo_proto::live_protocol::{
+    ConfirmationDetails, ErrorCode, Message, SessionStart, SessionStatus, ToolCall, ToolError,
+    ToolResponse,
+};
 use echo_proto::{BlockReason, Event, Outcome, StopReason};
-use serde_json::{Value, json};
-
-/// A message's type, and the rest of its fields.
-pub(super) type Message = (&'static str, Value);
 
 pub(super) fn session_start(event: &Event, reason: Option<&str>) -> Message {
-    let data = json!({
-        "session_type": event.agent, "agent": event.agent, "reason": reason, "cwd": event.cwd,
-        "model": event.model, "parent_session_id": event.parent_session_id,
-        "metadata": event.metadata,
-    });
-    with_data("session_start", data)
+    Message::session_start(&SessionStart {
+        agent: event.agent.clone(),
+        reason: reason.map(Into::into),
+        cwd: event.cwd.clone(),
+        pid: None,
+        model: event.model.clone(),
+        parent_session_id: event.parent_session_id.clone(),
+        metadata: event.metadata.clone(),
+    })
 }
 
 pub(super) fn request(call_id: &str, event: &Event) -> Message {
-    let data = json!({"call_id": call_id, "name": event.tool_name, "args": event.tool_input});
-    with_data("tool_call_request", data)
+    Message::tool_call_request(tool_call(call_id, event))
 }
 
 pub(super) fn confirmation(call_id: &str, event: &Event) -> Message {
+    let title = event.message.as_ref().unwrap_or(&event.summary).clone();
     let command = event.tool_input.as_ref().and_then(|input| input["command"].as_str());
-    let mut details = match (event.block_reason, command) {
-        (Some(BlockReason::PlanApproval), _) => json!({"type": "plan", "plan": event.detail}),
-        (_, Some(command)) => json!({"type": "exec", "command": command}),
-        _ => json!({"type": "info", "prompt": event.detail.as_ref().unwrap_or(&event.summary)}),
+    let details = match (event.block_reason, command) {
+        (Some(BlockReason::PlanApproval), _) => {
+            ConfirmationDetails::Plan { title, plan: event.detail.clone() }
+        }
+        (_, Some(command)) => ConfirmationDetails::Exec { title, command: command.into() },
+        _ => {
+            let prompt = event.detail.as_ref().unwrap_or(&event.summary).clone();
+            ConfirmationDetails::Info { title, prompt }
+        }
     };
-    details["title"] = event.message.as_deref().unwrap_or(&event.summary).into();
-    let request = json!({"callId": call_id, "name": event.tool_name, "args": event.tool_input});
-    let data = json!({"request": request, "details": details, "replayed": true});
-    with_data("tool_call_confirmation", data)
+    Message::tool_call_confirmation(tool_call(call_id, event), &details, true)
 }
 
 pub(super) fn response(call_id: &str, event: &Event) -> Message {
     let code = match event.outcome {
         Some(Outcome::Ok) | None => None,
-        Some(Outcome::Denied) => Some("PERMISSION_DENIED"),
-        Some(Outcome::Interrupted) => Some("INTERRUPTED"),
-        Some(_) => Some("TOOL_EXECUTION_FAILED"),
+        Some(Outcome::Denied) => Some(ErrorCode::PermissionDenied),
+        Some(Outcome::Interrupted) => Some(ErrorCode::Interrupted),
+        Some(_) => Some(ErrorCode::ToolExecutionFailed),
     };
-    let details = json!({"exit_code": event.exit_code, "tool_output": event.tool_output});
-    let error =
-        code.map(|code| json!({"error_code": code, "message": event.summary, "details": details}));
-    let result = event.tool_output.as_ref().filter(|_| error.is_none());
-    // The input is repeated because a call can end with another than it began with.
-    let data = json!({
-        "call_id": call_id, "name": event.tool_name, "args": event.tool_input, "result": result,
-        "error": error, "exit_code": event.exit_code, "execution_time_ms": event.duration_ms,
-    });
-    with_data("tool_call_response", data)
+    let code = code.map(|code| code.to_string());
+    let output = event.tool_output.as_ref();
+    let error = code
+        .as_ref()
+        .map(|code| ToolError::new(code, &event.summary).with_output(output, event.exit_code));
+    Message::tool_call_response(&ToolResponse {
+        call_id,
+        // Repeated, because a call can end with other arguments than it began with.
+        name: event.tool_name.as_deref(),
+        args: event.tool_input.as_ref(),
+        result: output.filter(|_| error.is_none()),
+        error,
+        exit_code: event.exit_code,
+        execution_time_ms: event.duration_ms,
+    })
 }
 
 pub(super) fn turn_end(event: &Event) -> Message {
     let status = match event.stop_reason {
-        Some(StopReason::Interrupted) => "interrupted",
-        Some(StopReason::Error) => "failed",
-        _ => "completed",
+        Some(StopReason::Interrupted) => SessionStatus::Interrupted,
+        Some(StopReason::Error) => SessionStatus::Failed,
+        _ => SessionStatus::Completed,
     };
-    let data = json!({
-        "status": status, "message": event.message, "background_tasks": event.background_tasks,
-    });
-    with_data("session_state", data)
+    Message::session_state(status, event.message.as_deref(), event.background_tasks)
 }
 
 pub(super) fn error(event: &Event) -> Message {
-    let data = json!({
-        "error_code": event.error_code.as_deref().unwrap_or("OPERATION_FAILED"),
-        "message": event.message.as_ref().unwrap_or(&event.summary),
-        "severity": event.severity, "retriable": event.retriable,
-    });
-    with_data("error", data)
+    let code = event.error_code.clone().unwrap_or_else(|| ErrorCode::OperationFailed.to_string());
+    let message = event.message.as_ref().unwrap_or(&event.summary);
+    Message::error(&code, message, event.severity.as_ref(), event.retriable)
 }
 
-/// For an event that the protocol has no message for.
-pub(super) fn remark(event: &Event) -> Message {
-    with_data("status_update", json!({"status": event.kind, "message": event.summary}))
-}
-
-/// Leaves out null fields, but for the two that the protocol spells out.
-pub(super) fn with_data(kind: &'static str, mut data: Value) -> Message {
-    if let Some(fields) = data.as_object_mut() {
-        fields.retain(|name, value| !value.is_null() || matches!(&**name, "result" | "error"));
-    }
-    (kind, json!({"data": data}))
+fn tool_call<'a>(call_id: &'a str, event: &'a Event) -> ToolCall<'a> {
+    ToolCall { call_id, name: event.tool_name.as_deref(), args: event.tool_input.as_ref() }
 }

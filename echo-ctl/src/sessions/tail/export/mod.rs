@@ -4,12 +4,11 @@ mod messages;
 
 use std::collections::HashMap;
 
+use echo_proto::live_protocol::{Envelope, Message};
 use echo_proto::{Event, EventType};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use self::messages::{
-    Message, confirmation, error, remark, request, response, session_start, turn_end, with_data,
-};
+use self::messages::{confirmation, error, request, response, session_start, turn_end};
 
 /// The session of a `gap` that has none.
 const NO_SESSION: &str = "echo";
@@ -40,9 +39,7 @@ impl Export {
         let mut messages = Vec::new();
         if event.kind == EventType::Gap {
             let lost = event.lost.unwrap_or(1);
-            let data =
-                json!({"status": "messages_dropped", "lost": lost, "message": event.message});
-            messages.push(with_data("status_update", data));
+            messages.push(Message::messages_dropped(lost, event.message.as_deref()));
         } else {
             // Reading may begin midway, and only a start names the agent.
             if !self.sessions.contains_key(session_id) && event.kind != EventType::SessionStart {
@@ -52,16 +49,9 @@ impl Export {
         }
         let microseconds = (event.timestamp * 1e6).round() as i64;
         let time = jiff::Timestamp::from_microsecond(microseconds).unwrap_or_default();
-        let envelop = |(kind, mut message): Message| {
-            message["type"] = kind.into();
-            message["timestamp"] = format!("{time:.6}").into();
-            message["session_id"] = session_id.into();
-            if let Some(subagent) = &event.agent_id {
-                message["subagent_id"] = subagent.as_str().into();
-            }
-            message
-        };
-        messages.into_iter().map(envelop).collect()
+        let mut envelope = Envelope::precise(session_id, time);
+        envelope.subagent_id = event.agent_id.as_deref();
+        messages.into_iter().map(|message| envelope.wrap(message)).collect()
     }
 }
 
@@ -74,9 +64,9 @@ impl Session {
             }
             EventType::SessionEnd => {
                 *self = Self::default();
-                with_data("session_end", json!({"completion_reason": event.reason}))
+                Message::session_end(event.reason.as_deref())
             }
-            EventType::PromptSubmitted => with_data("user_input", json!({"content": event.text})),
+            EventType::PromptSubmitted => Message::user_input(event.text.as_deref()),
             EventType::ToolStarted => {
                 let index = self.call_of(event);
                 self.open_calls[index].is_requested = true;
@@ -101,11 +91,8 @@ impl Session {
             }
             EventType::AgentUnblocked => {
                 match event.block_id.as_ref().and_then(|block| self.blocks.remove(block)) {
-                    Some(call_id) => with_data(
-                        "status_update",
-                        json!({"status": "confirmation_closed", "call_id": call_id}),
-                    ),
-                    None => remark(event),
+                    Some(call_id) => Message::confirmation_closed(&call_id),
+                    None => Message::other_event(event.kind, &event.summary),
                 }
             }
             EventType::AgentMessage => return self.whole_message(event),
@@ -113,7 +100,7 @@ impl Session {
             EventType::MessageDelta => return Vec::new(),
             EventType::AgentStopped => turn_end(event),
             EventType::AgentError => error(event),
-            _ => remark(event),
+            _ => Message::other_event(event.kind, &event.summary),
         };
         vec![message]
     }
@@ -143,16 +130,12 @@ impl Session {
 
     fn whole_message(&self, event: &Event) -> Vec<Message> {
         let id = format!("echo-{}", event.seq);
-        let delta = json!({"type": "text_delta", "text": event.text});
         vec![
-            (
-                "message_start",
-                json!({"message": {"id": id, "role": "assistant", "model": self.model}}),
-            ),
-            ("content_block_start", json!({"index": 0, "content_block": {"type": "text"}})),
-            ("content_block_delta", json!({"index": 0, "delta": delta})),
-            ("content_block_stop", json!({"index": 0})),
-            ("message_stop", json!({})),
+            Message::message_start(&id, self.model.as_deref()),
+            Message::content_block_start(),
+            Message::content_block_delta(event.text.as_deref().unwrap_or_default()),
+            Message::content_block_stop(),
+            Message::message_stop(),
         ]
     }
 }
