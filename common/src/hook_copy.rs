@@ -26,12 +26,12 @@ pub fn refresh(home: &Home, original: &Path) -> io::Result<()> {
         return Ok(());
     }
     let copy = home.hook();
-    let draft = copy.with_extension(process::id().to_string());
+    let temporary = copy.with_extension(process::id().to_string());
     echo_platform::private_dir(home.dir())?;
     echo_platform::private_dir(copy.parent().unwrap_or(home.dir()))?;
     let replaced =
-        write_program(&draft, &fs::read(original)?).and_then(|()| fs::rename(&draft, copy));
-    replaced.inspect_err(|_| drop(fs::remove_file(&draft)))
+        write_program(&temporary, &fs::read(original)?).and_then(|()| fs::rename(&temporary, copy));
+    replaced.inspect_err(|_| drop(fs::remove_file(&temporary)))
 }
 
 fn write_program(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -3,6 +3,7 @@
 pub mod config;
 pub mod hook_copy;
 pub mod hook_line;
+pub mod hook_variables;
 pub mod spool;
 mod time;
 

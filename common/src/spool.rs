@@ -14,6 +14,8 @@ use std::{fmt, thread};
 
 use echo_proto::Home;
 
+use crate::Time;
+
 /// Past this, payloads are counted and dropped.
 pub const MAX_SPOOL_BYTES: u64 = 256 << 20;
 
@@ -25,10 +27,10 @@ const MAX_EMPTY_FOLDER_BYTES: u64 = 32 << 10;
 const LOCK_ATTEMPTS: u32 = 50;
 const LOCK_PAUSE: Duration = Duration::from_millis(1);
 
-const DRAFT_EXTENSION: &str = "part";
+const TEMPORARY_EXTENSION: &str = "part";
 
-/// A draft this old belongs to a hook that died while writing it.
-const DRAFT_LIFETIME: Duration = Duration::from_secs(60);
+/// A temporary file this old belongs to a hook that died while writing it.
+const TEMPORARY_LIFETIME: Duration = Duration::from_secs(60);
 
 /// Names a delivery, and puts it in order even if the wall clock jumps.
 #[derive(Debug)]
@@ -43,14 +45,15 @@ impl EntryId {
         Self { wall, uptime: echo_platform::uptime() }
     }
 
-    pub fn unix_seconds(&self) -> f64 {
-        self.wall.as_micros() as f64 / 1e6
+    pub fn time(&self) -> Time {
+        (UNIX_EPOCH + self.wall).into()
     }
 }
 
 impl fmt::Display for EntryId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (wall, uptime) = (self.wall.as_micros(), self.uptime.as_micros());
+        let wall = self.wall.as_micros();
+        let uptime = self.uptime.as_micros();
         write!(f, "{wall:014x}-{uptime:012x}-{:x}", std::process::id())
     }
 }
@@ -93,7 +96,7 @@ impl Spool {
         add(&lost, 1)
     }
 
-    /// What to tell the user, if there is no room for the next payload or was none for the last.
+    /// A warning for the user, if there is no room for the next payload or was none for the last.
     pub fn complaint(&self) -> Option<String> {
         let counter =
             |name| fs::metadata(self.dir.with_extension(name)).ok().filter(|it| it.len() > 0);
@@ -116,14 +119,15 @@ impl Spool {
         }
         add(&size, blocks)?;
         let entry = self.dir.join(format!("{id}-{}", echo_platform::boot_id()));
-        let draft = entry.with_extension(DRAFT_EXTENSION);
-        let create = || OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft);
+        let temporary = entry.with_extension(TEMPORARY_EXTENSION);
+        let create =
+            || OpenOptions::new().write(true).create_new(true).mode(0o600).open(&temporary);
         // The daemon may be replacing the folder at this very moment.
         let mut file = create().or_else(|_| create())?;
         let written = file.write_all(header).and_then(|()| file.write_all(payload));
         written
-            .and_then(|()| fs::rename(&draft, entry))
-            .inspect_err(|_| drop(fs::remove_file(&draft)))
+            .and_then(|()| fs::rename(&temporary, entry))
+            .inspect_err(|_| drop(fs::remove_file(&temporary)))
     }
 
     /// Whether anything waits to be drained.
@@ -183,11 +187,12 @@ fn add(mut counter: &File, amount: u64) -> io::Result<()> {
 
 fn is_entry(entry: &fs::DirEntry) -> bool {
     let name = entry.file_name();
-    let is_draft = Path::new(&name).extension().is_some_and(|found| found == DRAFT_EXTENSION);
+    let is_temporary =
+        Path::new(&name).extension().is_some_and(|found| found == TEMPORARY_EXTENSION);
     let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
     entry.file_type().is_ok_and(|kind| kind.is_file())
         && name.to_str().is_some()
-        && (!is_draft || age().is_some_and(|age| age > DRAFT_LIFETIME))
+        && (!is_temporary || age().is_some_and(|age| age > TEMPORARY_LIFETIME))
 }
 
 /// Sorts names of the form `wall-uptime-pid-boot`, whose times have a fixed width.

@@ -12,8 +12,6 @@ use echo_common::hook_line::ANSWER_WAIT;
 use echo_proto::Home;
 use echo_proto::wire::{Answer, DELIVERED, Delivery, Reply};
 use nix::poll::{PollFd, PollFlags};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use crate::deliver::Link;
 use crate::wait::{Agent, Limit};
@@ -28,24 +26,6 @@ const LONGEST_WATCHED_PAUSE: Duration = Duration::from_secs(60);
 /// pile up. They give up their watch, of which a user has few, and later they leave.
 const WATCH_TIME: Duration = Duration::from_mins(10);
 const LONGEST_ABSENCE: Duration = Duration::from_hours(1);
-
-/// Whether to wait although no daemon has said so. A subagent's dialog is hidden, and a headless
-/// run stands still, for as long as a hook waits.
-pub(crate) fn may_wait_unasked(delivery: &Delivery, payload: &[u8]) -> bool {
-    #[derive(Deserialize)]
-    struct Payload {
-        hook_event_name: String,
-        agent_id: Option<IgnoredAny>,
-    }
-
-    let json = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
-    let is_main_agents_request = |payload: Payload| {
-        payload.hook_event_name == "PermissionRequest" && payload.agent_id.is_none()
-    };
-    delivery.can_wait
-        && delivery.attended != Some(false)
-        && serde_json::from_slice(json).is_ok_and(is_main_agents_request)
-}
 
 pub(crate) struct Waiter<'a> {
     home: &'a Home,

@@ -4,20 +4,22 @@
 //! reaches the model. So it always exits 0, and prints nothing but an opted-in answer.
 
 mod answer;
+mod arguments;
+mod default_agent;
 mod deliver;
 mod origin;
 mod stdin;
 mod wait;
 
-use std::{env, panic};
+use std::panic;
 
-use echo_common::hook_line::ANSWERS_FLAG;
 use echo_common::spool::{EntryId, Spool};
 use echo_proto::Home;
 use echo_proto::wire::{Delivery, Greeting, Reply, Request};
 use nix::sys::signal::{SigSet, Signal};
 
 use crate::answer::Waiter;
+use crate::arguments::Arguments;
 use crate::deliver::Link;
 
 // The unwinder is all that `std` takes from libgcc_s, and loading that library is the largest
@@ -39,15 +41,7 @@ fn forward() -> Option<()> {
     let home = Home::from_env().ok()?;
     // First, so that the daemon wakes while we gather the rest. This never waits.
     let connection = echo_platform::connect(&home.socket());
-    let mut delivery = Delivery::default();
-    delivery.id = Some(id.to_string());
-    delivery.at = Some(id.unix_seconds());
-    delivery.process = origin::agent_process();
-    delivery.attended = origin::attended();
-    delivery.tmux = origin::tmux_pane();
-    delivery.can_wait = env::args_os().any(|arg| arg == ANSWERS_FLAG);
-    delivery.acknowledges = delivery.can_wait;
-
+    let mut delivery = describe(&id, &home);
     let payload = stdin::read();
     delivery.oversized = payload.is_none();
     let payload = payload.unwrap_or_default();
@@ -67,8 +61,28 @@ fn forward() -> Option<()> {
             false
         }
     };
-    if is_held || answer::may_wait_unasked(&delivery, &payload) {
+    if is_held || delivery.agent.is_none() && default_agent::may_wait_unasked(&delivery, &payload) {
         Waiter::new(&home, &delivery, request)?.run(link, is_held);
     }
     Some(())
+}
+
+fn describe(id: &EntryId, home: &Home) -> Delivery {
+    let Arguments { agent, event, answers } = Arguments::from_env();
+    let mut delivery = Delivery::default();
+    delivery.id = Some(id.to_string());
+    delivery.at = Some(id.time().unix());
+    if let Some(agent) = &agent {
+        delivery.process = origin::caller().map(|it| origin::agent_process(it.pid, Some(it)));
+        delivery.variables = origin::variables(home, agent);
+    } else {
+        delivery.process = default_agent::process();
+        delivery.attended = default_agent::attended();
+    }
+    delivery.agent = agent;
+    delivery.event = event;
+    delivery.tmux = origin::tmux_pane();
+    delivery.can_wait = answers;
+    delivery.acknowledges = answers;
+    delivery
 }

@@ -2,46 +2,41 @@
 //!
 //! Each variable is read by name. The rest of the environment holds API keys.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::os::unix::process::parent_id;
 
+use echo_common::hook_variables;
 use echo_platform::Process;
-use echo_proto::TmuxPane;
 use echo_proto::wire::AgentProcess;
+use echo_proto::{Home, TmuxPane};
 
 const SHELLS: [&str; 7] = ["sh", "dash", "bash", "zsh", "ash", "ksh", "busybox"];
 
-pub(crate) fn agent_process() -> Option<AgentProcess> {
+/// A longer value is left out, so that the greeting stays small.
+const MAX_VALUE_BYTES: usize = 2 << 10;
+
+/// The process that ran the hook, past any shell.
+pub(crate) fn caller() -> Option<Process> {
+    echo_platform::lineage(parent_id()).find(|process| !SHELLS.contains(&process.name.as_str()))
+}
+
+/// `running` is the process with that pid, if there is one.
+pub(crate) fn agent_process(pid: u32, running: Option<Process>) -> AgentProcess {
     let mut agent = AgentProcess::default();
-    let running = match env::var("CLAUDE_PID").ok().and_then(|pid| pid.parse().ok()) {
-        Some(pid) => {
-            agent.pid = pid;
-            echo_platform::process(pid)
-        }
-        None => Some(agent_above_the_shell().inspect(|found| agent.pid = found.pid)?),
-    };
+    agent.pid = pid;
     agent.started = running.map(|process| process.started);
     agent.namespace = echo_platform::pid_namespace();
-    Some(agent)
+    agent
 }
 
-/// Older clients do not give their pid. A payload piped in by hand has no agent at all, and
-/// taking `xargs` or `timeout` for one would end its session at once.
-fn agent_above_the_shell() -> Option<Process> {
-    let is_shell = |process: &Process| SHELLS.contains(&process.name.as_str());
-    let caller = echo_platform::lineage(parent_id()).find(|process| !is_shell(process))?;
-    let run_by_client = env::var_os("CLAUDE_PROJECT_DIR").is_some() || caller.name == "claude";
-    run_by_client.then_some(caller)
-}
-
-pub(crate) fn attended() -> Option<bool> {
-    let entrypoint = env::var("CLAUDE_CODE_ENTRYPOINT").unwrap_or_default();
-    match env::var("CLAUDE_CODE_SESSION_ATTENDED").as_deref() {
-        // `claude --bg` says 0, and yet shows its dialogs to whoever attaches.
-        Ok("0") => Some(entrypoint == "cli"),
-        Ok("1") => Some(true),
-        _ => (entrypoint == "sdk-cli").then_some(false),
-    }
+/// Those that the agent's adapter asks for.
+pub(crate) fn variables(home: &Home, agent: &str) -> BTreeMap<String, String> {
+    let with_value = |name: String| {
+        let value = env::var(&name).ok().filter(|value| value.len() <= MAX_VALUE_BYTES)?;
+        Some((name, value))
+    };
+    hook_variables::names_for(home, agent).into_iter().filter_map(with_value).collect()
 }
 
 pub(crate) fn tmux_pane() -> Option<TmuxPane> {

@@ -21,8 +21,8 @@ use nix::unistd::geteuid;
 
 pub use file_id::FileId;
 pub use os::{
-    WATCH_ADVICE, WATCHES_ARE_PROMPT, boot_uuid, exit_watch, folder_watch, peer, pid_namespace,
-    process, release_freed_memory, unix_time_of,
+    WATCH_ADVICE, WATCHES_ARE_PROMPT, boot_uuid, exit_watch, folder_watch, is_on_local_disk, peer,
+    pid_namespace, process, release_freed_memory, unix_time_of,
 };
 
 /// The longest socket path that both systems take.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, getsockopt, socket, sockopt};
+use nix::sys::statfs::statfs;
 use nix::time::ClockId;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
@@ -18,6 +19,23 @@ pub const WATCHES_ARE_PROMPT: bool = true;
 pub const WATCH_ADVICE: &str = "Raise fs.inotify.max_user_watches and max_user_instances";
 
 pub(crate) const UPTIME_CLOCK: ClockId = ClockId::CLOCK_BOOTTIME;
+
+/// False for a file system that a network or a program serves, and that may stop answering.
+pub fn is_on_local_disk(path: &Path) -> io::Result<bool> {
+    const REMOTE: [u32; 10] = [
+        0x0000_6969, // NFS
+        0x0000_517b, // SMB
+        0xff53_4d42, // CIFS
+        0xfe53_4d42, // SMB2
+        0x6573_5546, // FUSE
+        0x0102_1997, // 9P
+        0x00c3_6400, // Ceph
+        0x5346_414f, // OpenAFS
+        0x6b41_4653, // AFS
+        0x0bd0_0bd0, // Lustre
+    ];
+    Ok(!REMOTE.contains(&(statfs(path)?.filesystem_type().0 as u32)))
+}
 
 /// Becomes readable when a process exits.
 pub fn exit_watch(pid: u32) -> io::Result<OwnedFd> {

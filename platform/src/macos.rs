@@ -10,6 +10,7 @@ use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
 use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, getsockopt, socket, sockopt};
+use nix::sys::statfs::statfs;
 use nix::time::ClockId;
 
 use crate::{Peer, Process};
@@ -21,6 +22,11 @@ pub const WATCHES_ARE_PROMPT: bool = false;
 pub const WATCH_ADVICE: &str = "See that you can read those folders, then run `echo-ctl restart`";
 
 pub(crate) const UPTIME_CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
+
+/// False for a file system that a network or a program serves, and that may stop answering.
+pub fn is_on_local_disk(path: &Path) -> io::Result<bool> {
+    Ok(matches!(statfs(path)?.filesystem_type_name(), "apfs" | "hfs"))
+}
 
 /// Becomes readable when a process exits.
 pub fn exit_watch(pid: u32) -> io::Result<OwnedFd> {

@@ -217,7 +217,10 @@ impl Watcher {
     }
 
     fn complain(&self, error: anyhow::Error) {
-        tracing::warn!("alerts cannot read the journal: {:#}", self.engine.vet(error));
+        tracing::warn!(
+            "alerts cannot read the journal: {:#}",
+            self.engine.check_for_corruption(error)
+        );
     }
 }
 

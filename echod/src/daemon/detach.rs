@@ -13,17 +13,17 @@ pub(super) struct Parent(Cell<Option<PipeWriter>>);
 
 /// In the daemon, returns its parent. In the parent, returns `None` once the daemon serves.
 pub(super) fn fork() -> Result<Option<Parent>> {
-    let (mut hear, tell) = io::pipe()?;
+    let (mut reader, writer) = io::pipe()?;
     match Daemonize::new().umask(0o077).execute() {
         Outcome::Child(detached) => {
             detached.context("cannot detach")?;
-            Ok(Some(Parent(Cell::new(Some(tell)))))
+            Ok(Some(Parent(Cell::new(Some(writer)))))
         }
         Outcome::Parent(forked) => {
             forked.context("cannot detach")?;
-            drop(tell);
+            drop(writer);
             let mut report = String::new();
-            hear.read_to_string(&mut report)?;
+            reader.read_to_string(&mut report)?;
             match report.as_str() {
                 READY => Ok(None),
                 "" => bail!("it exited while starting; run `echod` in the foreground to see why"),
@@ -35,14 +35,14 @@ pub(super) fn fork() -> Result<Option<Parent>> {
 
 impl Parent {
     pub(super) fn release(&self) {
-        self.tell(READY);
+        self.report(READY);
     }
 
     pub(super) fn fail(&self, error: &anyhow::Error) {
-        self.tell(&format!("{error:#}"));
+        self.report(&format!("{error:#}"));
     }
 
-    fn tell(&self, report: &str) {
+    fn report(&self, report: &str) {
         self.0.take().map(|mut pipe| pipe.write_all(report.as_bytes()));
     }
 }

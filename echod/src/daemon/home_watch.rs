@@ -17,28 +17,28 @@ const SETTLE: Duration = Duration::from_millis(200);
 /// Where the folder cannot be watched.
 const POLL: Duration = Duration::from_secs(1);
 
-pub(crate) struct Premises {
+pub(crate) struct HomeWatch {
     dir: PathBuf,
     spool: Spool,
     collector: Arc<Inbox>,
-    disturbed: Arc<Notify>,
+    changed: Arc<Notify>,
     watcher: Option<RecommendedWatcher>,
 }
 
-impl Premises {
+impl HomeWatch {
     pub(crate) fn new(home: &Home, collector: &Arc<Inbox>) -> Self {
         let (dir, spool) = (home.dir().to_owned(), Spool::of(home));
         Self {
             dir,
             spool,
             collector: Arc::clone(collector),
-            disturbed: Arc::default(),
+            changed: Arc::default(),
             watcher: None,
         }
     }
 
-    /// Restores the spool's folder and the watches. Call it at first, and after each disturbance.
-    pub(crate) fn secure(&mut self, engine: &Engine) {
+    /// Restores the spool's folder and the watches. Call it at first, and after each change.
+    pub(crate) fn restore(&mut self, engine: &Engine) {
         let trouble = self.spool.prepare().err();
         let warning =
             |error| format!("Cannot use {}: {error}. Move it away", self.spool.dir().display());
@@ -50,12 +50,12 @@ impl Premises {
         self.collector.check_spool();
     }
 
-    /// Returns when something may be amiss.
-    pub(crate) async fn disturbance(&self, engine: &Engine) {
+    /// Returns when something may have been deleted.
+    pub(crate) async fn changed(&self, engine: &Engine) {
         tokio::select! {
-            () = self.disturbed.notified() => {}
+            () = self.changed.notified() => {}
             () = tokio::time::sleep(POLL), if self.watcher.is_none() => {}
-            // No watch tells of a folder further up that was moved.
+            // No watch reports a folder further up that was moved.
             () = engine.missed_its_journal() => {}
         }
         tokio::time::sleep(SETTLE).await;
@@ -65,10 +65,10 @@ impl Premises {
         let mut watcher = match self.watcher.take() {
             Some(watcher) => watcher,
             None => {
-                let (spool, collector, disturbed) = (
+                let (spool, collector, changed) = (
                     self.spool.dir().to_owned(),
                     Arc::clone(&self.collector),
-                    Arc::clone(&self.disturbed),
+                    Arc::clone(&self.changed),
                 );
                 let on_event = move |event: notify::Result<notify::Event>| match event {
                     Ok(event) if event.paths.iter().any(|path| path.parent() == Some(&spool)) => {
@@ -76,7 +76,7 @@ impl Premises {
                             collector.check_spool();
                         }
                     }
-                    _ => disturbed.notify_one(),
+                    _ => changed.notify_one(),
                 };
                 // Not writes: every commit is one.
                 let kinds =

@@ -12,7 +12,7 @@ use echo_platform::FileId;
 use echo_proto::Home;
 
 /// Long enough for a daemon that was just killed to be gone, or for a probe to let go.
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_millis(10);
 
 pub(crate) struct Lock {
@@ -37,7 +37,7 @@ impl Lock {
         loop {
             match file.try_lock() {
                 Ok(()) => break,
-                Err(TryLockError::WouldBlock) if began.elapsed() < PATIENCE => thread::sleep(RETRY),
+                Err(TryLockError::WouldBlock) if began.elapsed() < TIMEOUT => thread::sleep(RETRY),
                 Err(TryLockError::WouldBlock) => {
                     let pid = fs::read_to_string(&path).unwrap_or_default();
                     bail!("already running (pid {}); `echo-ctl restart` replaces it", pid.trim());

@@ -21,8 +21,8 @@ use self::serve::Settings;
 
 /// The Echo daemon: merges what coding agents report into one durable stream of events.
 ///
-/// It keeps its files in $ECHO_HOME, by default ~/.echo-copilot, and reads Claude Code's in
-/// $CLAUDE_CONFIG_DIR, by default ~/.claude. `echo-ctl start` runs it for you.
+/// It keeps its files in $ECHO_HOME, by default ~/.echo-copilot, and reads each agent's own
+/// where that agent keeps them. `echo-ctl start` runs it for you.
 #[derive(Debug, Parser)]
 #[command(name = "echod", version)]
 struct Args {

@@ -1,30 +1,29 @@
-//! Puts the parts together, and starts them afresh if the ground is taken from under them.
+//! Puts the parts together, and starts them afresh if their files are deleted or damaged.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use echo_common::config::Config;
-use echo_common::hook_copy;
 use echo_common::spool::Spool;
+use echo_common::{hook_copy, hook_variables};
 use echo_proto::Home;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::home_watch::Premises;
+use super::home_watch::HomeWatch;
 use super::lock::Lock;
-use crate::adapters::claude_code::layout;
+use crate::adapters::ADAPTERS;
 use crate::alerts::Alerts;
 use crate::daemon::runtimes::{Readers, new_runtime};
-use crate::engine::{Content, Engine, Input, Pruner, Whereabouts};
+use crate::engine::{Content, Engine, Input, Pruner, SessionSources};
 use crate::intake::Redactor;
 use crate::journal::{self, Journal, Loss};
 use crate::model::CatchUp;
 use crate::server::{Listener, Server};
-use crate::sources::{Collecting, Inbox};
+use crate::sources::{CollectorThread, ConfigDir, Inbox};
 
 /// The first answers wait this long for the backlog, so that after a short absence they are whole.
 const CATCH_UP_WAIT: Duration = Duration::from_millis(400);
@@ -33,33 +32,30 @@ const SPOOL_SURVEY_WAIT: Duration = Duration::from_secs(2);
 pub(crate) struct Settings {
     home: Home,
     config: Config,
-    client_dir: Option<PathBuf>,
+    config_dirs: Vec<ConfigDir>,
     /// The `echo-hook` that was installed with us.
     hook: Option<PathBuf>,
 }
 
 impl Settings {
     pub(crate) fn load(home: Home) -> Result<Self> {
-        let client_dir =
-            layout::config_dir(env::var_os(layout::CONFIG_DIR_VARIABLE), env::home_dir());
-        let client_dir = client_dir.and_then(|dir| std::path::absolute(dir).ok());
         Ok(Self {
             config: Config::load(&home.config())?,
-            client_dir,
+            config_dirs: ConfigDir::usual(),
             hook: hook_copy::original().ok(),
             home,
         })
     }
 }
 
-/// Why a spell of serving ended.
+/// Why one run of the parts ended.
 enum Ending {
     Signal,
     /// The lock or the journal is no longer where it was.
     Deleted,
 }
 
-/// What one spell of serving hands to the next.
+/// What one run of the parts hands to the next.
 #[derive(Default)]
 struct Handover {
     head: u64,
@@ -70,8 +66,8 @@ struct Handover {
 /// Serves until SIGTERM or SIGINT. Calls `ready` whenever it has begun to.
 pub(crate) fn run(settings: &Settings, ready: impl Fn()) -> Result<()> {
     new_runtime()?.block_on(async {
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         let mut handover = Handover::default();
         loop {
             let lock = Lock::take(&settings.home)?;
@@ -106,28 +102,29 @@ async fn serve(
     ready: impl Fn(),
     stop: impl Future<Output = ()>,
 ) -> Result<Ending> {
-    let Settings { home, config, client_dir, .. } = settings;
+    let Settings { home, config, config_dirs, .. } = settings;
     let inbox = Arc::new(Inbox::default());
     let engine = open_engine(settings, &inbox, handover)?;
-    let mut premises = Premises::new(home, &inbox);
-    premises.secure(&engine);
+    let mut home_watch = HomeWatch::new(home, &inbox);
+    home_watch.restore(&engine);
     refresh_hook_copy(settings, handover);
+    publish_hook_variables(home);
     handover.had_hook_copy = home.hook().exists();
 
     let (readers, alerts) = (Readers::start()?, Alerts::new(&engine, &config.alerts));
     let (announce, mut caught_up) = watch::channel(CatchUp::default());
     let alerting = alerts.watch(caught_up.clone());
-    let collecting = Collecting::start(
+    let collecting = CollectorThread::start(
         &engine,
         &inbox,
         Spool::of(home),
-        client_dir.clone(),
+        config_dirs.clone(),
         readers.handle.clone(),
         announce,
     )?;
     let pruner = Pruner::start(&engine, config.retention)?;
     // No hook can be served until it is known which sessions have hooks in the spool.
-    let _ = tokio::time::timeout(SPOOL_SURVEY_WAIT, inbox.flush(Whereabouts::default())).await;
+    let _ = tokio::time::timeout(SPOOL_SURVEY_WAIT, inbox.flush(SessionSources::default())).await;
     let _ = tokio::time::timeout(CATCH_UP_WAIT, caught_up.wait_for(|it| it.is_done)).await;
 
     readers.handle.spawn(alerting);
@@ -137,8 +134,8 @@ async fn serve(
     ready();
 
     let mut tasks = JoinSet::new();
-    let timekeeper = Arc::clone(&engine);
-    tasks.spawn(async move { timekeeper.keep_time(caught_up).await });
+    let timers = Arc::clone(&engine);
+    tasks.spawn(async move { timers.run_timers(caught_up).await });
     tasks.spawn(Arc::clone(&server).recover_decisions());
     tokio::pin!(stop);
     let ending = loop {
@@ -146,11 +143,11 @@ async fn serve(
             () = server.accept(&listener, &mut tasks) => {}
             () = &mut stop => break Ok(Ending::Signal),
             () = engine.found_corruption() => break Err(journal::corruption()),
-            () = premises.disturbance(&engine) => {
+            () = home_watch.changed(&engine) => {
                 if !lock.holds() || !engine.has_its_journal() {
                     break Ok(Ending::Deleted);
                 }
-                premises.secure(&engine);
+                home_watch.restore(&engine);
                 handover.had_hook_copy = home.hook().exists();
                 if !listener.is_reachable() {
                     tracing::warn!("the socket was deleted; listening anew");
@@ -182,15 +179,15 @@ fn open_engine(
     let (journal, found) = Journal::open(&settings.home, settings.config.retention, handover.head)?;
     let inbox = Arc::clone(inbox);
     let engine =
-        Engine::new(journal, Redactor::from(&settings.config.redaction), move |whereabouts| {
-            inbox.follow(whereabouts)
+        Engine::new(journal, Redactor::from(&settings.config.redaction), move |session| {
+            inbox.follow(session)
         })?;
     // Having set a journal aside explains any shortfall in the new one.
     if let Some(Loss(message)) = handover.loss.take().or(found) {
         engine.commit(Input::from(Content::Lost { message, count: None }).into())?;
     }
     // Their connections went with the last daemon.
-    let _ = engine.dismiss_absent_askers();
+    let _ = engine.dismiss_absent_requesters();
     Ok(Arc::new(engine))
 }
 
@@ -201,5 +198,12 @@ fn refresh_hook_copy(settings: &Settings, handover: &Handover) {
         && let Err(error) = hook_copy::refresh(&settings.home, original)
     {
         tracing::warn!("cannot refresh the hook's copy from {original:?}: {error}");
+    }
+}
+
+fn publish_hook_variables(home: &Home) {
+    let wanted = ADAPTERS.iter().map(|adapter| (adapter.name(), adapter.variables()));
+    if let Err(error) = hook_variables::publish(home, wanted) {
+        tracing::warn!("cannot list the variables that hooks should forward: {error}");
     }
 }

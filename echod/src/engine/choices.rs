@@ -2,7 +2,7 @@
 
 use echo_proto::Question;
 
-use crate::adapters::Choice;
+use crate::model::Choice;
 
 /// One list of choices for each question. The error says what to type instead.
 ///

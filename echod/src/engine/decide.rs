@@ -11,12 +11,13 @@ use tokio::time::{Instant, timeout_at};
 
 use super::handoff::{Handoff, not_delivered};
 use super::requests::Waiting;
+use super::review::adapter_of;
 use super::{Engine, choices, guard};
-use crate::adapters::Ruling;
 use crate::locked;
+use crate::model::UserDecision;
 use crate::model::limits::{self, MAX_STRING_BYTES};
 use crate::model::request::{Grant, Request};
-use crate::tracker::Resolution;
+use crate::tracker::DecisionRecord;
 
 /// How long an agent gets to take a decision. Clients wait 5 s for the outcome.
 const DELIVERY_TIME: Duration = Duration::from_millis(2500);
@@ -30,15 +31,15 @@ impl Engine {
         verdict: Verdict,
         caller: Option<u32>,
     ) -> Result<Decided, Refusal> {
-        let (blocked, waiting, ruling) = self.check(&verdict, caller).inspect_err(|refusal| {
+        let (blocked, waiting, decision) = self.check(&verdict, caller).inspect_err(|refusal| {
             tracing::info!("refused a decision from pid {caller:?}: {}", refusal.code);
         })?;
-        let resolution = self.record_of(&blocked, &ruling, verdict.via);
+        let record = self.record_of(&blocked, &decision, verdict.via);
         let (outcome, reported) = oneshot::channel();
         let deadline = Instant::now() + DELIVERY_TIME;
-        let Waiting { asker, ending } = waiting;
-        (asker.answer)(Handoff { ruling, deadline, blocked, resolution, ending, outcome });
-        drop(asker);
+        let Waiting { requester, ending } = waiting;
+        (requester.answer)(Handoff { decision, deadline, blocked, record, ending, outcome });
+        drop(requester);
         let reported = timeout_at(deadline + REPORT_TIME, reported).await;
         reported.ok().and_then(Result::ok).unwrap_or_else(|| Err(not_delivered()))
     }
@@ -54,18 +55,20 @@ impl Engine {
         })
     }
 
-    /// Ends the protocol blocks that nobody is left to answer to, and forgets departed askers.
-    pub(crate) fn dismiss_absent_askers(&self) -> Result<()> {
-        self.transact(|work| {
-            work.requests.forget_departed();
-            let blocks = work.live.values().flat_map(|session| session.open_blocks());
+    /// Ends the protocol blocks that nobody is left to answer to, and forgets departed requesters.
+    pub(crate) fn dismiss_absent_requesters(&self) -> Result<()> {
+        self.transact(|transaction| {
+            transaction.requests.forget_departed();
+            let blocks = transaction.live.values().flat_map(|session| session.open_blocks());
             let ids = blocks
                 .filter(|block| block.source == Source::Protocol)
                 .filter_map(|block| block.session_id.clone().zip(block.block_id.clone()));
-            let orphans: Vec<_> =
-                ids.filter(|(_, block_id)| work.requests.waiting_on(block_id).is_none()).collect();
+            let orphans: Vec<_> = ids
+                .filter(|(_, block_id)| transaction.requests.waiting_on(block_id).is_none())
+                .collect();
             for (session_id, block_id) in orphans {
-                work.step(&session_id, |session, cx| session.withdraw(&block_id, cx))?;
+                transaction
+                    .step(&session_id, |session, cx| session.requester_left(&block_id, cx))?;
             }
             Ok(())
         })
@@ -83,16 +86,18 @@ impl Engine {
     pub(crate) fn confirm_orphaned_decisions(&self) -> Result<()> {
         let is_running =
             |(pid, started)| echo_platform::process(pid).is_some_and(|it| it.started == started);
-        self.transact(|work| {
+        self.transact(|transaction| {
             let mut orphans = Vec::new();
-            for session in work.live.values() {
+            for session in transaction.live.values() {
                 let orphaned = session.decisions_under_way().filter(|(id, decision)| {
-                    work.requests.waiting_on(id).is_none() && !decision.hook.is_some_and(is_running)
+                    transaction.requests.waiting_on(id).is_none()
+                        && !decision.hook.is_some_and(is_running)
                 });
                 orphans.extend(orphaned.map(|(id, _)| (session.id().to_owned(), id.to_owned())));
             }
             for (session_id, block_id) in orphans {
-                work.step(&session_id, |session, cx| session.confirm_decision(&block_id, cx))?;
+                transaction
+                    .step(&session_id, |session, cx| session.confirm_decision(&block_id, cx))?;
             }
             Ok(())
         })
@@ -102,28 +107,34 @@ impl Engine {
         &self,
         verdict: &Verdict,
         caller: Option<u32>,
-    ) -> Result<(Event, Waiting, Ruling), Refusal> {
-        let (lineage, id) = (guard::lineage(caller), &verdict.block_id);
+    ) -> Result<(Event, Waiting, UserDecision), Refusal> {
+        let lineage = guard::lineage(caller);
+        let id = &verdict.block_id;
         let state = locked(&self.state);
         guard::check(&state, &lineage)?;
         let (session, block) = state.open_block(id)?;
         let waiting =
             state.requests.waiting_on(id).ok_or_else(|| not_answerable(why_unanswerable(block)))?;
-        let ruling = ruling(verdict, block, state.requests.whole(session, id))?;
-        Ok((block.clone(), waiting.clone(), ruling))
+        let decision = fit_to_block(verdict, block, state.requests.whole(session, id))?;
+        Ok((block.clone(), waiting.clone(), decision))
     }
 
     /// The agent gets the words as typed; the journal gets them without secrets.
-    fn record_of(&self, blocked: &Event, ruling: &Ruling, via: Option<Via>) -> Resolution {
-        let mut record = Resolution {
-            decision: ruling.decision,
-            message: ruling.message.clone(),
-            answers: choices::spell_out(&blocked.questions, &ruling.choices),
-            mode: ruling.mode.map(Into::into),
+    fn record_of(
+        &self,
+        blocked: &Event,
+        decision: &UserDecision,
+        via: Option<Via>,
+    ) -> DecisionRecord {
+        let mut record = DecisionRecord {
+            decision: decision.decision,
+            message: decision.message.clone(),
+            answers: choices::spell_out(&blocked.questions, &decision.choices),
+            mode: decision.mode.map(Into::into),
             via: via.filter(|via| *via != Via::Unknown),
-            ..Resolution::default()
+            ..DecisionRecord::default()
         };
-        for Grant { description, quotes, .. } in &ruling.grants {
+        for Grant { description, quotes, .. } in &decision.grants {
             record.granted.push(quotes.iter().fold(description.clone(), |words, quote| {
                 let (scrubbed, marks) = self.redactor.scrub_ends(quote, MAX_STRING_BYTES);
                 record.marks.redacted |= marks.redacted;
@@ -142,11 +153,11 @@ impl Engine {
 }
 
 /// What a verdict comes to, if it fits the block.
-fn ruling(
+fn fit_to_block(
     verdict: &Verdict,
     block: &Event,
     request: Option<&Arc<Request>>,
-) -> Result<Ruling, Refusal> {
+) -> Result<UserDecision, Refusal> {
     let unfit = |message: &str| Refusal::new("wrong_decision", message);
     let choices = match (verdict.decision, block.block_reason == Some(BlockReason::Question)) {
         (Decision::Answer, true) => {
@@ -168,7 +179,7 @@ fn ruling(
     {
         return Err(unfit("only an approval takes `always` or `mode`"));
     }
-    let mut ruling = Ruling {
+    let mut decision = UserDecision {
         decision: verdict.decision,
         message: verdict.message.clone(),
         choices,
@@ -177,21 +188,21 @@ fn ruling(
         request: request.cloned(),
     };
     if verdict.decision == Decision::Deny {
-        return Ok(ruling);
+        return Ok(decision);
     }
     let request = request.ok_or_else(|| {
         not_answerable("its request is too large to be shown whole, so it can only be denied")
     })?;
     if let Some(scope) = verdict.always {
-        ruling.grants = request.grants(scope).cloned().collect();
-        if ruling.grants.is_empty() {
+        decision.grants = request.grants(scope).cloned().collect();
+        if decision.grants.is_empty() {
             return Err(unfit(
                 "the agent suggests no permission to add for this request; approve it without --always",
             ));
         }
     }
     if let Some(typed) = &verdict.mode {
-        ruling.mode = Some(request.mode(typed).ok_or_else(|| match request.mode_names() {
+        decision.mode = Some(request.mode(typed).ok_or_else(|| match request.mode_names() {
             names if names.is_empty() => {
                 unfit("this request offers no mode to choose; approve it without --mode")
             }
@@ -201,7 +212,7 @@ fn ruling(
             )),
         })?);
     }
-    Ok(ruling)
+    Ok(decision)
 }
 
 fn not_answerable(why: &str) -> Refusal {
@@ -212,15 +223,14 @@ fn not_answerable(why: &str) -> Refusal {
 }
 
 fn why_unanswerable(block: &Event) -> &'static str {
-    let is_a_tools_question =
-        block.block_reason == Some(BlockReason::Question) && block.options.is_empty();
-    if block.block_reason == Some(BlockReason::IdlePrompt) {
-        "the agent is waiting for its next prompt"
-    } else if block.agent_id.is_some() {
-        "it is a subagent's, whose dialog a waiting hook would hide"
-    } else if block.tool_name.is_none() || is_a_tools_question {
-        "this kind of dialog takes no answer from a hook"
-    } else {
-        "no hook is waiting on it (`echo-ctl start --answers` has them wait)"
+    match adapter_of(block).map(|adapter| adapter.answers()) {
+        _ if block.block_reason == Some(BlockReason::IdlePrompt) => {
+            "the agent is waiting for its next prompt"
+        }
+        None => "its agent is no longer listening",
+        Some(None) => "this agent takes no answer from another program",
+        Some(Some(answers)) => answers
+            .why_unanswerable(block)
+            .unwrap_or("no hook is waiting on it (`echo-ctl start --answers` has them wait)"),
     }
 }

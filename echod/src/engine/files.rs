@@ -1,37 +1,67 @@
-//! Looks at the files that a request names, and only then.
+//! Looks at the disk for the tracker and for reviews.
 
+use std::cell::RefCell;
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use nix::fcntl::OFlag;
 
-use crate::intake::Redactor;
+use super::checkouts::Checkouts;
+use crate::intake::{self, Redactor};
+use crate::locked;
 use crate::model::limits::MAX_WHOLE_BYTES;
-use crate::model::request::{FileFacts, Files};
+use crate::model::{Checkout, FileFacts, Files};
 
 /// A path can lie on a mount that never answers, and the engine is locked meanwhile.
-const PATIENCE: Duration = Duration::from_millis(250);
+pub(super) const DISK_TIMEOUT: Duration = Duration::from_millis(250);
 
-pub(super) struct Disk<'a>(pub(super) &'a Redactor);
+/// The disk, for the length of one transaction or one review.
+pub(super) struct Disk<'a> {
+    redactor: &'a Redactor,
+    checkouts: &'a Mutex<Checkouts>,
+    /// The lines of one batch mostly share a folder.
+    last_checkout: RefCell<Option<(String, Option<Checkout>)>>,
+}
 
-impl Files for Disk<'_> {
-    fn look_at(&self, path: &Path, project: Option<&Path>) -> FileFacts {
-        let (path, project) = (path.to_owned(), project.map(Path::to_owned));
-        let (sender, facts) = mpsc::channel();
-        let look = move || sender.send(look_at(&path, project.as_deref()));
-        let _ = thread::Builder::new().name("stat".into()).spawn(look);
-        let mut facts = facts.recv_timeout(PATIENCE).unwrap_or_default();
-        facts.linked_to = facts.linked_to.map(|real| self.0.scrub(&real, 0..real.len()).0);
-        facts
+impl<'a> Disk<'a> {
+    pub(super) fn new(redactor: &'a Redactor, checkouts: &'a Mutex<Checkouts>) -> Self {
+        Self { redactor, checkouts, last_checkout: RefCell::default() }
     }
 }
 
-fn look_at(path: &Path, project: Option<&Path>) -> FileFacts {
+impl Files for Disk<'_> {
+    fn inspect(&self, path: &Path, project: Option<&Path>) -> FileFacts {
+        let path = path.to_owned();
+        let project = project.map(Path::to_owned);
+        let (sender, facts) = mpsc::channel();
+        let look = move || sender.send(inspect(&path, project.as_deref()));
+        let _ = thread::Builder::new().name("stat".into()).spawn(look);
+        let mut facts = facts.recv_timeout(DISK_TIMEOUT).unwrap_or_default();
+        facts.linked_to = facts.linked_to.map(|real| self.redactor.scrub(&real, 0..real.len()).0);
+        facts
+    }
+
+    fn checkout(&self, folder: &str) -> Option<Checkout> {
+        let mut last = self.last_checkout.borrow_mut();
+        last.take_if(|(last_folder, _)| last_folder != folder);
+        let read = || {
+            let mut checkout = locked(self.checkouts).of(folder)?;
+            let branch = checkout.head.as_mut().and_then(|head| head.branch.as_mut());
+            for name in branch.into_iter().chain([&mut checkout.repo]) {
+                *name = intake::label(name, self.redactor);
+            }
+            Some(checkout)
+        };
+        last.get_or_insert_with(|| (folder.into(), read())).1.clone()
+    }
+}
+
+fn inspect(path: &Path, project: Option<&Path>) -> FileFacts {
     let project = project.filter(|project| path.starts_with(project));
     let real_project = project.and_then(|project| project.canonicalize().ok());
     let has_link = || {

@@ -8,33 +8,32 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::Engine;
-use crate::adapters::Ruling;
-use crate::tracker::{Context, Resolution, Session};
+use crate::model::UserDecision;
+use crate::tracker::{Context, DecisionRecord, Session};
 
-/// Call [`Self::begin`], send the ruling by the deadline, and say how that went.
+/// Call [`Self::begin`], send the decision by the deadline, and say how that went.
 pub(crate) struct Handoff {
-    pub(crate) ruling: Ruling,
+    pub(crate) decision: UserDecision,
     pub(crate) deadline: Instant,
     pub(super) blocked: Event,
-    pub(super) resolution: Resolution,
+    pub(super) record: DecisionRecord,
     pub(super) ending: Arc<OnceLock<Event>>,
     pub(super) outcome: oneshot::Sender<Result<Decided, Refusal>>,
 }
 
 impl Handoff {
-    /// Names the hook's process, so that after a crash a slow hook can be told from a finished one.
+    /// Names the hook's process, so that after a crash a slow hook can be distinguished from a finished one.
     pub(crate) fn through(mut self, hook: Option<u32>) -> Self {
         let process = hook.and_then(echo_platform::process);
-        self.resolution.hook = process.map(|process| (process.pid, process.started));
+        self.record.hook = process.map(|process| (process.pid, process.started));
         self
     }
 
-    /// Stores the decision. `None` if it must not be sent after all; its maker is told why.
+    /// Stores the decision. `None` if it must not be sent after all; whoever decided hears why.
     pub(crate) fn begin(self, engine: &Engine) -> Option<Self> {
-        let resolution = self.resolution.clone();
-        let begin = |session: &mut Session, id: &str, _: &mut Context| {
-            session.begin_decision(id, resolution)
-        };
+        let record = self.record.clone();
+        let begin =
+            |session: &mut Session, id: &str, _: &mut Context| session.begin_decision(id, record);
         let begun = (Instant::now() < self.deadline).then(|| self.step(engine, begin));
         let refusal = match begun {
             Some(Ok(Some(true))) => return Some(self),
@@ -91,8 +90,8 @@ impl Handoff {
         change: impl FnOnce(&mut Session, &str, &mut Context) -> T,
     ) -> anyhow::Result<Option<T>> {
         let session_id = self.blocked.session_id.as_deref().unwrap_or_default();
-        engine.transact(|work| {
-            work.step(session_id, |session, cx| change(session, self.block_id(), cx))
+        engine.transact(|transaction| {
+            transaction.step(session_id, |session, cx| change(session, self.block_id(), cx))
         })
     }
 }

@@ -1,8 +1,11 @@
 //! What callers bring to the engine.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
+use echo_common::Time;
+use echo_proto::wire::MAX_INPUT_BYTES;
 use serde_json::Value;
 
 use super::Handoff;
@@ -10,7 +13,7 @@ use crate::intake::{self, Redactor};
 use crate::journal::Position;
 use crate::model::limits::MAX_STRING_BYTES;
 use crate::model::request::{Binding, Digest, Request};
-use crate::model::{Call, Fields, Observation, Target};
+use crate::model::{Call, Observation, Target};
 
 /// Inputs, and the record of having read them, to be committed as one.
 #[derive(Debug, Clone, Default)]
@@ -27,37 +30,39 @@ pub(crate) struct Input {
     /// An input with the key of an earlier one is dropped.
     pub(crate) once: Option<Vec<u8>>,
     /// Set if it asks for permission.
-    pub(crate) asking: Option<Asking>,
+    pub(crate) request: Option<WholeRequest>,
 }
 
 /// The part of a request for permission that is never stored.
 #[derive(Debug, Clone)]
-pub(crate) struct Asking {
+pub(crate) struct WholeRequest {
     pub(crate) binding: Binding,
     /// `None` if it is too large to keep.
-    pub(crate) request: Option<Arc<Request>>,
+    pub(crate) whole: Option<Arc<Request>>,
     /// Its size on the wire.
     pub(super) bytes: usize,
     /// Takes the decision on its block.
-    pub(crate) asker: Option<Asker>,
+    pub(crate) requester: Option<Requester>,
 }
 
-impl Asking {
-    /// Has an adapter `read` the raw input again, whole, and binds `call` to it and to its sender.
-    pub(crate) fn read(
+impl WholeRequest {
+    /// Binds `call` to its sender, and to the `whole` request that an adapter read from `raw`.
+    pub(crate) fn bind(
+        whole: Option<(Request, Digest)>,
         raw: &[u8],
-        read: fn(Fields) -> (Request, Digest),
         call: &mut Call,
-        (asker, waits): (String, bool),
+        requester: String,
+        waits: bool,
         redactor: &Redactor,
     ) -> Self {
-        let (request, digest) = intake::parse_verbatim(raw).map(read).unzip();
-        let binding = Binding { digest: digest.unwrap_or_else(|| Digest::of(raw)), asker, waits };
+        let (request, digest) = whole.unzip();
+        let digest = digest.unwrap_or_else(|| Digest::of(raw));
+        let binding = Binding { digest, requester, waits };
         call.binding = Some(binding.clone());
         if let Some(request) = &request {
             restore_end_of_command(call, request, redactor);
         }
-        Self { binding, request: request.map(Arc::new), bytes: raw.len(), asker: None }
+        Self { binding, whole: request.map(Arc::new), bytes: raw.len(), requester: None }
     }
 }
 
@@ -92,12 +97,12 @@ pub(crate) enum Content {
 
 /// A connection that can pass a decision on to an agent. Dropped when the block ends.
 #[derive(Clone)]
-pub(crate) struct Asker {
+pub(crate) struct Requester {
     pub(super) answer: Arc<dyn Fn(Handoff) + Send + Sync>,
     connection: Weak<()>,
 }
 
-impl Asker {
+impl Requester {
     /// It counts as listening for as long as `connection` lives.
     pub(crate) fn new(
         connection: &Arc<()>,
@@ -111,20 +116,23 @@ impl Asker {
     }
 }
 
-impl fmt::Debug for Asker {
+impl fmt::Debug for Requester {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Asker")
+        formatter.write_str("Requester")
     }
 }
 
 impl From<Content> for Input {
     fn from(content: Content) -> Self {
-        Self { content, once: None, asking: None }
+        Self { content, once: None, request: None }
     }
 }
 
 impl From<Observation> for Input {
-    fn from(observation: Observation) -> Self {
+    fn from(mut observation: Observation) -> Self {
+        intake::remove_email_addresses(&mut observation);
+        // A session is stored as JSON, which has no place for other paths.
+        observation.origin.transcript.take_if(|path| path.to_str().is_none());
         Content::Observed(Box::new(observation)).into()
     }
 }
@@ -133,4 +141,15 @@ impl From<Input> for Batch {
     fn from(input: Input) -> Self {
         Self { inputs: vec![input], ..Self::default() }
     }
+}
+
+/// For a connection, or for a delivery that has no id.
+pub(crate) fn unique_id() -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    format!("{}-{}", Time::now().unix(), COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// How a `gap` names an input that is over the limit.
+pub(crate) fn oversized(what: &str) -> String {
+    format!("{what} of more than {} MiB", MAX_INPUT_BYTES >> 20)
 }

@@ -3,56 +3,72 @@
 //! Callers bring inputs that are already parsed. The engine runs them through the tracker and
 //! commits the result under one lock, so whoever brought an input knows when it is safe.
 
+mod checkouts;
 mod choices;
 mod decide;
-pub(crate) mod delivery;
 mod files;
 mod guard;
 mod handoff;
+pub(crate) mod hook_payload;
 mod input;
+pub(crate) mod processes;
+mod pruner;
 mod requests;
 mod review;
+mod session_sources;
 mod status;
+mod stored_sessions;
 #[cfg(test)]
 mod tests;
-mod upkeep;
-mod work;
+mod timers;
+mod transaction;
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
+use echo_common::Time;
 use echo_proto::Event;
 use echo_proto::wire::{AgentProcess, Refusal};
 use tokio::sync::{Notify, watch};
 
+pub(crate) use handoff::Handoff;
+pub(crate) use input::{Batch, Content, Input, Requester, WholeRequest, oversized, unique_id};
+pub(crate) use pruner::Pruner;
+pub(crate) use session_sources::SessionSources;
+pub(crate) use stored_sessions::{ended_sessions, stored_session};
+pub(crate) use transaction::gap;
+
+use self::checkouts::Checkouts;
 use self::files::Disk;
 use self::requests::OpenRequests;
-use self::status::Tally;
-use self::work::Work;
+use self::status::Counters;
+use self::transaction::Transaction;
 use crate::intake::Redactor;
 use crate::journal::{self, Feed, Journal};
 use crate::locked;
-use crate::model::{Origin, wording};
+use crate::model::wording;
 use crate::tracker::Session;
 
-pub(crate) use handoff::Handoff;
-pub(crate) use input::{Asker, Asking, Batch, Content, Input};
-pub(crate) use upkeep::Pruner;
-pub(crate) use work::gap;
+/// Between two steps of bulk work.
+const PAUSE: Duration = Duration::from_micros(200);
+/// While a checkpoint runs, bulk work would only give it more to do.
+const PAUSE_FOR_CHECKPOINT: Duration = Duration::from_millis(10);
 
 pub(crate) struct Engine {
     state: Mutex<State>,
     feed: Arc<Feed>,
     redactor: Redactor,
-    /// Told when a session turns out to have a process or a transcript.
-    follow: Box<dyn Fn(Whereabouts) + Send + Sync>,
+    checkouts: Mutex<Checkouts>,
+    /// Called when a session is new, or turns out to have a process or a transcript.
+    follow: Box<dyn Fn(SessionSources) + Send + Sync>,
     warnings: Mutex<BTreeMap<&'static str, String>>,
     changed: watch::Sender<()>,
     deadline_moved: Notify,
-    came_to_rest: Notify,
-    journal_grew: upkeep::Growth,
+    has_stopped: Notify,
+    journal_grew: pruner::Growth,
     corrupt: Notify,
     displaced: Notify,
 }
@@ -62,76 +78,48 @@ struct State {
     /// Ended sessions live in the journal alone, and are loaded if anything more is heard of them.
     live: HashMap<String, Session>,
     requests: OpenRequests,
-    tally: Tally,
+    counters: Counters,
     probe: Option<String>,
     /// No session has a deadline before this.
-    next_deadline: f64,
-}
-
-/// Where else to look for news of a session.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Whereabouts {
-    pub(crate) session_id: String,
-    pub(crate) processes: Vec<AgentProcess>,
-    pub(crate) transcript: Option<PathBuf>,
-    /// The ids of those that run.
-    pub(crate) subagents: Vec<String>,
-}
-
-impl Whereabouts {
-    /// As far as one observation shows them.
-    pub(crate) fn told_by(origin: &Origin) -> Self {
-        Self {
-            session_id: origin.session_id.clone(),
-            processes: Vec::new(),
-            transcript: origin.transcript.clone(),
-            subagents: origin.agent_id.iter().cloned().collect(),
-        }
-    }
-
-    fn of(session: &Session) -> Self {
-        Self {
-            session_id: session.id().to_owned(),
-            processes: session.watchable_processes().collect(),
-            transcript: session.transcript().map(Into::into),
-            subagents: session.subagent_ids().map(Into::into).collect(),
-        }
-    }
+    next_deadline: Option<Time>,
 }
 
 impl Engine {
     pub(crate) fn new(
         journal: Journal,
         redactor: Redactor,
-        follow: impl Fn(Whereabouts) + Send + Sync + 'static,
+        follow: impl Fn(SessionSources) + Send + Sync + 'static,
     ) -> Result<Self> {
         let feed = Arc::clone(journal.feed());
-        let (live, unreadable) = journal.live_sessions()?;
-        let (live, tally) = (by_id(live), Tally::read(&feed)?);
-        live.values().for_each(|session| follow(Whereabouts::of(session)));
+        let (live, unreadable) = stored_sessions::load_live(journal.sessions())?;
+        let counters = Counters::read(&feed)?;
+        live.values().for_each(|session| follow(SessionSources::of(session)));
         let engine = Self {
             state: Mutex::new(State {
                 journal,
                 live,
                 requests: OpenRequests::default(),
-                tally,
+                counters,
                 probe: None,
-                next_deadline: 0.0,
+                next_deadline: Some(Time::EPOCH),
             }),
             feed,
             redactor,
+            checkouts: Mutex::default(),
             follow: Box::new(follow),
             warnings: Mutex::default(),
             changed: watch::Sender::new(()),
             deadline_moved: Notify::new(),
-            came_to_rest: Notify::new(),
-            journal_grew: upkeep::Growth::default(),
+            has_stopped: Notify::new(),
+            journal_grew: pruner::Growth::default(),
             corrupt: Notify::new(),
             displaced: Notify::new(),
         };
         if !unreadable.is_empty() {
             // If the disk is full, the session's next input or the next start does it.
-            let _ = engine.transact(|work| unreadable.iter().try_for_each(|id| work.discard(id)));
+            let _ = engine.transact(|transaction| {
+                unreadable.iter().try_for_each(|id| transaction.discard(id))
+            });
         }
         Ok(engine)
     }
@@ -146,35 +134,27 @@ impl Engine {
 
     /// Commits all of the batch, or none of it.
     pub(crate) fn commit(&self, batch: Batch) -> Result<()> {
-        self.transact(|work| work.take(batch))
+        self.transact(|transaction| transaction.take(batch))
     }
 
     /// Ends the sessions of a process that has exited.
-    pub(crate) fn bury(&self, process: AgentProcess) -> Result<()> {
-        self.transact(|work| work.bury(process))
+    pub(crate) fn process_exited(&self, process: AgentProcess) -> Result<()> {
+        self.transact(|transaction| transaction.process_exited(process))
     }
 
-    /// The whereabouts of the live sessions that `wanted` picks.
-    pub(crate) fn whereabouts(&self, wanted: impl Fn(&Session) -> bool) -> Vec<Whereabouts> {
-        locked(&self.state)
-            .live
-            .values()
-            .filter(|session| wanted(session))
-            .map(Whereabouts::of)
-            .collect()
+    /// Call between two steps of bulk work, so that a waiting hook gets the lock and a processor.
+    pub(crate) fn yield_to_hooks(&self) {
+        let is_checkpointing = locked(&self.state).journal.is_checkpointing();
+        thread::sleep(if is_checkpointing { PAUSE_FOR_CHECKPOINT } else { PAUSE });
     }
 
-    pub(crate) fn whereabouts_of(&self, session_id: &str) -> Option<Whereabouts> {
-        locked(&self.state).live.get(session_id).map(Whereabouts::of)
-    }
-
-    /// Returns when a session has come to be stopped or idle, which no event tells.
+    /// Returns when a session has stopped or fallen idle, which no event reports.
     pub(crate) async fn session_stopped(&self) {
-        self.came_to_rest.notified().await;
+        self.has_stopped.notified().await;
     }
 
     /// Passes on an error from reading or writing the journal, after noting if it is damaged.
-    pub(crate) fn vet(&self, error: anyhow::Error) -> anyhow::Error {
+    pub(crate) fn check_for_corruption(&self, error: anyhow::Error) -> anyhow::Error {
         if journal::is_corruption(&error) {
             self.corrupt.notify_one();
         }
@@ -198,26 +178,27 @@ impl Engine {
         locked(&self.state).journal.close()
     }
 
-    fn transact<T>(&self, job: impl FnOnce(&mut Work) -> Result<T>) -> Result<T> {
+    fn transact<T>(&self, job: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
         let mut state = locked(&self.state);
         // SQLite would write on into a deleted file, and the only other copy would be let go.
         if !state.journal.is_in_place() {
             self.displaced.notify_one();
             bail!("the journal was deleted, and a new one is being made; try again");
         }
-        let disk = Disk(&self.redactor);
-        let result = Work::begin(&mut state, &disk, echo_platform::now()).and_then(|mut work| {
-            let value = job(&mut work)?;
-            Ok((value, work.finish()?))
-        });
+        let disk = Disk::new(&self.redactor, &self.checkouts);
+        let result =
+            Transaction::begin(&mut state, &disk, Time::now()).and_then(|mut transaction| {
+                let value = job(&mut transaction)?;
+                Ok((value, transaction.finish()?))
+            });
         match result {
             Ok((value, outcome)) => {
                 drop(state);
                 if outcome.deadline_moved {
                     self.deadline_moved.notify_one();
                 }
-                if outcome.came_to_rest {
-                    self.came_to_rest.notify_one();
+                if outcome.has_stopped {
+                    self.has_stopped.notify_one();
                 }
                 outcome.to_follow.into_iter().for_each(&self.follow);
                 self.journal_grew.add(outcome.bytes);
@@ -233,16 +214,19 @@ impl Engine {
                     "Cannot write the journal: {error:#}. Free some disk space; hooks are spooled meanwhile"
                 );
                 self.set_warning("journal", Some(warning));
-                Err(self.vet(error))
+                Err(self.check_for_corruption(error))
             }
         }
     }
 
     /// The tracker has moved on, and the journal has not: the journal is right.
     fn roll_back(&self, state: &mut State) {
-        match state.journal.live_sessions() {
-            Ok((sessions, _)) => state.live = by_id(sessions),
-            Err(error) => tracing::error!("cannot reload the sessions: {:#}", self.vet(error)),
+        match stored_sessions::load_live(state.journal.sessions()) {
+            Ok((sessions, _)) => state.live = sessions,
+            Err(error) => tracing::error!(
+                "cannot reload the sessions: {:#}",
+                self.check_for_corruption(error)
+            ),
         }
         state.journal.empty_log();
     }
@@ -265,8 +249,4 @@ fn no_such_block(id: &str) -> Refusal {
         "no_such_block",
         format!("block {id} is not open; `echo-ctl status` shows those that are"),
     )
-}
-
-fn by_id(sessions: Vec<Session>) -> HashMap<String, Session> {
-    sessions.into_iter().map(|session| (session.id().to_owned(), session)).collect()
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use echo_proto::Event;
 
-use super::{Asker, Asking};
+use super::{Requester, WholeRequest};
 use crate::model::limits::MAX_STRING_BYTES;
 use crate::model::request::{Digest, Request};
 use crate::tracker::Session;
@@ -24,28 +24,33 @@ pub(super) struct OpenRequests {
 
 #[derive(Clone)]
 pub(super) struct Waiting {
-    pub(super) asker: Asker,
+    pub(super) requester: Requester,
     /// The block's `agent_unblocked`, once it has one.
     pub(super) ending: Arc<OnceLock<Event>>,
 }
 
 impl OpenRequests {
     /// `block_id` is the block that the request opened or was found to have.
-    pub(super) fn add(&mut self, session_id: String, block_id: Option<String>, asking: Asking) {
-        let Asking { binding, request, bytes, asker } = asking;
+    pub(super) fn add(
+        &mut self,
+        session_id: String,
+        block_id: Option<String>,
+        request: WholeRequest,
+    ) {
+        let WholeRequest { binding, whole, bytes, requester } = request;
         let fits = bytes <= MAX_STRING_BYTES || self.kept_bytes + bytes <= MAX_KEPT_BYTES;
-        if let Some(request) = request.filter(|_| fits) {
+        if let Some(request) = whole.filter(|_| fits) {
             self.whole.entry(session_id).or_default().entry(binding.digest).or_insert_with(|| {
                 self.kept_bytes += bytes;
                 (request, bytes)
             });
         }
-        if let Some((block_id, asker)) = block_id.zip(asker) {
-            self.waiting.insert(block_id, Waiting { asker, ending: Arc::default() });
+        if let Some((block_id, requester)) = block_id.zip(requester) {
+            self.waiting.insert(block_id, Waiting { requester, ending: Arc::default() });
         }
     }
 
-    /// Lets go of a block's asker, which tells it that there will be no decision.
+    /// Lets go of a block's requester, which shows it that there will be no decision.
     pub(super) fn end(&mut self, unblocked: Event) {
         if let Some(waiting) = unblocked.block_id.as_ref().and_then(|id| self.waiting.remove(id)) {
             let _ = waiting.ending.set(unblocked);
@@ -63,7 +68,7 @@ impl OpenRequests {
     }
 
     pub(super) fn forget_departed(&mut self) {
-        self.waiting.retain(|_, waiting| waiting.asker.is_listening());
+        self.waiting.retain(|_, waiting| waiting.requester.is_listening());
     }
 
     pub(super) fn whole(&self, session: &Session, block_id: &str) -> Option<&Arc<Request>> {
@@ -72,6 +77,6 @@ impl OpenRequests {
     }
 
     pub(super) fn waiting_on(&self, block_id: &str) -> Option<&Waiting> {
-        self.waiting.get(block_id).filter(|waiting| waiting.asker.is_listening())
+        self.waiting.get(block_id).filter(|waiting| waiting.requester.is_listening())
     }
 }

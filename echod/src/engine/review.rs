@@ -5,17 +5,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use echo_proto::wire::{Refusal, Scope};
-use echo_proto::{BlockReason, DetailKind, Event, Review};
+use echo_proto::{BlockReason, DetailKind, Event, Review, Source};
 
 use super::files::{self, Disk};
-use super::{Engine, guard};
-use crate::engine::delivery;
+use super::{Engine, guard, processes};
+use crate::adapters::{self, Adapter, request_in_event};
 use crate::intake::Redactor;
-use crate::model::Target;
+use crate::locked;
 use crate::model::limits::MAX_WHOLE_BYTES;
 use crate::model::request::diff::{self, FileContent};
-use crate::model::request::{Files, Request, Risk, Setting};
-use crate::{adapters, locked};
+use crate::model::request::{Request, Risk, Workspace};
+use crate::model::{Files, NoFiles, Target};
 
 impl Engine {
     /// `caller` is the pid at the other end of the socket. This reads files, so it can block.
@@ -33,18 +33,19 @@ impl Engine {
         let risks = session.risks_of(block_id);
         let project = session.cwd().map(str::to_owned);
         let is_elsewhere = session.process().is_some_and(|process| {
-            process.namespace.is_some() && !delivery::is_in_our_namespace(&process)
+            process.namespace.is_some() && !processes::is_in_our_namespace(&process)
         });
         drop(state);
 
-        let request =
-            whole.clone().unwrap_or_else(|| Arc::new(adapters::stored_request(&review.block)));
+        let request = whole.clone().unwrap_or_else(|| Arc::new(stored_request(&review.block)));
         describe(&mut review, &request, whole.is_some());
-        let files: &dyn Files = if is_owner { &Disk(&Redactor::OFF) } else { &() };
-        let setting =
-            Setting { project: project.as_deref(), cwd: review.block.cwd.as_deref(), files };
-        let place = setting.place_of(&request.dialog);
-        let folder = setting.folder_outside(&request.dialog);
+        let unredacted = Redactor::OFF;
+        let disk = Disk::new(&unredacted, &self.checkouts);
+        let files: &dyn Files = if is_owner { &disk } else { &NoFiles };
+        let workspace =
+            Workspace { project: project.as_deref(), cwd: review.block.cwd.as_deref(), files };
+        let place = workspace.place_of(&request.dialog);
+        let folder = workspace.folder_outside(&request.dialog);
         review
             .warnings
             .extend(folder.map(|folder| format!("This runs outside the project, in {folder}.")));
@@ -72,13 +73,22 @@ impl Engine {
     }
 }
 
+/// `None` for a protocol agent's block, whatever that agent calls itself.
+pub(super) fn adapter_of(block: &Event) -> Option<&'static dyn Adapter> {
+    adapters::named(&block.agent).filter(|_| block.source != Source::Protocol)
+}
+
+fn stored_request(block: &Event) -> Request {
+    adapter_of(block).map_or_else(|| request_in_event(block), |it| it.stored_request(block))
+}
+
 fn describe(review: &mut Review, request: &Request, is_whole: bool) {
     let Request { dialog, input, .. } = request;
     let block = &mut review.block;
     // A protocol agent may have given the arguments earlier, with the call.
     let has_stored_input = input.is_none() && block.tool_input.is_some();
     if has_stored_input {
-        review.other_arguments = adapters::stored_request(block).other_arguments;
+        review.other_arguments = stored_request(block).other_arguments;
     } else {
         block.tool_input.clone_from(input);
         block.truncated &= !is_whole;
@@ -86,7 +96,7 @@ fn describe(review: &mut Review, request: &Request, is_whole: bool) {
     }
     review.other_arguments.extend(request.other_arguments.clone());
     block.detail = dialog.detail.clone().or(block.detail.take());
-    pose(block, request);
+    set_questions(block, request);
     review.detail_kind = request.detail_kind;
     review.title = dialog.plan_title().or(dialog.title.as_deref()).map(Into::into);
     review.stated_reason.clone_from(&request.stated_reason);
@@ -102,7 +112,7 @@ fn describe(review: &mut Review, request: &Request, is_whole: bool) {
     }
 }
 
-fn pose(block: &mut Event, request: &Request) {
+fn set_questions(block: &mut Event, request: &Request) {
     if let Some(first) = request.dialog.questions.first() {
         block.message = Some(first.text.clone());
         block.options.clone_from(&first.options);

@@ -13,13 +13,13 @@ use crate::tracker::Session;
 /// What has gone wrong in this journal's lifetime.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Tally {
+pub(super) struct Counters {
     pub(super) rejected: u64,
     gaps: u64,
     last_gap: Option<String>,
 }
 
-impl Tally {
+impl Counters {
     pub(super) const NOTE: &str = "tally";
 
     pub(super) fn read(feed: &Feed) -> Result<Self> {
@@ -43,8 +43,9 @@ impl Engine {
         daemon.warnings = locked(&self.warnings).values().cloned().collect();
 
         let state = locked(&self.state);
-        let Tally { rejected, gaps, last_gap } = state.tally.clone();
-        (daemon.rejected, daemon.gaps, daemon.last_gap) = (rejected, gaps, last_gap);
+        daemon.rejected = state.counters.rejected;
+        daemon.gaps = state.counters.gaps;
+        daemon.last_gap.clone_from(&state.counters.last_gap);
         daemon.head = Some(self.feed.head());
         daemon.probe.clone_from(&state.probe);
         let sessions =

@@ -5,7 +5,7 @@ use super::*;
 use crate::model::{Fact, Observation, Origin};
 
 fn observation(fact: Fact) -> Observation {
-    let origin = Origin { session_id: "s".into(), at: echo_platform::now(), ..Origin::default() };
+    let origin = Origin { session_id: "s".into(), at: Time::now(), ..Origin::default() };
     Observation { origin, facts: vec![fact] }
 }
 
@@ -22,9 +22,9 @@ async fn a_session_whose_update_panics_is_stored_as_it_was() {
         session.observe(observation(Fact::SessionEnded { reason: "other".into() }), cx);
         panic!("half-way");
     };
-    assert!(engine.transact(|work| work.step("s", fault)).unwrap().is_none());
+    assert!(engine.transact(|transaction| transaction.step("s", fault)).unwrap().is_none());
 
-    assert_eq!(engine.feed().session("s").unwrap().unwrap().state, SessionState::Working);
+    assert_eq!(stored_session(engine.feed(), "s").unwrap().unwrap().state, SessionState::Working);
     let page = engine.feed().page(head, u64::MAX, &Default::default()).await.unwrap();
     assert_eq!(serde_json::from_slice::<Event>(&page.lines).unwrap().kind, EventType::Gap);
 }

@@ -3,33 +3,31 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
+use std::time::Duration;
 
+use echo_common::Time;
 use echo_common::config::Config;
-use echo_proto::EventType;
 use echo_proto::wire::Delivery;
+use echo_proto::{EventType, Source};
 use serde_json::Value;
 
-use crate::adapters::claude_code::{hook, status_file, transcript};
-use crate::adapters::live_protocol::{self, Incoming, Streams};
-use crate::intake::{self, Line, LineSplitter, Redactor};
-use crate::model::Observation;
+use crate::adapters::live_protocol::{self, Incoming};
+use crate::adapters::{self, ADAPTERS, Adapter};
+use crate::intake::{self, Line, LineSplitter, Redactor, Streams};
 use crate::model::limits::MAX_EVENT_BYTES;
+use crate::model::{FieldNames, Fields, Marks, NoFiles, Observation};
 use crate::tracker::{Context, Session};
 
 type Target = (&'static str, fn(&[u8]));
 
-pub const TARGETS: [Target; 4] = [
-    ("json", json),
-    ("claude_code", claude_code),
-    ("live_protocol", live_protocol),
-    ("config", config),
-];
+pub const TARGETS: [Target; 4] =
+    [("json", json), ("adapters", adapters), ("live_protocol", live_protocol), ("config", config)];
 
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| Redactor::new(Vec::new()));
 
 /// What a strict parser takes, intake gives back unchanged, or says that it has not.
 fn json(input: &[u8]) {
-    let parsed = intake::parse(input, &REDACTOR);
+    let parsed = intake::parse(input, &REDACTOR, FieldNames::NONE);
     if let Ok(strict @ Value::Object(_)) = serde_json::from_slice(input) {
         let (fields, marks) = parsed.expect("valid JSON was refused");
         assert!(marks.redacted || marks.truncated || fields.into_value() == strict);
@@ -39,28 +37,52 @@ fn json(input: &[u8]) {
     REDACTOR.scrub(&text, middle..REDACTOR.settled_length(&text).max(middle));
 }
 
-/// Each line is tried as a hook, as a transcript line and as a status file.
-fn claude_code(input: &[u8]) {
-    track(input, |fields, marks, now| {
-        let status = status_file::observe(&fields, marks, now, now);
-        let hook = hook::observe(fields.clone(), marks, &Delivery::default(), now).ok();
-        let line = transcript::observe(fields, marks, Path::new("/s.jsonl"), now);
-        [status, hook, line.map(|entry| entry.observation)].into_iter().flatten().collect()
+fn adapters(input: &[u8]) {
+    for &adapter in ADAPTERS {
+        track(input, adapter.field_names(), |fields, marks, now| {
+            read_every_way(adapter, fields, marks, now)
+        });
+    }
+}
+
+/// As a status file, as a hook, as a transcript line and as a message from a socket.
+fn read_every_way(
+    adapter: &'static dyn Adapter,
+    fields: Fields,
+    marks: Marks,
+    now: Time,
+) -> Vec<Observation> {
+    let status = adapter.status_files().and_then(|format| {
+        let mut origin = adapter.origin(Source::Status, now, marks);
+        Some(format.read(&fields, &mut origin)?.observation(origin, now, now))
     });
+    let hook = adapter.observe_hook(fields.clone(), marks, &Delivery::default(), now).ok();
+    let line = adapter.transcripts().and_then(|format| {
+        let mut origin = adapter.origin(Source::Transcript, now, marks);
+        let line = format.read_line(fields.clone(), Path::new("/s.jsonl"), &mut origin)?;
+        origin.at = line.written_at.map_or(now, |at| at.min(now));
+        Some(Observation { origin, facts: line.facts })
+    });
+    let message = adapter.socket().map(|socket| {
+        let mut origin = adapter.origin(Source::Status, now, marks);
+        let facts = socket.begin().read(fields, &mut origin);
+        Observation { origin, facts }
+    });
+    [status, hook, line, message].into_iter().flatten().collect()
 }
 
 fn live_protocol(input: &[u8]) {
     let mut streams = Streams::default();
-    track(input, |fields, marks, now| {
+    track(input, live_protocol::FIELD_NAMES, |fields, marks, now| {
         let Ok(Incoming::Message(message)) = live_protocol::read(fields, marks, now) else {
             return Vec::new();
         };
         let origin = &message.observation.origin;
-        let mut told =
+        let mut observed =
             message.piece.map_or_else(Vec::new, |piece| streams.take(piece, origin, &REDACTOR));
-        told.extend(streams.flush(&origin.session_id, &REDACTOR));
-        told.push(message.observation);
-        told
+        observed.extend(streams.flush(&origin.session_id, &REDACTOR));
+        observed.push(message.observation);
+        observed
     });
 }
 
@@ -71,22 +93,26 @@ fn config(input: &[u8]) {
 /// Whatever the lines say, events fit, blocks pair up, and no deadline is left in the past.
 fn track(
     mut input: &[u8],
-    mut adapt: impl FnMut(crate::model::Fields, crate::model::Marks, f64) -> Vec<Observation>,
+    names: FieldNames,
+    mut adapt: impl FnMut(Fields, Marks, Time) -> Vec<Observation>,
 ) {
-    let (mut splitter, mut now) = (LineSplitter::new(8 << 10), 1_798_176_000.0);
-    let (mut sessions, mut memory, mut open) = (HashMap::new(), HashMap::new(), HashSet::new());
+    let mut splitter = LineSplitter::new(8 << 10);
+    let mut now = Time::from_unix(1_798_176_000.0);
+    let mut sessions = HashMap::new();
+    let mut seen = HashMap::new();
+    let mut open = HashSet::new();
     let mut next_seq = 1;
     while !input.is_empty() {
         let (taken, line) = splitter.push(input);
         input = &input[taken..];
-        now += (taken % 8) as f64 / 4.0;
+        now = now + Duration::from_millis(250) * (taken % 8) as u32;
         let Some(Line::Whole(line)) = line else { continue };
-        let Ok((fields, marks)) = intake::parse(&line, &REDACTOR) else { continue };
+        let Ok((fields, marks)) = intake::parse(&line, &REDACTOR, names) else { continue };
         for observation in adapt(fields, marks, now) {
             let origin = &observation.origin;
-            let session =
-                sessions.entry(origin.session_id.clone()).or_insert_with(|| Session::new(origin));
-            let mut cx = Context::new(now, next_seq, &mut memory);
+            let new = || Session::new(origin, adapters::quirks_of(&origin.agent));
+            let session = sessions.entry(origin.session_id.clone()).or_insert_with(new);
+            let mut cx = Context::new(now, next_seq, &mut seen, &NoFiles);
             session.observe(observation, &mut cx);
             for ticks in 0.. {
                 if !session.is_due(now) {

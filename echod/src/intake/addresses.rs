@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::redact::replace;
-use crate::model::Marks;
+use crate::model::{Fact, Marks, Observation, Start};
 
 /// A field whose name ends in one of these holds a tool's arguments or results, of any type.
 const TOOL_FIELDS: [&str; 9] =
@@ -17,7 +17,18 @@ const TOOL_FIELDS: [&str; 9] =
 const TEXT_FIELDS: [&str; 7] =
     ["prompt", "text", "content", "message", "command", "stdout", "stderr"];
 
-pub(crate) fn without_email_addresses(mut value: Value, marks: &mut Marks) -> Value {
+/// From the two things that are stored as the agent sent them.
+pub(crate) fn remove_email_addresses(observation: &mut Observation) {
+    for fact in &mut observation.facts {
+        if let Fact::Unrecognized { payload: value, .. }
+        | Fact::SessionStarted(Start { metadata: Some(value), .. }) = fact
+        {
+            *value = without_email_addresses(value.take(), &mut observation.origin.marks);
+        }
+    }
+}
+
+pub(super) fn without_email_addresses(mut value: Value, marks: &mut Marks) -> Value {
     match &mut value {
         Value::String(text) => scrub(text, marks),
         Value::Array(items) => {

@@ -9,10 +9,9 @@ use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
 use serde_json::{Map, Value};
 
 use super::redact::PLACEHOLDER;
-use super::{Redactor, repair};
-use crate::adapters::{COMMAND_FIELDS, CONTENT_FIELDS, ID_FIELDS};
-use crate::model::Marks;
+use super::{COMMAND_FIELDS, Redactor, repair};
 use crate::model::limits::{ELLIPSIS, MAX_DEPTH, MAX_STRING_BYTES, MAX_WHOLE_BYTES, cut};
+use crate::model::{FieldNames, Marks};
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -42,24 +41,32 @@ const VALUE_FIELDS: [&str; 2] = ["value", "Value"];
 pub(super) fn parse(
     text: &str,
     redactor: &Redactor,
+    names: FieldNames,
     limits: Limits,
 ) -> serde_json::Result<(Value, Marks)> {
     // serde_json refuses a number that is out of range. Few inputs have one, so look only then.
-    parse_strictly(text, redactor, limits).or_else(|error| {
-        parse_strictly(&repair::quote_huge_numbers(text).ok_or(error)?, redactor, limits)
+    parse_strictly(text, redactor, names, limits).or_else(|error| {
+        parse_strictly(&repair::quote_huge_numbers(text).ok_or(error)?, redactor, names, limits)
     })
 }
 
 fn parse_strictly(
     text: &str,
     redactor: &Redactor,
+    names: FieldNames,
     limits: Limits,
 ) -> serde_json::Result<(Value, Marks)> {
     let mut parser = serde_json::Deserializer::from_str(text);
     // We count levels ourselves, and `IgnoredAny` skips the deeper ones without recursing.
     parser.disable_recursion_limit();
-    let mut intake =
-        Intake { redactor, limits, kept: 0, marks: Marks::default(), is_in_private_key: false };
+    let mut intake = Intake {
+        redactor,
+        names,
+        limits,
+        kept: 0,
+        marks: Marks::default(),
+        is_in_private_key: false,
+    };
     let value = Slot { intake: &mut intake, level: 1, key: "", is_content: false }
         .deserialize(&mut parser)?;
     parser.end()?;
@@ -68,6 +75,7 @@ fn parse_strictly(
 
 struct Intake<'a> {
     redactor: &'a Redactor,
+    names: FieldNames,
     limits: Limits,
     kept: usize,
     marks: Marks,
@@ -184,12 +192,13 @@ impl<'de> Visitor<'de> for Slot<'_, '_> {
             self.intake.marks.hides_code |= COMMAND_FIELDS.contains(&self.key);
             return Ok(PLACEHOLDER.into());
         }
-        let is_id = !self.is_content && ID_FIELDS.contains(&self.key);
+        let is_id = !self.is_content && self.intake.names.ids.contains(&self.key);
         Ok(self.intake.keep(self.key, is_id, text, limit).into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
-        let (entered, mut items) = (self.may_hold_container(), Vec::new());
+        let entered = self.may_hold_container();
+        let mut items = Vec::new();
         while entered && (items.is_empty() || !self.intake.is_spent()) {
             let slot = Slot {
                 intake: self.intake,
@@ -210,7 +219,8 @@ impl<'de> Visitor<'de> for Slot<'_, '_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
-        let (entered, mut fields) = (self.may_hold_container(), Map::new());
+        let entered = self.may_hold_container();
+        let mut fields = Map::new();
         while entered && (fields.len() < FEW_FIELDS || !self.intake.is_spent()) {
             let Some(key) = input.next_key::<String>()? else {
                 return Ok(self.intake.finish_object(fields));
@@ -219,7 +229,7 @@ impl<'de> Visitor<'de> for Slot<'_, '_> {
             if key.starts_with(RESERVED_KEY_PREFIX) {
                 key.insert(0, '_');
             }
-            let is_content = self.is_content || CONTENT_FIELDS.contains(&key.as_str());
+            let is_content = self.is_content || self.intake.names.content.contains(&key.as_str());
             let slot = Slot { intake: self.intake, level: self.level + 1, key: &key, is_content };
             let value = input.next_value_seed(slot)?;
             self.intake.is_in_private_key = false;

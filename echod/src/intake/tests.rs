@@ -2,6 +2,7 @@ use echo_proto::Event;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::addresses::without_email_addresses;
 use super::*;
 use crate::model::limits::{MAX_DEPTH, MAX_EVENT_BYTES, fit_event};
 
@@ -10,7 +11,7 @@ fn redactor() -> Redactor {
 }
 
 pub(super) fn parsed(bytes: &[u8]) -> (Value, Marks) {
-    let (fields, marks) = parse(bytes, &redactor()).unwrap();
+    let (fields, marks) = parse(bytes, &redactor(), FieldNames::NONE).unwrap();
     (fields.into_value(), marks)
 }
 
@@ -47,7 +48,7 @@ fn a_number_out_of_range_is_kept_as_a_string() {
         json!({"a": ["1e999", "-1.5E+999", digits, 0.0, 2], "b": "é\" 1e999\\", "c": "1e999"});
     assert_eq!(parsed(input.as_bytes()).0, expected);
     assert_eq!(parse_verbatim(input.as_bytes()).unwrap().into_value(), expected);
-    assert!(parse(br#"{"a":1e999,"b":"\"#, &redactor()).is_err());
+    assert!(parse(br#"{"a":1e999,"b":"\"#, &redactor(), FieldNames::NONE).is_err());
 }
 
 #[test]
@@ -118,9 +119,11 @@ proptest! {
     #[test]
     fn an_event_always_fits_and_is_marked_exactly_when_it_was_cut(input in json_value(), output in json_value()) {
         let whole = json!({"input": input, "output": output});
-        let (mut fields, marks) = parse(whole.to_string().as_bytes(), &Redactor::OFF).unwrap();
+        let (mut fields, marks) = parse(whole.to_string().as_bytes(), &Redactor::OFF, FieldNames::NONE).unwrap();
         let mut event = Event::default();
-        (event.tool_input, event.tool_output, event.truncated) = (fields.take("input"), fields.take("output"), marks.truncated);
+        event.tool_input = fields.take("input");
+        event.tool_output = fields.take("output");
+        event.truncated = marks.truncated;
         fit_event(&mut event);
         prop_assert!(serde_json::to_vec(&event).unwrap().len() <= MAX_EVENT_BYTES);
         prop_assert_eq!(event.truncated, json!({"input": event.tool_input, "output": event.tool_output}) != whole);

@@ -33,7 +33,7 @@ pub(super) struct Checkpointer {
 }
 
 struct Shared {
-    turn: Mutex<Turn>,
+    owner: Mutex<Owner>,
     pages_logged: AtomicU64,
     /// Closing it would drop SQLite's locks too, so it must outlive the writer's connection.
     journal_file: File,
@@ -41,7 +41,7 @@ struct Shared {
 
 /// Who has work to do on the log.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Turn {
+enum Owner {
     Nobody,
     Thread,
     Writer,
@@ -51,7 +51,7 @@ impl Checkpointer {
     pub(super) fn start(writer: &mut Connection, path: &Path, journal_bytes: u64) -> Result<Self> {
         let usual_bytes = (journal_bytes / 16).clamp(MIN_LOG_BYTES, MAX_LOG_BYTES);
         let shared = Arc::new(Shared {
-            turn: Mutex::new(Turn::Nobody),
+            owner: Mutex::new(Owner::Nobody),
             pages_logged: AtomicU64::new(0),
             journal_file: File::open(path)?,
         });
@@ -66,7 +66,7 @@ impl Checkpointer {
         let worker = Worker {
             db: schema::connect(path)?,
             log: path.with_extension("db-wal"),
-            swollen_bytes: 2 * usual_bytes,
+            oversized_bytes: 2 * usual_bytes,
             shared: Arc::clone(&shared),
         };
         // It must not hold the writer's lock while it waits for a reader.
@@ -80,24 +80,24 @@ impl Checkpointer {
     /// Call after each commit.
     pub(super) fn note_commit(&self, writer: &Connection) {
         let is_full = self.shared.pages_logged.swap(0, Ordering::Relaxed) > self.usual_pages;
-        let mut turn = locked(&self.shared.turn);
-        match *turn {
-            Turn::Nobody if is_full => {
-                *turn = Turn::Thread;
+        let mut owner = locked(&self.shared.owner);
+        match *owner {
+            Owner::Nobody if is_full => {
+                *owner = Owner::Thread;
                 self.request();
             }
-            Turn::Writer => {
-                *turn = Turn::Nobody;
+            Owner::Writer => {
+                *owner = Owner::Nobody;
                 if is_full {
                     let _ = checkpoint(writer, "PASSIVE");
                 }
             }
-            Turn::Nobody | Turn::Thread => {}
+            Owner::Nobody | Owner::Thread => {}
         }
     }
 
     pub(super) fn is_busy(&self) -> bool {
-        *locked(&self.shared.turn) == Turn::Thread
+        *locked(&self.shared.owner) == Owner::Thread
     }
 
     pub(super) fn request(&self) {
@@ -123,22 +123,22 @@ impl Drop for Checkpointer {
 struct Worker {
     db: Connection,
     log: PathBuf,
-    swollen_bytes: u64,
+    oversized_bytes: u64,
     shared: Arc<Shared>,
 }
 
 impl Worker {
     fn run(&self, woken: &Receiver<()>) {
         loop {
-            let swollen = self.swollen_at();
-            match woken.recv_timeout(swollen.map_or(Duration::MAX, |_| QUIET)) {
+            let oversized = self.oversized_at();
+            match woken.recv_timeout(oversized.map_or(Duration::MAX, |_| QUIET)) {
                 Ok(()) => {
                     if let Err(error) = self.catch_up() {
                         tracing::warn!("cannot checkpoint the journal: {error}");
                     }
-                    *locked(&self.shared.turn) = Turn::Writer;
+                    *locked(&self.shared.owner) = Owner::Writer;
                 }
-                Err(RecvTimeoutError::Timeout) if self.swollen_at() == swollen => {
+                Err(RecvTimeoutError::Timeout) if self.oversized_at() == oversized => {
                     if let Err(error) = self.shrink() {
                         tracing::debug!("cannot shrink the journal's log: {error}");
                     }
@@ -150,8 +150,8 @@ impl Worker {
     }
 
     /// When the log was last written, if a burst has left its file too large.
-    fn swollen_at(&self) -> Option<SystemTime> {
-        self.log.metadata().ok().filter(|log| log.len() > self.swollen_bytes)?.modified().ok()
+    fn oversized_at(&self) -> Option<SystemTime> {
+        self.log.metadata().ok().filter(|log| log.len() > self.oversized_bytes)?.modified().ok()
     }
 
     /// Each pass copies what was logged during the one before, for as long as that gets less.

@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
+use echo_common::Time;
 use echo_proto::EventType;
 use rusqlite::Connection;
 use tokio::sync::watch;
@@ -31,7 +32,7 @@ pub(super) struct Stored {
     pub(super) seq: u64,
     pub(super) kind: EventType,
     pub(super) session_id: Option<String>,
-    pub(super) timestamp: f64,
+    pub(super) timestamp: Time,
     pub(super) json: String,
 }
 
@@ -49,7 +50,7 @@ struct Recent {
 pub(crate) struct Selection {
     pub(crate) session_id: Option<String>,
     pub(crate) types: Vec<EventType>,
-    pub(crate) since: Option<f64>,
+    pub(crate) since: Option<Time>,
 }
 
 #[derive(Debug, Default)]
@@ -69,7 +70,7 @@ impl Selection {
         self.session_id.is_none() && self.types.is_empty() && self.since.is_none()
     }
 
-    pub(super) fn takes(&self, kind: EventType, timestamp: f64) -> bool {
+    pub(super) fn takes(&self, kind: EventType, timestamp: Time) -> bool {
         (self.types.is_empty() || self.types.contains(&kind))
             && self.since.is_none_or(|since| timestamp >= since)
     }
@@ -88,7 +89,7 @@ impl Feed {
         Self { id, db: Mutex::new(db), recent, head: watch::Sender::new(head) }
     }
 
-    /// Tells this journal from one that took its place.
+    /// Distinguishes this journal from one that took its place.
     pub(crate) fn id(&self) -> &str {
         &self.id
     }
@@ -177,7 +178,8 @@ impl Recent {
         while self.events.front().is_some_and(|oldest| condition(self, oldest.seq))
             && let Some(oldest) = self.events.pop_front()
         {
-            (self.floor, self.bytes) = (oldest.seq, self.bytes - oldest.json.len());
+            self.floor = oldest.seq;
+            self.bytes -= oldest.json.len();
         }
     }
 }

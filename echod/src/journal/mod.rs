@@ -9,6 +9,7 @@ mod retention;
 mod salvage;
 mod schema;
 mod sequence;
+mod sessions;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -23,13 +24,13 @@ use serde::de::DeserializeOwned;
 
 use self::checkpoint::Checkpointer;
 use self::sequence::Sequence;
-use crate::tracker::Session;
 
 pub(crate) use damage::describe as describe_damage;
 pub(crate) use feed::{Feed, Page, Selection};
 pub(crate) use read::Candidate;
 pub(crate) use retention::{Pruned, Pruning};
 pub(crate) use salvage::salvage;
+pub(crate) use sessions::SessionTable;
 pub(crate) use write::{Commit, Position};
 
 pub(crate) struct Journal {
@@ -80,8 +81,8 @@ impl Journal {
         }
         let feed = Arc::new(Feed::new(schema::connect(path)?, id, pruned, head));
         let checkpointer = Checkpointer::start(&mut db, path, retention.max_size)?;
-        let (path, file) = (path.to_owned(), FileId::of(path)?);
-        Ok((Self { db, path, file, sequence, checkpointer, feed }, loss))
+        let file = FileId::of(path)?;
+        Ok((Self { db, path: path.into(), file, sequence, checkpointer, feed }, loss))
     }
 
     pub(crate) fn feed(&self) -> &Arc<Feed> {
@@ -91,18 +92,6 @@ impl Journal {
     /// False once the file has been deleted, moved or replaced.
     pub(crate) fn is_in_place(&self) -> bool {
         self.file.is_at(&self.path)
-    }
-
-    /// The live sessions, and the ids of those whose rows cannot be read.
-    pub(crate) fn live_sessions(&self) -> Result<(Vec<Session>, Vec<String>)> {
-        let (mut sessions, mut unreadable) = (Vec::new(), Vec::new());
-        for id in read::session_ids(&self.db, true)? {
-            match read::session(&self.db, &id)? {
-                Some(session) => sessions.push(session),
-                None => unreadable.push(id),
-            }
-        }
-        Ok((sessions, unreadable))
     }
 
     /// Makes everything durable, so that the next start knows that nothing was lost.

@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use echo_proto::{EventType, SessionStatus};
-use rusqlite::{Connection, OptionalExtension, Row, ToSql, params};
+use echo_common::Time;
+use echo_proto::EventType;
+use rusqlite::{Connection, Row, params};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error as ValueError, StrDeserializer};
 
 use super::feed::PAGE_BYTES;
 use super::{Feed, Page, Position, Pruned, Selection, UNBROKEN_FROM, damage, is_corruption};
-use crate::tracker::Session;
 
 /// A page ends after looking at this many events, so that other readers get their turn.
 const PAGE_ROWS: usize = 4096;
@@ -38,10 +38,12 @@ impl Feed {
             next: end.max(pruned),
             ..Page::default()
         };
-        let (mut looked_at, mut reached) = (0, cursor.max(pruned));
+        let mut looked_at = 0;
+        let mut reached = cursor.max(pruned);
         let scanned = scan(&snapshot, cursor, end, selection, "ASC", |seq, json| {
             json.into_iter().for_each(|json| page.push(json));
-            (looked_at, reached) = (looked_at + 1, seq);
+            looked_at += 1;
+            reached = seq;
             let is_full = page.lines.len() >= PAGE_BYTES || looked_at == PAGE_ROWS;
             page.next = if is_full { seq } else { page.next };
             !is_full
@@ -49,7 +51,8 @@ impl Feed {
         if scanned.as_ref().is_err_and(is_corruption)
             && let Some(stretch) = damage::read_up_to_damage(&snapshot, reached, end, |_| Ok(()))?
         {
-            (page.next, page.damaged) = (*stretch.end(), Some(stretch));
+            page.next = *stretch.end();
+            page.damaged = Some(stretch);
         } else {
             scanned?;
         }
@@ -64,28 +67,30 @@ impl Feed {
         end: u64,
         selection: &Selection,
     ) -> Result<Option<u64>> {
-        let (mut wanted, mut start) = (count, end);
+        let mut wanted = count;
+        let mut start = end;
         let scanned = scan(&self.db(), cursor, end, selection, "DESC", |seq, json| {
             if wanted > 0 && json.is_some() {
-                (wanted, start) = (wanted - 1, seq - 1);
+                wanted -= 1;
+                start = seq - 1;
             }
             wanted > 0
         });
         match scanned {
-            // From just within the damage, so that the reader is told of it.
+            // From just within the damage, so that the reader gets its `gap`.
             Err(error) if is_corruption(&error) => Ok(Some(start.saturating_sub(1).max(cursor))),
             scanned => scanned.map(|()| (wanted == 0).then_some(start)),
         }
     }
 
     /// The latest cursor that misses nothing which happened at or after `time`.
-    pub(crate) fn before_time(&self, time: f64, end: u64) -> Result<u64> {
+    pub(crate) fn before_time(&self, time: Time, end: u64) -> Result<u64> {
         let db = self.db();
         if Pruned::read(&db)?.at >= time {
             return Ok(0);
         }
         let sql = "SELECT min(seq) FROM events INDEXED BY events_by_time WHERE timestamp >= ?";
-        let first: Option<u64> = db.query_one(sql, [time], |row| row.get(0))?;
+        let first: Option<u64> = db.query_one(sql, [time.unix()], |row| row.get(0))?;
         Ok(first.map_or(end, |first| end.min(first - 1)))
     }
 
@@ -113,16 +118,6 @@ impl Feed {
         Ok(Vec::new())
     }
 
-    pub(crate) fn session(&self, id: &str) -> Result<Option<SessionStatus>> {
-        Ok(session(&self.db(), id)?.map(|session| session.status()))
-    }
-
-    pub(crate) fn ended_sessions(&self) -> Result<Vec<SessionStatus>> {
-        let db = self.db();
-        let status = |id: String| Ok(session(&db, &id)?.map(|session| session.status()));
-        session_ids(&db, false)?.into_iter().map(status).filter_map(Result::transpose).collect()
-    }
-
     pub(crate) fn positions(&self) -> Result<HashMap<u64, Position>> {
         let db = self.db();
         let mut query =
@@ -136,7 +131,7 @@ impl Feed {
                     identity: bits(2)?,
                     stamp: bits(3)?,
                     flags: row.get(4)?,
-                    horizon: row.get(5)?,
+                    history_end: row.get::<_, Option<f64>>(5)?.map(Time::from_unix),
                 },
             ))
         })?;
@@ -154,7 +149,7 @@ impl Feed {
     }
 
     /// When the newest pruned event was stored. Ids from before then are forgotten.
-    pub(crate) fn pruned_at(&self) -> Result<f64> {
+    pub(crate) fn pruned_at(&self) -> Result<Time> {
         Ok(Pruned::read(&self.db())?.at)
     }
 }
@@ -178,7 +173,8 @@ fn scan(
     while let Some(row) = rows.next()? {
         let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?);
         let kind = EventType::deserialize(StrDeserializer::<ValueError>::new(text(1)?))?;
-        let (seq, is_taken) = (row.get(0)?, selection.takes(kind, row.get(2)?));
+        let seq = row.get(0)?;
+        let is_taken = selection.takes(kind, Time::from_unix(row.get(2)?));
         let json = is_taken.then(|| damage::checked_json(seq, text(3)?)).transpose()?;
         if !visit(seq, json.map(str::as_bytes)) {
             break;
@@ -188,25 +184,8 @@ fn scan(
 }
 
 /// Leaves out the rows that hold a value of the wrong type.
-fn readable<T, C: FromIterator<T>>(
+pub(super) fn readable<T, C: FromIterator<T>>(
     rows: impl Iterator<Item = rusqlite::Result<T>>,
 ) -> rusqlite::Result<C> {
     rows.filter(|row| matches!(row, Ok(_) | Err(rusqlite::Error::SqliteFailure(..)))).collect()
-}
-
-pub(super) fn session_ids(db: &Connection, are_live: bool) -> Result<Vec<String>> {
-    let condition = if are_live { "live" } else { "NOT live" };
-    let mut query = db.prepare_cached(&format!("SELECT id FROM sessions WHERE {condition}"))?;
-    Ok(readable(query.query_map([], |row| row.get(0))?)?)
-}
-
-/// `None` if it has no row, or one that cannot be read.
-pub(super) fn session(db: &Connection, id: &str) -> Result<Option<Session>> {
-    let state = |table: &str, id: &dyn ToSql| -> rusqlite::Result<Option<Vec<u8>>> {
-        let sql = format!("SELECT CAST(state AS BLOB) FROM {table} WHERE id = ?");
-        Ok(db.prepare_cached(&sql)?.query_one([id], |row| row.get(0)).optional()?.flatten())
-    };
-    let Some(row) = state("sessions", &id)? else { return Ok(None) };
-    let session = Session::from_rows(&row, |part| state("parts", &part.cast_signed()))?;
-    Ok(session.filter(|session| session.id() == id))
 }

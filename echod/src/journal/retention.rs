@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use echo_common::Time;
 use echo_common::config::Retention;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,7 @@ const STEP_PAGES: u32 = 24;
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Pruned {
     pub(super) seq: u64,
-    pub(super) at: f64,
+    pub(super) at: Time,
 }
 
 impl Pruned {
@@ -47,10 +48,16 @@ pub(crate) enum Pruning {
 
 impl Journal {
     /// Does a little of the work, and says what comes next.
-    pub(crate) fn prune(&mut self, stage: Pruning, limits: Retention, now: f64) -> Result<Pruning> {
-        let cutoff = now - limits.max_age.as_secs_f64();
+    pub(crate) fn prune(
+        &mut self,
+        stage: Pruning,
+        limits: Retention,
+        now: Time,
+    ) -> Result<Pruning> {
+        let cutoff = now - limits.max_age;
         // The write-ahead log needs its share, and pruning a margin keeps the rounds apart.
-        let (ceiling, goal) = (limits.max_size / 16 * 13, limits.max_size / 16 * 11);
+        let ceiling = limits.max_size / 16 * 13;
+        let goal = limits.max_size / 16 * 11;
         let mut commit = self.begin(now)?;
         let mut pruned = None;
         let next = match stage {
@@ -58,10 +65,8 @@ impl Journal {
                 _ if commit.used_bytes()? > ceiling => Pruning::Events(goal),
                 Some(oldest) if oldest < cutoff => Pruning::Events(ceiling),
                 oldest => {
-                    let until_expiry = Duration::try_from_secs_f64(oldest.unwrap_or(now) - cutoff);
-                    Pruning::Done(
-                        until_expiry.unwrap_or(limits.max_age).saturating_add(limits.max_age / 32),
-                    )
+                    let until_expiry = oldest.unwrap_or(now).since(cutoff);
+                    Pruning::Done(until_expiry.saturating_add(limits.max_age / 32))
                 }
             },
             Pruning::Events(size) => {
@@ -107,17 +112,20 @@ impl Commit<'_> {
             * self.pragma("page_size")?)
     }
 
-    fn oldest_stored_at(&self) -> Result<Option<f64>> {
+    fn oldest_stored_at(&self) -> Result<Option<Time>> {
         let sql = format!(
             "SELECT min(stored_at) FROM (SELECT stored_at FROM events ORDER BY seq LIMIT {STEP_ROWS})"
         );
-        Ok(self.journal.db.query_one(&sql, [], |row| row.get(0))?)
+        let oldest: Option<f64> = self.journal.db.query_one(&sql, [], |row| row.get(0))?;
+        Ok(oldest.map(Time::from_unix))
     }
 
     /// Returns the `seq` up to which it deleted, if it did.
-    fn prune_events(&mut self, cutoff: f64, size: u64) -> Result<Option<u64>> {
-        let (is_too_large, head) = (self.used_bytes()? > size, self.journal.feed.head());
-        let (mut last, mut bytes) = (None, 0);
+    fn prune_events(&mut self, cutoff: Time, size: u64) -> Result<Option<u64>> {
+        let is_too_large = self.used_bytes()? > size;
+        let head = self.journal.feed.head();
+        let mut last = None;
+        let mut bytes = 0;
         {
             let sql = format!(
                 "SELECT seq, stored_at, length(json) FROM events ORDER BY seq LIMIT {STEP_ROWS}"
@@ -127,7 +135,7 @@ impl Commit<'_> {
             while bytes < STEP_BYTES
                 && let Some(row) = rows.next()?
             {
-                let event = Pruned { seq: row.get(0)?, at: row.get(1)? };
+                let event = Pruned { seq: row.get(0)?, at: Time::from_unix(row.get(1)?) };
                 bytes += row.get::<_, u64>(2)?;
                 if event.at < cutoff || is_too_large && event.seq < head {
                     last = Some(event);

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use echo_common::Time;
 use echo_proto::Home;
 use rusqlite::types::Value;
 use rusqlite::{Connection, Row, params_from_iter};
@@ -22,12 +23,12 @@ const TABLES: [[&str; 2]; 5] = [
 /// Moves the damaged journal out of the way, where it is never deleted, and puts the copy in its place.
 pub(crate) fn salvage(home: &Home) -> Result<Loss> {
     let path = super::path(home);
-    let draft = path.with_added_extension("new");
-    let aside = path.with_added_extension(format!("corrupt-{:.0}", echo_platform::now() * 1000.0));
-    discard(&draft);
-    let copied = copy(&path, &draft).inspect_err(|error| {
+    let new_path = path.with_added_extension("new");
+    let aside = path.with_added_extension(format!("corrupt-{:.0}", Time::now().unix() * 1000.0));
+    discard(&new_path);
+    let copied = copy(&path, &new_path).inspect_err(|error| {
         tracing::warn!("cannot copy the corrupt journal: {error:#}");
-        discard(&draft);
+        discard(&new_path);
     });
     for (from, to) in files(&path).into_iter().zip(files(&aside)).filter(|(from, _)| from.exists())
     {
@@ -36,8 +37,8 @@ pub(crate) fn salvage(home: &Home) -> Result<Loss> {
     }
     let outcome = match copied {
         Ok(lost) => {
-            fs::rename(&draft, &path)?;
-            discard(&draft);
+            fs::rename(&new_path, &path)?;
+            discard(&new_path);
             format!("so what could be read was copied into a new one. {lost}")
         }
         Err(_) => "so a new one was begun".into(),

@@ -19,7 +19,7 @@ CREATE TABLE sessions (
 CREATE INDEX live_sessions ON sessions (live) WHERE live;
 CREATE INDEX sessions_by_project ON sessions (project);
 
--- The ids of deliveries, lines, calls and messages, so that each is told once.
+-- The ids of deliveries, lines, calls and messages, so that each makes one event.
 CREATE TABLE seen (key BLOB PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID;
 
 -- How far each transcript has been read, by a digest of its path.

@@ -1,38 +1,39 @@
 //! One transaction. Nothing in it is acknowledged or shown until all of it is committed.
 
 use anyhow::Result;
+use echo_common::Time;
 use echo_proto::Event;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 
 use super::Journal;
 use super::feed::Stored;
-use crate::tracker::{Memory, Session};
+use crate::model::SeenIds;
 
 /// How far a file has been read. Only the offset means anything to the journal.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct Position {
     pub(crate) offset: u64,
-    /// Tells this file, with this content up to the offset, from one that replaced it.
+    /// Distinguishes this file, with this content up to the offset, from one that replaced it.
     pub(crate) identity: u64,
     /// Changes when there may be more to read.
     pub(crate) stamp: u64,
     pub(crate) flags: u8,
     /// Lines that are stamped before this are history. The first release stored none.
-    pub(crate) horizon: Option<f64>,
+    pub(crate) history_end: Option<Time>,
 }
 
 /// Rolls back unless [`Self::finish`] succeeds.
 pub(crate) struct Commit<'a> {
     pub(super) journal: &'a mut Journal,
-    now: f64,
+    now: Time,
     stored: Vec<Stored>,
-    /// [`Memory`] has no way to fail, so its first error waits here.
+    /// [`SeenIds`] has no way to fail, so its first error waits here.
     failure: Option<rusqlite::Error>,
 }
 
 impl Journal {
-    pub(crate) fn begin(&mut self, now: f64) -> Result<Commit<'_>> {
+    pub(crate) fn begin(&mut self, now: Time) -> Result<Commit<'_>> {
         run(&self.db, "BEGIN IMMEDIATE", [])?;
         Ok(Commit { journal: self, now, stored: Vec::new(), failure: None })
     }
@@ -48,46 +49,30 @@ impl Commit<'_> {
         debug_assert_eq!(event.seq, self.next_seq());
         let json = serde_json::to_string(&event)?;
         let Event { seq, kind, session_id, timestamp, .. } = event;
-        let row = params![seq, kind.to_string(), session_id, timestamp, self.now, json];
+        let row = params![seq, kind.to_string(), session_id, timestamp, self.now.unix(), json];
         self.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)?;
-        self.stored.push(Stored { seq, kind, session_id, timestamp, json });
-        Ok(())
-    }
-
-    pub(crate) fn session(&self, id: &str) -> Result<Option<Session>> {
-        super::read::session(&self.journal.db, id)
-    }
-
-    /// Returns whether it had a row. Pruning removes its parts.
-    pub(crate) fn delete_session(&mut self, id: &str) -> Result<bool> {
-        Ok(self.run("DELETE FROM sessions WHERE id = ?", [id])? > 0)
-    }
-
-    pub(crate) fn save_session(&mut self, session: &mut Session) -> Result<()> {
-        let rows = session.changed_rows()?;
-        let (id, live, project) = (session.id(), session.is_live(), session.project());
-        for (part, state) in rows.parts {
-            let part = part.cast_signed();
-            match state {
-                Some(state) => self
-                    .run("INSERT OR REPLACE INTO parts VALUES (?, ?, ?)", params![part, id, state]),
-                None => self.run("DELETE FROM parts WHERE id = ?", [part]),
-            }?;
-        }
-        let row = params![id, live, project, self.next_seq() - 1, rows.session];
-        // Assigning an indexed column rewrites its index, even with the same value.
-        let update = "UPDATE sessions SET seq = ?4, state = ?5 WHERE id = ?1 AND live = ?2 AND project IS ?3";
-        if self.run(update, row)? == 0 {
-            self.run("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)", row)?;
-        }
+        self.stored.push(Stored {
+            seq,
+            kind,
+            session_id,
+            timestamp: Time::from_unix(timestamp),
+            json,
+        });
         Ok(())
     }
 
     pub(crate) fn save_position(&mut self, file: u64, position: Option<Position>) -> Result<()> {
         match position {
-            Some(Position { offset, identity, stamp, flags, horizon }) => self.run(
+            Some(Position { offset, identity, stamp, flags, history_end }) => self.run(
                 "INSERT OR REPLACE INTO positions VALUES (?, ?, ?, ?, ?, ?)",
-                params![file as i64, offset, identity as i64, stamp as i64, flags, horizon],
+                params![
+                    file as i64,
+                    offset,
+                    identity as i64,
+                    stamp as i64,
+                    flags,
+                    history_end.map(Time::unix)
+                ],
             ),
             None => self.run("DELETE FROM positions WHERE file = ?", [file as i64]),
         }?;
@@ -131,14 +116,14 @@ impl Commit<'_> {
     }
 }
 
-impl Memory for Commit<'_> {
-    fn recalls(&mut self, key: &[u8]) -> bool {
+impl SeenIds for Commit<'_> {
+    fn contains(&mut self, key: &[u8]) -> bool {
         let query = self.journal.db.prepare_cached("SELECT 1 FROM seen WHERE key = ?");
         let found = query.and_then(|mut query| query.query_one([key], |_| Ok(())).optional());
         self.or_fail(found.map(|row| row.is_some()))
     }
 
-    fn remember(&mut self, key: &[u8]) -> bool {
+    fn insert(&mut self, key: &[u8]) -> bool {
         let inserted =
             self.run("INSERT OR IGNORE INTO seen VALUES (?, ?, '')", params![key, self.next_seq()]);
         self.or_fail(inserted.map(|rows| rows == 1))

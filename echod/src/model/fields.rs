@@ -1,11 +1,22 @@
 //! Forgiving access to an input's fields: one of the wrong type counts as absent.
 
+use echo_common::Time;
 use serde_json::{Map, Value};
 
-use super::limits::cut;
+use super::limits::{MAX_LABEL_BYTES, cut};
 
-/// Ids, names and paths are cut here, so that only content can make an event large.
-const MAX_LABEL_BYTES: usize = 2 << 10;
+/// The fields of one format that redaction must treat specially.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct FieldNames {
+    /// These tie inputs together, so the user's own patterns leave them alone.
+    pub(crate) ids: &'static [&'static str],
+    /// These hold a tool's arguments and results, in which nothing counts as an id.
+    pub(crate) content: &'static [&'static str],
+}
+
+impl FieldNames {
+    pub(crate) const NONE: Self = Self { ids: &[], content: &[] };
+}
 
 /// A JSON object to be taken apart.
 #[derive(Debug, Clone, Default)]
@@ -43,11 +54,16 @@ impl Fields {
         self.number(key).filter(|number| *number >= 0.0).map(|number| number.round() as u64)
     }
 
-    /// An RFC 3339 time, or one with no zone, taken as UTC. In Unix seconds.
-    pub(crate) fn time(&self, key: &str) -> Option<f64> {
+    /// An RFC 3339 time, or one with no zone, taken as UTC.
+    pub(crate) fn time(&self, key: &str) -> Option<Time> {
         let text = self.str(key)?;
         let time: jiff::Timestamp = text.parse().or_else(|_| format!("{text}Z").parse()).ok()?;
-        Some(time.as_microsecond() as f64 / 1e6)
+        Some(time.into())
+    }
+
+    /// A time in milliseconds since the epoch.
+    pub(crate) fn time_in_millis(&self, key: &str) -> Option<Time> {
+        Some(Time::from_unix(self.number(key)? / 1000.0))
     }
 
     pub(crate) fn take(&mut self, key: &str) -> Option<Value> {

@@ -6,6 +6,9 @@ use echo_proto::Event;
 use serde::Serialize;
 use serde_json::Value;
 
+/// Ids, names and paths are cut here, so that only content can make an event large.
+pub(crate) const MAX_LABEL_BYTES: usize = 2 << 10;
+
 /// Any longer string is cut.
 pub(crate) const MAX_STRING_BYTES: usize = 64 << 10;
 

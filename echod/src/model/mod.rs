@@ -1,15 +1,35 @@
 //! The types that the other modules share. It imports none of them, does no I/O, and names no agent.
 
+mod call;
 mod catch_up;
+mod decision;
 pub(crate) mod digest;
 mod fields;
+mod files;
 pub(crate) mod limits;
 mod marks;
 mod observation;
+mod phrase;
+mod quirks;
 pub(crate) mod request;
+mod seen_ids;
+mod session_rows;
+mod status;
+mod stream;
 pub(crate) mod wording;
 
+pub(crate) use call::{Call, CallResult, Dialog, Target};
 pub(crate) use catch_up::CatchUp;
-pub(crate) use fields::{Fields, whole_number};
+pub(crate) use decision::{Choice, UserDecision};
+pub(crate) use fields::{FieldNames, Fields, whole_number};
+pub(crate) use files::{Checkout, FileFacts, Files, Head, NoFiles};
 pub(crate) use marks::Marks;
-pub(crate) use observation::*;
+pub(crate) use observation::{
+    Fact, Failure, InputRequest, ModelTotal, Observation, Origin, Start, Totals, TurnEnd,
+};
+pub(crate) use phrase::{Phrase, Verb};
+pub(crate) use quirks::{LONGEST_WAIT, Quirks};
+pub(crate) use seen_ids::SeenIds;
+pub(crate) use session_rows::{PartRow, SessionRows};
+pub(crate) use status::{AgentStatus, DialogHint};
+pub(crate) use stream::{AfterMessage, StreamPiece};

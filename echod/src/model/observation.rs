@@ -1,15 +1,14 @@
-//! What adapters tell the tracker, in terms that belong to no particular agent.
+//! What adapters report to the tracker, in terms that belong to no particular agent.
 
 use std::path::PathBuf;
 
+use echo_common::Time;
 use echo_proto::wire::AgentProcess;
-use echo_proto::{BlockReason, Outcome, Question, Source, StopReason, TmuxPane, Usage};
+use echo_proto::{Question, Source, StopReason, TmuxPane, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::request::{Binding, Risk};
-use crate::model::wording::Phrase;
-use crate::model::{Marks, digest, limits};
+use super::{AgentStatus, Call, CallResult, DialogHint, Marks};
 
 /// What one input says about one session.
 #[derive(Debug, Clone)]
@@ -36,22 +35,36 @@ pub(crate) struct Origin {
     pub(crate) agent: String,
     pub(crate) source: Source,
     /// On this machine's clock, so that the sources can be put in order.
-    pub(crate) at: f64,
+    pub(crate) at: Time,
     /// The time to show, if the agent gave one by a clock that may not be ours.
-    pub(crate) claimed_at: Option<f64>,
+    pub(crate) claimed_at: Option<Time>,
     pub(crate) cwd: Option<String>,
+    /// Set if a subagent is speaking.
     pub(crate) agent_id: Option<String>,
     pub(crate) agent_type: Option<String>,
     pub(crate) model: Option<String>,
+    /// The agent's own id for the turn.
     pub(crate) turn_id: Option<String>,
+    /// Only a name that the user gave.
+    pub(crate) session_name: Option<String>,
+    /// The branch as the agent reports it, for when the repository cannot say.
+    pub(crate) branch: Option<String>,
     /// Has a start time only if its exit can be watched from here.
     pub(crate) process: Option<AgentProcess>,
+    /// False for a script's run, whose dialogs nobody sees.
     pub(crate) attended: Option<bool>,
     pub(crate) tmux: Option<TmuxPane>,
     pub(crate) transcript: Option<PathBuf>,
     pub(crate) marks: Marks,
 }
 
+impl Origin {
+    pub(crate) fn new(source: Source, at: Time) -> Self {
+        Self { source, at, ..Self::default() }
+    }
+}
+
+/// One thing that an input reports.
 #[derive(Debug, Clone)]
 pub(crate) enum Fact {
     SessionStarted(Start),
@@ -76,7 +89,7 @@ pub(crate) enum Fact {
     CallStarted(Call),
     /// Calls that began before Echo was looking, and have not ended.
     CallsUnderway(Vec<Call>),
-    /// The call with this id has leave to run.
+    /// The call with this id is allowed to run.
     CallProceeded(String),
     CallFinished(CallResult),
     /// A dialog opened for this call.
@@ -85,15 +98,15 @@ pub(crate) enum Fact {
     /// The [`InputRequest`] with this key is over.
     InputGiven(String),
     /// Some dialog has been open for a while.
-    StillWaiting(Hint),
+    StillWaiting(DialogHint),
     /// A dialog has just opened for another agent of this one's team.
-    TeammateWaiting(Hint),
+    TeammateWaiting(DialogHint),
     TeammateFinished,
     /// The agent has sat at its prompt for a while.
     StillIdle {
         message: Option<String>,
     },
-    Level(Level),
+    Status(AgentStatus),
     Message {
         id: Option<String>,
         text: String,
@@ -117,10 +130,10 @@ pub(crate) enum Fact {
     CompactionBegan {
         reason: Option<String>,
     },
-    /// One compaction can have several witnesses, but each tells of it once.
+    /// One compaction can have several reporters, but each reports it once.
     Compacted {
         reason: Option<String>,
-        witness: &'static str,
+        reporter: &'static str,
     },
     Unrecognized {
         name: String,
@@ -153,9 +166,16 @@ pub(crate) struct TurnEnd {
 pub(crate) struct Totals {
     /// When the count began. It goes on when the session is resumed or forked.
     pub(crate) counted_since: Option<u64>,
-    pub(crate) usage: Usage,
+    pub(crate) models: Vec<ModelTotal>,
     /// Whether some of what it counts may be from before Echo was looking.
     pub(crate) includes_history: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct ModelTotal {
+    pub(crate) model: String,
+    pub(crate) usage: Usage,
+    pub(crate) cost_usd: Option<f64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -167,131 +187,6 @@ pub(crate) struct Failure {
     pub(crate) retriable: Option<bool>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Call {
-    pub(crate) id: Option<String>,
-    /// A second id, by which the result may name it.
-    pub(crate) correlation_id: Option<String>,
-    pub(crate) name: String,
-    pub(crate) input: Option<Value>,
-    /// Of the name and the input: all there is to go by where a source gives no id.
-    pub(crate) fingerprint: u64,
-    pub(crate) phrase: Phrase,
-    pub(crate) dialog: Dialog,
-    pub(crate) marks: Marks,
-    /// Of the latest request for permission.
-    pub(crate) binding: Option<Binding>,
-}
-
-impl Call {
-    pub(crate) fn new(
-        id: Option<String>,
-        name: String,
-        mut input: Option<Value>,
-        phrase: Phrase,
-        mut marks: Marks,
-    ) -> Self {
-        let input_digest = input.as_ref().map_or(0, digest::of_json);
-        let fingerprint = digest::of([name.as_bytes(), &input_digest.to_le_bytes()]);
-        // An open call is saved with its session at every commit.
-        marks.truncated |= input.as_mut().is_some_and(limits::fit_value);
-        Self { id, name, input, fingerprint, phrase, marks, ..Self::default() }
-    }
-
-    /// A request for permission, with what it leaves out taken from the call's earlier report.
-    pub(crate) fn completed_by(mut self, earlier: Self) -> Self {
-        self.id = earlier.id.or(self.id);
-        self.correlation_id = earlier.correlation_id.or(self.correlation_id);
-        if self.input.is_some() || earlier.input.is_none() {
-            return self;
-        }
-        self.input = earlier.input;
-        self.fingerprint = earlier.fingerprint;
-        self.marks = self.marks | earlier.marks;
-        let (dialog, theirs) = (&mut self.dialog, earlier.dialog);
-        if dialog.target.is_none() && dialog.detail.is_none() {
-            *dialog = Dialog { reason: dialog.reason, title: dialog.title.take(), ..theirs };
-            self.phrase = earlier.phrase;
-        } else if theirs.target.is_some_and(|target| {
-            dialog.target.as_ref() != Some(&target)
-                || target == Target::Command && dialog.detail != theirs.detail
-        }) {
-            dialog.risks.push(Risk::OtherArguments);
-        }
-        self
-    }
-}
-
-/// What the user sees if asked about a call.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Dialog {
-    pub(crate) reason: BlockReason,
-    pub(crate) title: Option<String>,
-    pub(crate) questions: Vec<Question>,
-    pub(crate) detail: Option<String>,
-    pub(crate) target: Option<Target>,
-    pub(crate) risks: Vec<Risk>,
-}
-
-/// What a call acts on.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Target {
-    /// The one in the dialog's `detail`.
-    Command,
-    Path(String),
-    Url(String),
-}
-
-impl Dialog {
-    /// A command that was cut on its way in must not seem to end where the cut is.
-    pub(crate) fn note_cut(&mut self, marks: Marks) {
-        if marks.truncated && matches!(self.target, Some(Target::Command)) {
-            self.risks.push(Risk::UnknownEnd);
-        }
-    }
-
-    /// A plan's first heading that is no comment in its code, or else its first line.
-    pub(crate) fn plan_title(&self) -> Option<&str> {
-        let plan = self.detail.as_ref().filter(|_| self.reason == BlockReason::PlanApproval)?;
-        let mut lines = plan.trim_start_matches('\u{feff}').lines().map(str::trim);
-        let heading = lines
-            .clone()
-            .take_while(|line| !line.starts_with("```"))
-            .find(|line| line.starts_with('#'));
-        Some(heading.or_else(|| lines.find(|line| !line.is_empty()))?.trim_matches(['#', ' ']))
-    }
-}
-
-impl Default for Dialog {
-    fn default() -> Self {
-        let reason = BlockReason::PermissionPrompt;
-        Self {
-            reason,
-            title: None,
-            questions: Vec::new(),
-            detail: None,
-            target: None,
-            risks: Vec::new(),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct CallResult {
-    pub(crate) id: Option<String>,
-    pub(crate) correlation_id: Option<String>,
-    /// The call again, if the source repeats it.
-    pub(crate) call: Option<Call>,
-    /// Unknown if the source only says that the call is over.
-    pub(crate) outcome: Option<Outcome>,
-    pub(crate) output: Option<Value>,
-    pub(crate) exit_code: Option<i64>,
-    pub(crate) duration_ms: Option<u64>,
-}
-
 /// A question that a running tool puts to the user.
 #[derive(Debug, Clone)]
 pub(crate) struct InputRequest {
@@ -299,30 +194,4 @@ pub(crate) struct InputRequest {
     pub(crate) question: Question,
     /// How the name of the asking tool begins.
     pub(crate) tool_prefix: String,
-}
-
-/// What is known of a dialog that nothing announced.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Hint {
-    pub(crate) reason: BlockReason,
-    pub(crate) message: Option<String>,
-    /// Whether such a dialog is about a call that has yet to run.
-    pub(crate) about_call: bool,
-}
-
-/// What the agent says it is doing. Unlike an event, a level cannot be missed, only outdated.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Level {
-    #[default]
-    Unknown,
-    /// The agent has stopped saying, as it does when it exits.
-    Withdrawn,
-    Idle,
-    /// Idle, but for a shell command in the background.
-    Shell,
-    Busy,
-    /// Between turns, a menu that the user opened. In mid-turn, the agent's own pause.
-    Menu,
-    Waiting(Hint),
 }

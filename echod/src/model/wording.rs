@@ -1,100 +1,14 @@
 //! The short plain sentences in `summary`.
 
-use echo_proto::{BlockReason, Event, EventType, Outcome, StopReason};
-use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+use echo_proto::{BlockReason, Event, EventType, StopReason};
 
 /// How much of an agent's own text a sentence quotes, in characters.
 const MAX_QUOTE_CHARS: usize = 100;
 
 pub(crate) const CRASHED: &str = "Died in the middle of a turn";
 pub(crate) const PAUSED: &str = "it has paused, with a dialog open";
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Verb {
-    Ask,
-    Delegate,
-    Delete,
-    Edit,
-    Fetch,
-    List,
-    Propose,
-    Read,
-    Run,
-    Search,
-    Update,
-    #[default]
-    Use,
-    Write,
-}
-
-impl Verb {
-    pub(crate) fn base_form(self) -> &'static str {
-        self.forms()[0]
-    }
-
-    /// As in "to run", "running" and "ran".
-    fn forms(self) -> [&'static str; 3] {
-        match self {
-            Self::Ask => ["ask", "asking", "asked"],
-            Self::Delegate => ["delegate", "delegating", "delegated"],
-            Self::Delete => ["delete", "deleting", "deleted"],
-            Self::Edit => ["edit", "editing", "edited"],
-            Self::Fetch => ["fetch", "fetching", "fetched"],
-            Self::List => ["list", "listing", "listed"],
-            Self::Propose => ["propose", "proposing", "proposed"],
-            Self::Read => ["read", "reading", "read"],
-            Self::Run => ["run", "running", "ran"],
-            Self::Search => ["search", "searching", "searched"],
-            Self::Update => ["update", "updating", "updated"],
-            Self::Use => ["use", "using", "used"],
-            Self::Write => ["write", "writing", "wrote"],
-        }
-    }
-}
-
-/// What a tool call does, ready for any tense.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Phrase {
-    verb: Verb,
-    object: String,
-}
-
-impl Phrase {
-    pub(crate) fn new(verb: Verb, object: &str) -> Self {
-        Self { verb, object: quote(object) }
-    }
-
-    /// Names a file by its last component, which is what a person would say.
-    pub(crate) fn about_file(verb: Verb, path: Option<&str>) -> Self {
-        Self::new(verb, path.and_then(last_component).unwrap_or("a file"))
-    }
-
-    pub(crate) fn started(&self) -> String {
-        capitalized(format!("{} {}", self.verb.forms()[1], self.object))
-    }
-
-    pub(crate) fn verb(&self) -> Verb {
-        self.verb
-    }
-
-    pub(crate) fn object(&self) -> &str {
-        &self.object
-    }
-
-    pub(crate) fn finished(&self, outcome: Outcome, exit_code: Option<i64>) -> String {
-        let ([base, doing, done], object) = (self.verb.forms(), &self.object);
-        capitalized(match (outcome, exit_code) {
-            (Outcome::Failed, Some(code)) => {
-                format!("{done} {object}, which failed with exit code {code}")
-            }
-            (Outcome::Failed, None) => format!("failed to {base} {object}"),
-            (Outcome::Denied, _) => format!("was not allowed to {base} {object}"),
-            (Outcome::Interrupted, _) => format!("did not finish {doing} {object}"),
-            _ => format!("{done} {object}"),
-        })
-    }
-}
 
 pub(crate) fn session_started(reason: &str) -> &'static str {
     match reason {
@@ -171,7 +85,16 @@ pub(crate) fn introduce(lead: &str, text: &str) -> String {
     }
 }
 
-pub(crate) fn span(seconds: f64) -> String {
+pub(crate) fn usage(tokens: u64, cost_usd: Option<f64>) -> String {
+    match (tokens, cost_usd) {
+        (0, Some(cost)) => format!("Cost ${cost:.4}"),
+        (1, _) => "Used 1 token".into(),
+        _ => format!("Used {tokens} tokens"),
+    }
+}
+
+pub(crate) fn duration(duration: Duration) -> String {
+    let seconds = duration.as_secs_f64();
     let count = |amount: f64, unit| match amount.round() as u64 {
         1 => format!("1 {unit}"),
         amount => format!("{amount} {unit}s"),
@@ -201,11 +124,4 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
 
 pub(crate) fn last_component(path: &str) -> Option<&str> {
     path.rsplit('/').find(|name| !name.is_empty())
-}
-
-fn capitalized(mut sentence: String) -> String {
-    if let Some(first) = sentence.get_mut(..1) {
-        first.make_ascii_uppercase();
-    }
-    sentence
 }

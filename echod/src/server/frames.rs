@@ -16,7 +16,7 @@ use crate::intake::{Line, LineSplitter};
 pub(super) const LARGE_BYTES: usize = 128 << 10;
 const LARGE_SLOTS: usize = 2;
 /// How long an input may take to arrive, once it is large or its length has been announced.
-const PATIENCE: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 const FIRST_READ_BYTES: usize = 4 << 10;
 const LARGEST_READ_BYTES: usize = 64 << 10;
@@ -82,7 +82,7 @@ impl<'a> Frames<'a> {
 
     /// The next `length` bytes, which must be within the limit.
     pub(super) async fn payload(&mut self, length: usize) -> io::Result<Vec<u8>> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + READ_TIMEOUT;
         if length > LARGE_BYTES {
             timeout_at(deadline, self.take_slot()).await??;
         }
@@ -101,7 +101,7 @@ impl<'a> Frames<'a> {
 
     async fn take_slot(&mut self) -> io::Result<()> {
         let permit = Arc::clone(&self.slots).acquire_owned().await.map_err(io::Error::other)?;
-        self.slot = Some((permit, Instant::now() + PATIENCE));
+        self.slot = Some((permit, Instant::now() + READ_TIMEOUT));
         Ok(())
     }
 

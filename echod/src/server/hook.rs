@@ -14,8 +14,8 @@ use tokio::time::{timeout, timeout_at};
 
 use super::frames::{self, Frames};
 use super::{Server, outgoing, send};
-use crate::adapters::claude_code::answer;
-use crate::engine::{Asker, Content, Handoff, Input, Whereabouts, delivery};
+use crate::adapters::Answers;
+use crate::engine::{Content, Handoff, Input, Requester, SessionSources, hook_payload};
 use crate::intake::Line;
 use crate::is_out_of_descriptors;
 use crate::model::Fact;
@@ -45,31 +45,34 @@ pub(super) async fn serve(
     delivery.can_wait &= !server.admission.is_crowded();
     let engine = Arc::clone(&server.engine);
     let acknowledges = delivery.acknowledges;
-    let decode = move |payload: &[u8]| delivery::decode(delivery, payload, engine.redactor());
+    let answers = hook_payload::adapter_of(&delivery).and_then(|adapter| adapter.answers());
+    let decode = move |payload: &[u8]| hook_payload::decode(delivery, payload, engine.redactor());
     let mut input = frames::parse(payload.unwrap_or_default(), decode).await?;
     drop(frames);
 
-    if !earlier_news_is_in(server, &input).await {
+    if !commit_earlier_inputs(server, &input).await {
         return send(
             stream,
             &Reply::Error(Refusal::new("backlog", "the spool is still being drained")),
         )
         .await;
     }
-    let (connection, (answer, mut handoffs)) = (Arc::new(()), mpsc::unbounded_channel());
-    match input.asking.as_mut().filter(|asking| asking.binding.waits) {
-        Some(asking) => {
-            asking.asker = Some(Asker::new(&connection, move |handoff| drop(answer.send(handoff))))
+    let connection = Arc::new(());
+    let (answer, mut handoffs) = mpsc::unbounded_channel();
+    match input.request.as_mut().filter(|request| request.binding.waits) {
+        Some(request) => {
+            request.requester =
+                Some(Requester::new(&connection, move |handoff| drop(answer.send(handoff))))
         }
         None => drop(answer),
     }
     if let Err(error) = server.engine.commit(input.into()) {
         return send(stream, &Reply::Error(Refusal::new("journal", format!("{error:#}")))).await;
     }
-    // The engine keeps the asker only if there is a block to answer.
-    if handoffs.is_closed() {
+    // The engine keeps the requester only if there is a block to answer.
+    let Some(answers) = answers.filter(|_| !handoffs.is_closed()) else {
         return send(stream, &Reply::Stored).await;
-    }
+    };
     send(stream, &Reply::Hold).await?;
     loop {
         let handoff = tokio::select! {
@@ -79,7 +82,7 @@ pub(super) async fn serve(
         };
         match handoff.map(|handoff| handoff.through(peer.pid).begin(&server.engine)) {
             Some(Some(handoff)) => {
-                if deliver(server, stream, &handoff, acknowledges).await {
+                if deliver(server, stream, &handoff, answers, acknowledges).await {
                     handoff.delivered(&server.engine);
                     // Any other decision is now refused for its block having ended.
                     while let Ok(late) = handoffs.try_recv() {
@@ -87,7 +90,7 @@ pub(super) async fn serve(
                     }
                     return Ok(());
                 }
-                // Before its maker is told, so that the hook will not print it after all.
+                // Before whoever decided hears of it, so that the hook will not print it after all.
                 let _ = shutdown(stream.as_raw_fd(), Shutdown::Both);
                 handoff.failed(&server.engine);
                 break;
@@ -99,7 +102,7 @@ pub(super) async fn serve(
         }
     }
     drop(connection);
-    server.engine.dismiss_absent_askers().map_err(io::Error::other)
+    server.engine.dismiss_absent_requesters().map_err(io::Error::other)
 }
 
 /// Returns whether the hook has printed the decision. One that does not acknowledge is taken to
@@ -108,10 +111,11 @@ async fn deliver(
     server: &Server,
     stream: &UnixStream,
     handoff: &Handoff,
+    answers: &dyn Answers,
     acknowledges: bool,
 ) -> bool {
     let mut answer = Answer::default();
-    answer.output = answer::output(&handoff.ruling);
+    answer.output = answers.output(&handoff.decision);
     answer.wants_ack = acknowledges;
     let exchange = async {
         send(stream, &Reply::Answer(answer)).await.ok()?;
@@ -123,12 +127,12 @@ async fn deliver(
 
 /// Has the collector commit whatever happened in this session before this hook. False if some of
 /// its hooks are still in the spool.
-async fn earlier_news_is_in(server: &Server, input: &Input) -> bool {
+async fn commit_earlier_inputs(server: &Server, input: &Input) -> bool {
     let Content::Observed(observation) = &input.content else { return true };
-    let session = || Whereabouts::told_by(&observation.origin);
+    let session = || SessionSources::in_origin(&observation.origin);
     let has_backlog =
         server.spool.has_entries().unwrap_or_else(|error| is_out_of_descriptors(&error));
-    let spooled = || server.collector.flush(Whereabouts { transcript: None, ..session() });
+    let spooled = || server.collector.flush(SessionSources { transcript: None, ..session() });
     if has_backlog && timeout(SPOOL_WAIT, spooled()).await != Ok(true) {
         return false;
     }

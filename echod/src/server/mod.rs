@@ -17,6 +17,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use echo_common::Time;
 use echo_common::spool::Spool;
 use echo_platform::Peer;
 use echo_proto::wire::{Greeting, Hello, PROTOCOL, Refusal, Reply, Request, StatusQuery};
@@ -29,10 +30,9 @@ use tokio::time::Instant;
 
 use self::admission::{Admission, Ticket};
 use self::frames::Frames;
-use crate::adapters::live_protocol::Streams;
 use crate::alerts::Alerts;
 use crate::engine::{Content, Engine, Input};
-use crate::intake::Line;
+use crate::intake::{Line, Streams};
 use crate::sources::Inbox;
 
 pub(crate) use listener::Listener;
@@ -154,7 +154,7 @@ impl Server {
     /// An agent that waits for acknowledgements will send its messages again, but not every one does.
     async fn turn_away_agent(&self, stream: &UnixStream) -> io::Result<()> {
         let message = "Turned away a protocol agent: the table of connections is full".into();
-        let minute = (echo_platform::now() / 60.0) as u64;
+        let minute = (Time::now().unix() / 60.0) as u64;
         let once = Some(format!("turned away {minute}").into_bytes());
         let _ = self
             .engine
@@ -170,8 +170,10 @@ impl Server {
     ) -> io::Result<()> {
         let stream = UnixStream::from_std(stream)?;
         let mut hello = Hello::default();
-        (hello.protocol, hello.version) = (PROTOCOL, crate::VERSION.into());
-        (hello.pid, hello.journal) = (std::process::id(), self.engine.feed().id().into());
+        hello.protocol = PROTOCOL;
+        hello.version = crate::VERSION.into();
+        hello.pid = std::process::id();
+        hello.journal = self.engine.feed().id().into();
         send(&stream, &Reply::Hello(hello)).await?;
         let served = match request {
             Request::Status(query) => status::serve(&self, &stream, query).await,
@@ -191,8 +193,10 @@ impl Server {
             Err(Failure::Socket(error)) => Err(error),
             Err(Failure::Refused(refusal)) => send(&stream, &Reply::Error(refusal)).await,
             Err(Failure::Journal(error)) => {
-                let message =
-                    format!("cannot read the journal: {:#}; try again", self.engine.vet(error));
+                let message = format!(
+                    "cannot read the journal: {:#}; try again",
+                    self.engine.check_for_corruption(error)
+                );
                 send(&stream, &Reply::Error(Refusal::new("journal", message))).await
             }
         }

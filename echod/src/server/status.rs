@@ -8,7 +8,7 @@ use echo_proto::{SessionState, SessionStatus, Status};
 use tokio::net::UnixStream;
 
 use super::{Failure, Server, outgoing, send};
-use crate::engine::Engine;
+use crate::engine::{self, Engine};
 use crate::journal::Candidate;
 use crate::model::wording;
 
@@ -25,7 +25,8 @@ pub(super) async fn serve(
         None => None,
     };
     server.await_hooks().await;
-    let (mut changes, mut sent) = (server.engine.changes(), None);
+    let mut changes = server.engine.changes();
+    let mut sent = None;
     loop {
         let status = snapshot(server, only.clone(), query.all).await?;
         if sent.as_ref() != Some(&status) {
@@ -61,9 +62,9 @@ async fn snapshot(server: &Server, only: Option<String>, all: bool) -> Result<St
     let feed = server.engine.feed();
     let mut ended = match only {
         Some(id) if status.sessions.is_empty() => {
-            Vec::from_iter(feed.off_thread(move |feed| feed.session(&id)).await?)
+            Vec::from_iter(feed.off_thread(move |feed| engine::stored_session(feed, &id)).await?)
         }
-        None if all => feed.off_thread(|feed| feed.ended_sessions()).await?,
+        None if all => feed.off_thread(engine::ended_sessions).await?,
         _ => Vec::new(),
     };
     // One that ended between the two looks would be listed twice.
@@ -82,7 +83,8 @@ fn by_urgency(a: &SessionStatus, b: &SessionStatus) -> Ordering {
         SessionState::Idle => (2, -session.since),
         _ => (3, -session.since),
     };
-    let ((a_group, a_time), (b_group, b_time)) = (rank(a), rank(b));
+    let (a_group, a_time) = rank(a);
+    let (b_group, b_time) = rank(b);
     a_group
         .cmp(&b_group)
         .then(a_time.total_cmp(&b_time))
@@ -91,7 +93,8 @@ fn by_urgency(a: &SessionStatus, b: &SessionStatus) -> Ordering {
 
 /// The id of the one session that `name` means.
 pub(super) async fn resolve(engine: &Engine, name: &str) -> Result<String, Failure> {
-    let (wanted, name) = (name.to_owned(), wording::quote(name));
+    let wanted = name.to_owned();
+    let name = wording::quote(name);
     let mut candidates = engine.feed().off_thread(move |feed| feed.sessions_named(&wanted)).await?;
     let describe = |Candidate { id, project, is_live }: &Candidate| {
         format!(

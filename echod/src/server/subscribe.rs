@@ -1,9 +1,10 @@
 //! A subscriber is a cursor. One that stops reading holds a single page, and misses nothing
-//! without being told.
+//! without a `gap` for it.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use echo_common::Time;
 use echo_proto::Filter;
 use echo_proto::wire::{Bookmark, Reply};
 use tokio::net::UnixStream;
@@ -12,7 +13,7 @@ use super::{Failure, outgoing, send, status};
 use crate::engine::{self, Content, Engine, Input};
 use crate::journal::{self, Feed, Selection};
 
-/// A reader whose filter passes nothing is told its position after this many events.
+/// A reader whose filter passes nothing is sent its position after this many events.
 const BOOKMARK_EVERY: u64 = 64;
 
 pub(super) async fn serve(
@@ -28,22 +29,25 @@ pub(super) async fn serve(
         Some(name) => Some(status::resolve(engine, name).await?),
         None => None,
     };
-    let selection = Selection { session_id, types: filter.types.clone(), since: filter.since };
-    let (feed, head) = (engine.feed(), engine.feed().head());
-    let misfit = misfit(&filter, feed, head);
-    let cursor = match &misfit {
+    let since = filter.since.map(Time::from_unix);
+    let selection = Selection { session_id, types: filter.types.clone(), since };
+    let feed = engine.feed();
+    let head = feed.head();
+    let invalid_cursor = invalid_cursor(&filter, feed, head);
+    let cursor = match &invalid_cursor {
         Some((cursor, _)) => *cursor,
         None => {
-            let (filter, selection) = (filter.clone(), selection.clone());
+            let filter = filter.clone();
+            let selection = selection.clone();
             feed.off_thread(move |feed| start(&filter, &selection, feed, head)).await?
         }
     };
 
-    let mut reader = Reader { engine, stream, selection, cursor, told: cursor };
-    // Until the reader has the gap, its own cursor stands: a reconnection must not lose the news.
-    reader.bookmark(misfit.as_ref().and(filter.after).unwrap_or(cursor), false).await?;
-    if let Some((seq, message)) = misfit {
-        send(stream, &engine::gap(seq, echo_platform::now(), message, None)).await?;
+    let mut reader = Reader { engine, stream, selection, cursor, last_sent: cursor };
+    // Until the reader has the gap, its own cursor stands: a reconnection must not lose the gap.
+    reader.bookmark(invalid_cursor.as_ref().and(filter.after).unwrap_or(cursor), false).await?;
+    if let Some((seq, message)) = invalid_cursor {
+        send(stream, &engine::gap(seq, Time::now(), message, None)).await?;
     }
     reader.send_through(head).await?;
     reader.bookmark(reader.cursor, true).await?;
@@ -57,7 +61,7 @@ pub(super) async fn serve(
 }
 
 /// For a cursor that means nothing here: where to go on from instead, and why.
-fn misfit(filter: &Filter, feed: &Feed, head: u64) -> Option<(u64, String)> {
+fn invalid_cursor(filter: &Filter, feed: &Feed, head: u64) -> Option<(u64, String)> {
     let after = filter.after?;
     if filter.journal.as_ref().is_some_and(|journal| journal != feed.id()) {
         Some((
@@ -70,7 +74,7 @@ fn misfit(filter: &Filter, feed: &Feed, head: u64) -> Option<(u64, String)> {
 }
 
 fn start(filter: &Filter, selection: &Selection, feed: &Feed, head: u64) -> anyhow::Result<u64> {
-    let by_time = filter.since.map(|since| feed.before_time(since, head)).transpose()?;
+    let by_time = selection.since.map(|since| feed.before_time(since, head)).transpose()?;
     let earliest = filter.after.max(by_time);
     Ok(match filter.last {
         Some(count) => {
@@ -87,7 +91,7 @@ struct Reader<'a> {
     selection: Selection,
     cursor: u64,
     /// About where the reader believes itself to be.
-    told: u64,
+    last_sent: u64,
 }
 
 impl Reader<'_> {
@@ -95,7 +99,7 @@ impl Reader<'_> {
         loop {
             self.engine.feed().beyond(self.cursor).await;
             self.send_through(self.engine.feed().head()).await?;
-            if self.cursor - self.told >= BOOKMARK_EVERY {
+            if self.cursor - self.last_sent >= BOOKMARK_EVERY {
                 self.bookmark(self.cursor, false).await?;
             }
         }
@@ -113,7 +117,7 @@ impl Reader<'_> {
             }
             self.cursor = page.next;
             if !page.lines.is_empty() {
-                self.told = page.next;
+                self.last_sent = page.next;
             }
             tokio::task::coop::consume_budget().await;
         }
@@ -126,23 +130,25 @@ impl Reader<'_> {
             && self.engine.feed().off_thread(move |feed| feed.is_unbroken_after(cursor)).await?;
         let message = format!("Events {} to {last} were pruned before they were read", cursor + 1);
         let lost = is_count_known.then_some(last - cursor);
-        Ok(send(self.stream, &engine::gap(last, echo_platform::now(), message, lost)).await?)
+        Ok(send(self.stream, &engine::gap(last, Time::now(), message, lost)).await?)
     }
 
-    /// Tells this reader in its place, and everybody once.
+    /// To this reader in its place, and to everybody once.
     async fn report_damaged(&self, stretch: &RangeInclusive<u64>) -> Result<(), Failure> {
-        let (message, last) = (journal::describe_damage(stretch), *stretch.end());
+        let message = journal::describe_damage(stretch);
+        let last = *stretch.end();
         let loss = Content::Lost { message: message.clone(), count: None };
         let once = Some(format!("damaged through {last}").into_bytes());
         let _ = self.engine.commit(Input { once, ..loss.into() }.into());
-        Ok(send(self.stream, &engine::gap(last, echo_platform::now(), message, None)).await?)
+        Ok(send(self.stream, &engine::gap(last, Time::now(), message, None)).await?)
     }
 
     async fn bookmark(&mut self, seq: u64, caught_up: bool) -> Result<(), Failure> {
         let mut bookmark = Bookmark::default();
-        (bookmark.seq, bookmark.caught_up) = (seq, caught_up);
+        bookmark.seq = seq;
+        bookmark.caught_up = caught_up;
         bookmark.session_id.clone_from(&self.selection.session_id);
-        self.told = self.cursor;
+        self.last_sent = self.cursor;
         Ok(send(self.stream, &Reply::Bookmark(bookmark)).await?)
     }
 }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use echo_proto::wire::AgentProcess;
 use tokio::sync::oneshot;
 
-use crate::engine::Whereabouts;
-use crate::locked;
+use crate::engine::SessionSources;
+use crate::{adapters, locked};
 
 /// Beyond this many changed paths, looking at everything is no more work.
 const MAX_CHANGED: usize = 4096;
@@ -27,11 +27,11 @@ pub(super) struct Mail {
     pub(super) rescan: bool,
     pub(super) watch_error: Option<String>,
     pub(super) changed: HashSet<PathBuf>,
-    pub(super) follow: Vec<Whereabouts>,
+    pub(super) follow: Vec<SessionSources>,
     pub(super) exited: Vec<AgentProcess>,
     pub(super) spool_changed: bool,
     /// Who waits for a session's spooled hooks, and perhaps its transcript, to be committed.
-    pub(super) waiting: Vec<(Whereabouts, oneshot::Sender<()>)>,
+    pub(super) waiting: Vec<(SessionSources, oneshot::Sender<()>)>,
 }
 
 impl Mail {
@@ -45,9 +45,10 @@ impl Mail {
 }
 
 impl Inbox {
-    pub(crate) fn follow(&self, whereabouts: Whereabouts) {
-        if !whereabouts.processes.is_empty() || whereabouts.transcript.is_some() {
-            self.post(|mail| mail.follow.push(whereabouts));
+    pub(crate) fn follow(&self, session: SessionSources) {
+        let has_socket = adapters::named(&session.agent).is_some_and(|it| it.socket().is_some());
+        if !session.processes.is_empty() || session.transcript.is_some() || has_socket {
+            self.post(|mail| mail.follow.push(session));
         }
     }
 
@@ -56,7 +57,7 @@ impl Inbox {
     }
 
     /// Returns true once the session has no hook in the spool, and its transcript, if given, is read.
-    pub(crate) async fn flush(&self, session: Whereabouts) -> bool {
+    pub(crate) async fn flush(&self, session: SessionSources) -> bool {
         let (done, finished) = oneshot::channel();
         self.post(|mail| {
             mail.waiting.retain(|(_, done)| !done.is_closed());
@@ -75,7 +76,8 @@ impl Inbox {
 
     /// Waits for mail, but not past `deadline`. `None` means stop.
     pub(super) fn collect(&self, deadline: Option<Instant>) -> Option<Mail> {
-        let (mail, is_empty) = (locked(&self.mail), |mail: &mut Mail| !mail.is_unread);
+        let mail = locked(&self.mail);
+        let is_empty = |mail: &mut Mail| !mail.is_unread;
         let mut mail = match deadline {
             Some(at) => {
                 let timeout = at.saturating_duration_since(Instant::now());

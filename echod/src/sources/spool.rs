@@ -10,15 +10,15 @@ use echo_common::spool::Spool;
 
 use super::outbox::Outbox;
 use super::spool_entry;
-use super::transcripts::Transcripts;
-use crate::engine::{Content, Input, Whereabouts};
+use super::transcripts::TranscriptReader;
+use crate::engine::{Content, Input, SessionSources};
 use crate::is_out_of_descriptors;
 
 /// A spool of up to this many entries is soon drained, so it is done in the order of arrival.
 const SMALL_BACKLOG: usize = 2048;
 
 /// How long draining may keep the collector from its other work.
-const TURN: Duration = Duration::from_millis(5);
+const TIME_SLICE: Duration = Duration::from_millis(5);
 
 /// How many of the hooks' losses have been reported.
 const LOST_NOTE: &str = "spool_lost";
@@ -45,8 +45,14 @@ struct Queue {
 
 impl Backlog {
     pub(super) fn new(spool: Spool) -> Self {
-        let (queues, names) = Default::default();
-        Self { spool, queues, names, arrivals: 0, has_drained: false, losses_reported: None }
+        Self {
+            spool,
+            queues: HashMap::new(),
+            names: HashSet::new(),
+            arrivals: 0,
+            has_drained: false,
+            losses_reported: None,
+        }
     }
 
     pub(super) fn has_work(&self) -> bool {
@@ -67,21 +73,23 @@ impl Backlog {
             self.queues.entry(session_id).or_default().entries.push_back((self.arrivals, name));
         }
         if !self.has_work() && std::mem::take(&mut self.has_drained) {
-            (self.queues, self.names) = Default::default();
+            self.queues = HashMap::new();
+            self.names = HashSet::new();
             let _ = self.spool.mark_empty();
             echo_platform::release_freed_memory();
         }
         if self.has_work() { Ok(()) } else { self.report_losses(out) }
     }
 
-    /// Drains for one turn.
+    /// Drains for one time slice.
     pub(super) fn drain_some(
         &mut self,
-        transcripts: &mut Transcripts,
+        transcripts: &mut TranscriptReader,
         out: &mut Outbox,
     ) -> Result<()> {
-        let (began, mut stalled) = (Instant::now(), HashSet::new());
-        while began.elapsed() < TURN
+        let began = Instant::now();
+        let mut stalled = HashSet::new();
+        while began.elapsed() < TIME_SLICE
             && let Some(session_id) = self.next_session(&stalled)
         {
             if !self.take_first(&session_id, transcripts, out)? {
@@ -92,15 +100,15 @@ impl Backlog {
         if self.has_drained && !self.has_work() { self.survey(out) } else { Ok(()) }
     }
 
-    /// Drains one session for one turn. Returns whether that was all of it.
+    /// Drains one session for one time slice. Returns whether that was all of it.
     pub(super) fn drain_session(
         &mut self,
         session_id: &str,
-        transcripts: &mut Transcripts,
+        transcripts: &mut TranscriptReader,
         out: &mut Outbox,
     ) -> Result<bool> {
         let began = Instant::now();
-        while began.elapsed() < TURN && self.take_first(session_id, transcripts, out)? {}
+        while began.elapsed() < TIME_SLICE && self.take_first(session_id, transcripts, out)? {}
         Ok(!self.has_hooks_of(session_id))
     }
 
@@ -118,7 +126,7 @@ impl Backlog {
     fn take_first(
         &mut self,
         session_id: &str,
-        transcripts: &mut Transcripts,
+        transcripts: &mut TranscriptReader,
         out: &mut Outbox,
     ) -> Result<bool> {
         let Some(queue) = self.queues.get_mut(session_id) else { return Ok(false) };
@@ -131,7 +139,7 @@ impl Backlog {
         if let Some(Input { content: Content::Observed(observation), .. }) = &input {
             let origin = &observation.origin;
             let until = Some(origin.claimed_at.unwrap_or(origin.at));
-            if !transcripts.catch_up(&Whereabouts::told_by(origin), until, out)? {
+            if !transcripts.catch_up(&SessionSources::in_origin(origin), until, out)? {
                 queue.first = input;
                 return Ok(false);
             }

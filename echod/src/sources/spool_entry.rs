@@ -6,10 +6,10 @@ use std::path::Path;
 
 use echo_proto::wire::{Delivery, Greeting, MAX_INPUT_BYTES, Request};
 
-use crate::adapters::claude_code::hook;
-use crate::engine::{Content, Input, delivery};
-use crate::intake::Redactor;
+use crate::engine::{Content, Input, hook_payload};
+use crate::intake::{self, Redactor};
 use crate::is_out_of_descriptors;
+use crate::model::FieldNames;
 
 const MAX_HEADER_BYTES: u64 = 64 << 10;
 
@@ -17,19 +17,25 @@ const MAX_HEADER_BYTES: u64 = 64 << 10;
 pub(super) fn session_id(entry: &Path) -> io::Result<String> {
     let mut file =
         BufReader::new(File::open(entry)?.take(MAX_HEADER_BYTES + MAX_INPUT_BYTES as u64));
-    file.skip_until(b'\n')?;
-    if let Some(id) = hook::leading_session_id(file.fill_buf()?) {
+    let mut header = Vec::new();
+    file.read_until(b'\n', &mut header)?;
+    let Some(adapter) = delivery_in(&header).ok().and_then(|it| hook_payload::adapter_of(&it))
+    else {
+        return Ok(String::new());
+    };
+    if let Some(id) = adapter.peek_session_id(file.fill_buf()?) {
         return Ok(id);
     }
     let mut payload = Vec::new();
     file.read_to_end(&mut payload)?;
-    Ok(hook::session_id(&payload).unwrap_or_default())
+    let parsed = intake::parse(&payload, &Redactor::OFF, FieldNames::NONE).ok();
+    Ok(parsed.and_then(|(fields, _)| adapter.session_id(&fields)).unwrap_or_default())
 }
 
 /// `None` if the entry has gone. Fails only if trying again could help.
 pub(super) fn read(entry: &Path, redactor: &Redactor) -> io::Result<Option<Input>> {
     match read_frame(entry) {
-        Ok((delivery, payload)) => Ok(Some(delivery::decode(delivery, &payload, redactor))),
+        Ok((delivery, payload)) => Ok(Some(hook_payload::decode(delivery, &payload, redactor))),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) if is_out_of_descriptors(&error) => Err(error),
         Err(error) => {
@@ -41,14 +47,20 @@ pub(super) fn read(entry: &Path, redactor: &Redactor) -> io::Result<Option<Input
 }
 
 fn read_frame(entry: &Path) -> io::Result<(Delivery, Vec<u8>)> {
-    let (mut file, mut header) = (BufReader::new(File::open(entry)?), Vec::new());
+    let mut file = BufReader::new(File::open(entry)?);
+    let mut header = Vec::new();
     file.by_ref().take(MAX_HEADER_BYTES).read_until(b'\n', &mut header)?;
-    let Request::Hook(delivery) = serde_json::from_slice::<Greeting>(&header)?.request else {
-        return Err(ErrorKind::InvalidData.into());
-    };
+    let delivery = delivery_in(&header)?;
     let length =
         delivery.bytes.filter(|&bytes| bytes <= MAX_INPUT_BYTES).ok_or(ErrorKind::InvalidData)?;
     let mut payload = vec![0; length];
     file.read_exact(&mut payload)?;
     Ok((delivery, payload))
+}
+
+fn delivery_in(header: &[u8]) -> io::Result<Delivery> {
+    match serde_json::from_slice::<Greeting>(header)?.request {
+        Request::Hook(delivery) => Ok(delivery),
+        _ => Err(ErrorKind::InvalidData.into()),
+    }
 }

@@ -27,7 +27,7 @@ const READ_BYTES: usize = 32 << 10;
 /// A position past `offset` bytes of history.
 pub(super) fn skip_to(offset: u64, metadata: &Metadata) -> Position {
     let stamp = if offset == metadata.len() { stamp(metadata) } else { 0 };
-    Position { offset, identity: metadata.ino(), stamp, flags: UNOPENED, horizon: None }
+    Position { offset, identity: metadata.ino(), stamp, flags: UNOPENED, history_end: None }
 }
 
 pub(super) fn stamp(metadata: &Metadata) -> u64 {
@@ -87,7 +87,8 @@ impl Tail {
 
     /// `None` at the end, where an unfinished line is left for next time.
     pub(super) fn next_line(&mut self) -> io::Result<Option<Line>> {
-        let (mut splitter, mut end) = (LineSplitter::new(MAX_INPUT_BYTES), self.position.offset);
+        let mut splitter = LineSplitter::new(MAX_INPUT_BYTES);
+        let mut end = self.position.offset;
         self.line_start = end;
         loop {
             let was_skipping = self.position.flags & SKIPPING != 0;
@@ -178,12 +179,12 @@ mod tests {
             let dir = tempfile::tempdir().unwrap();
             let path = dir.path().join("file");
             let text_of = |generation: u8| (0..400).map(move |line| format!("{}{line}\n", char::from(b'A' + generation))).collect::<String>();
-            let (mut generation, mut written, mut told, mut position) = (0, 0, 0, Position::default());
+            let (mut generation, mut written, mut lines_read, mut position) = (0, 0, 0, Position::default());
             fs::write(&path, "").unwrap();
             for change in changes {
                 match change {
                     Change::Append(bytes) => written += bytes,
-                    Change::Truncate | Change::Replace => (generation, written, told) = (generation + 1, 0, 0),
+                    Change::Truncate | Change::Replace => (generation, written, lines_read) = (generation + 1, 0, 0),
                     Change::Read => {}
                 }
                 if matches!(change, Change::Replace) {
@@ -196,8 +197,8 @@ mod tests {
                     let read: Vec<_> = std::iter::from_fn(|| tail.next_line().unwrap()).collect();
                     position = tail.close().unwrap();
                     let whole = content.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
-                    let expected: Vec<_> = whole.skip(told).map(|line| Line::Whole(line.into())).collect();
-                    told += expected.len();
+                    let expected: Vec<_> = whole.skip(lines_read).map(|line| Line::Whole(line.into())).collect();
+                    lines_read += expected.len();
                     prop_assert_eq!(read, expected);
                 }
             }

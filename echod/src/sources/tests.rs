@@ -1,11 +1,19 @@
 use std::fs;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use echo_common::config::Config;
+use echo_common::hook_line::DEFAULT_AGENT;
+use echo_common::spool::Spool;
 use echo_proto::Home;
 use serde_json::json;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
 
 use super::*;
+use crate::adapters;
+use crate::engine::Engine;
 use crate::intake::Redactor;
 use crate::journal::Journal;
 
@@ -21,11 +29,14 @@ async fn after_a_panic_the_collector_says_so_and_carries_on() {
     let (engine, inbox) =
         (Arc::new(Engine::new(journal, Redactor::OFF, follow).unwrap()), Arc::default());
     let (spool, runtime) = (Spool::of(&home), Handle::current());
-    let _collecting = Collecting::start(
+    let _collecting = CollectorThread::start(
         &engine,
         &inbox,
         spool,
-        Some(client_dir.clone()),
+        vec![ConfigDir {
+            adapter: adapters::named(DEFAULT_AGENT).unwrap(),
+            path: client_dir.clone(),
+        }],
         runtime,
         watch::Sender::default(),
     )

@@ -1,165 +1,197 @@
-//! Turns a transcript's lines into inputs. History makes no event, but it does say what was
-//! under way when the news began.
+//! Turns a transcript's lines into inputs. History makes no event, but it does say which calls were
+//! under way when it ended.
 
 use std::io;
-use std::path::Path;
+
+use echo_common::Time;
+use echo_proto::Source;
 
 use super::outbox::Outbox;
 use super::tail::Tail;
-use crate::adapters::claude_code::transcript::{self, Entry};
-use crate::engine::{Content, Input, delivery};
+use super::transcript_file::TranscriptFile;
+use crate::adapters::{LineId, TranscriptLine};
+use crate::engine::{self, Content, Input};
 use crate::intake::{self, Line};
 use crate::journal::Position;
 use crate::model::{Call, Fact, Observation, Origin, digest};
 use crate::{FAULT, unless_it_panics};
 
-/// The offset began at the very end of the history, so times need not tell the two apart.
+// Flags of a position. They are stored.
+/// The offset began at the very end of the history, so times need not separate the two.
 pub(super) const EXACT: u8 = 0x10;
-/// What was under way at the end of the history has been told.
-const RECALLED: u8 = 0x20;
+/// What was under way at the end of the history has been reported.
+const UNDERWAY_REPORTED: u8 = 0x20;
 /// The file has had no history so far.
-const ALL_NEWS: u8 = 0x40;
+const NO_HISTORY: u8 = 0x40;
 
-/// A line is stamped when its message begins, which may be this long before it is written.
-pub(super) const STAMP_LEAD: f64 = 60.0;
 pub(super) const SLICE_BYTES: u64 = 128 << 10;
 
-pub(super) struct Reading<'a> {
-    pub(super) path: &'a Path,
-    /// Lines stamped before this are history.
-    pub(super) horizon: f64,
-    /// Lines stamped after this are left for later.
-    pub(super) until: Option<f64>,
+pub(super) struct LineReader<'a> {
+    file: &'a TranscriptFile,
+    session_id: String,
+    out: &'a mut Outbox,
 }
 
-impl Reading<'_> {
-    /// Reads one commit's worth. Returns the new position, and whether that was all.
-    pub(super) fn slice(&self, mut tail: Tail, out: &mut Outbox) -> io::Result<(Position, bool)> {
-        let horizon =
-            self.horizon - if tail.position.flags & EXACT == 0 { 0.0 } else { STAMP_LEAD };
+impl<'a> LineReader<'a> {
+    pub(super) fn new(file: &'a TranscriptFile, out: &'a mut Outbox) -> Self {
+        Self { file, session_id: file.session_id(out.engine.redactor()).unwrap_or_default(), out }
+    }
+
+    /// Reads one commit's worth of the lines that are stamped from `history_end` to `until`. Returns
+    /// the new position, and whether that was all.
+    pub(super) fn read_slice(
+        &mut self,
+        mut tail: Tail,
+        history_end: Time,
+        until: Option<Time>,
+    ) -> io::Result<(Position, bool)> {
+        let is_exact = tail.position.flags & EXACT != 0;
+        let oldest =
+            if is_exact { history_end - self.file.format.stamp_lead() } else { history_end };
         let slice_end = tail.position.offset + SLICE_BYTES;
         if tail.position.offset == 0 {
-            tail.position.flags |= ALL_NEWS;
+            tail.position.flags |= NO_HISTORY;
         }
         let is_done = loop {
             let bytes = match tail.next_line()? {
                 Some(Line::Whole(bytes)) => bytes,
                 Some(Line::Oversized) => {
-                    let what = delivery::oversized(&format!("a line of {}", self.path.display()));
-                    out.batch.inputs.push(Content::Skipped(what).into());
+                    let what = engine::oversized(&self.describe_line());
+                    self.out.batch.inputs.push(Content::Skipped(what).into());
                     continue;
                 }
                 None => break true,
             };
-            match parse(&bytes, self.path, out) {
-                Ok(Some(entry)) if entry.written_at.is_some_and(|at| at < horizon) => {
-                    tail.position.flags &= !ALL_NEWS;
+            match self.parse(&bytes) {
+                Ok(Some((line, _))) if line.written_at.is_some_and(|at| at < oldest) => {
+                    tail.position.flags &= !NO_HISTORY;
                 }
-                Ok(Some(entry))
-                    if entry.written_at.zip(self.until).is_some_and(|(at, until)| at > until) =>
-                {
+                Ok(Some((line, _))) if until.is_some() && line.written_at > until => {
                     tail.put_back();
                     break true;
                 }
-                Ok(Some(entry)) => self.tell(entry, &bytes, &mut tail, out)?,
+                Ok(Some((line, origin))) => self.report(line, origin, &bytes, &mut tail)?,
                 Ok(None) => {}
-                Err(content) => out.batch.inputs.push(content.into()),
+                Err(content) => self.out.batch.inputs.push(content.into()),
             }
-            if out.is_full() || tail.position.offset >= slice_end {
+            if self.out.is_full() || tail.position.offset >= slice_end {
                 break false;
             }
         };
-        Ok((Position { horizon: Some(self.horizon), ..tail.close()? }, is_done))
+        Ok((Position { history_end: Some(history_end), ..tail.close()? }, is_done))
     }
 
-    fn tell(
-        &self,
-        mut entry: Entry,
-        line: &[u8],
+    /// Reports the calls that the lines before the tail's position show to have begun since `since`.
+    pub(super) fn report_underway(
+        &mut self,
+        mut tail: Tail,
+        since: Time,
+        origin: &Origin,
+    ) -> io::Result<Position> {
+        self.report_underway_once(&mut tail, Some(since), origin)?;
+        tail.close()
+    }
+
+    fn report(
+        &mut self,
+        mut line: TranscriptLine,
+        origin: Origin,
+        bytes: &[u8],
         tail: &mut Tail,
-        out: &mut Outbox,
     ) -> io::Result<()> {
-        let Observation { origin, facts } = &mut entry.observation;
-        match &mut facts[..] {
-            [Fact::Totals(totals)] => totals.includes_history = tail.position.flags & ALL_NEWS == 0,
-            // A new turn leaves whatever was under way behind.
-            [Fact::Prompt(_)] => tail.position.flags |= RECALLED,
-            _ => {
-                tell_underway(tail, self.path, None, origin, out)?;
-                tail.position.flags |= RECALLED;
+        match &mut line.facts[..] {
+            [Fact::Totals(totals)] => {
+                totals.includes_history = tail.position.flags & NO_HISTORY == 0;
             }
+            // A new turn leaves whatever was under way behind.
+            [Fact::Prompt(_)] => tail.position.flags |= UNDERWAY_REPORTED,
+            _ => self.report_underway_once(tail, None, &origin)?,
         }
-        let once = Some(once_key(&entry, line));
-        out.batch.inputs.push(Input { once, ..entry.observation.into() });
+        let once = Some(self.once_key(&line, bytes, tail.position.offset));
+        self.out
+            .batch
+            .inputs
+            .push(Input { once, ..Observation { origin, facts: line.facts }.into() });
         Ok(())
     }
-}
 
-/// Tells what the lines before the tail's position show to have been under way since `since`.
-pub(super) fn recall(
-    mut tail: Tail,
-    path: &Path,
-    since: f64,
-    origin: &Origin,
-    out: &mut Outbox,
-) -> io::Result<Position> {
-    tell_underway(&tail, path, Some(since), origin, out)?;
-    tail.position.flags |= RECALLED;
-    tail.close()
-}
-
-fn tell_underway(
-    tail: &Tail,
-    path: &Path,
-    since: Option<f64>,
-    news: &Origin,
-    out: &mut Outbox,
-) -> io::Result<()> {
-    if tail.position.flags & RECALLED != 0 {
-        return Ok(());
-    }
-    let (mut calls, mut model, mut agent_id) = (Vec::<Call>::new(), None, None);
-    for line in tail.recent_history()?.split(|&byte| byte == b'\n') {
-        let Ok(Some(Entry { observation, .. })) = parse(line, path, out) else { continue };
-        let Observation { origin, facts } = observation;
-        (model, agent_id) = (origin.model.or(model), origin.agent_id);
-        for fact in facts {
-            match fact {
-                Fact::CallStarted(call) if since.is_none_or(|since| origin.at >= since) => {
-                    calls.push(call)
-                }
-                Fact::CallFinished(result) => calls.retain(|call| call.id != result.id),
-                Fact::Prompt(_) | Fact::TurnEnded(_) | Fact::TurnSeemsOver(_) => calls.clear(),
-                _ => {}
-            }
+    fn report_underway_once(
+        &mut self,
+        tail: &mut Tail,
+        since: Option<Time>,
+        reporting: &Origin,
+    ) -> io::Result<()> {
+        if tail.position.flags & UNDERWAY_REPORTED != 0 {
+            return Ok(());
         }
+        let mut calls = Vec::<Call>::new();
+        let mut model = None;
+        let mut agent_id = None;
+        for bytes in tail.recent_history()?.split(|&byte| byte == b'\n') {
+            let Ok(Some((line, origin))) = self.parse(bytes) else { continue };
+            for fact in line.facts {
+                match fact {
+                    Fact::CallStarted(call) if since.is_none_or(|since| origin.at >= since) => {
+                        calls.push(call);
+                    }
+                    Fact::CallFinished(result) => calls.retain(|call| call.id != result.id),
+                    Fact::Prompt(_) | Fact::TurnEnded(_) | Fact::TurnSeemsOver(_) => calls.clear(),
+                    _ => {}
+                }
+            }
+            model = origin.model.or(model);
+            agent_id = origin.agent_id;
+        }
+        // A model alone is no reason to believe in a session, but a status file is.
+        if !calls.is_empty() || since.is_some() && model.is_some() {
+            let origin = Origin { model, agent_id, turn_id: None, ..reporting.clone() };
+            let facts = vec![Fact::CallsUnderway(calls)];
+            self.out.batch.inputs.push(Observation { origin, facts }.into());
+        }
+        tail.position.flags |= UNDERWAY_REPORTED;
+        Ok(())
     }
-    // A model alone is no reason to believe in a session, but a status file is.
-    if !calls.is_empty() || since.is_some() && model.is_some() {
-        let origin = Origin { model, agent_id, turn_id: None, ..news.clone() };
-        out.batch
-            .inputs
-            .push(Observation { origin, facts: vec![Fact::CallsUnderway(calls)] }.into());
-    }
-    Ok(())
-}
 
-fn parse(line: &[u8], path: &Path, out: &Outbox) -> Result<Option<Entry>, Content> {
-    if !transcript::may_matter(line) {
-        return Ok(None);
+    /// `None` for a line that says nothing of use.
+    fn parse(&self, bytes: &[u8]) -> Result<Option<(TranscriptLine, Origin)>, Content> {
+        let TranscriptFile { adapter, format, path } = self.file;
+        if bytes.trim_ascii().is_empty() || !format.may_matter(bytes) {
+            return Ok(None);
+        }
+        let rejected = |why| Content::Rejected(format!("{}: {why}", self.describe_line()));
+        let read = || {
+            let redactor = self.out.engine.redactor();
+            let (fields, marks) =
+                intake::parse(bytes, redactor, adapter.field_names()).map_err(rejected)?;
+            let mut origin = adapter.origin(Source::Transcript, Time::now(), marks);
+            origin.session_id.clone_from(&self.session_id);
+            let line = format.read_line(fields, path, &mut origin);
+            let Some(line) = line.filter(|line| !line.facts.is_empty()) else { return Ok(None) };
+            if origin.session_id.is_empty() {
+                return Err(rejected("neither it nor its file names a session".into()));
+            }
+            origin.at = line.written_at.map_or(origin.at, |at| at.min(origin.at));
+            origin.transcript.get_or_insert_with(|| path.clone());
+            Ok(Some((line, origin)))
+        };
+        let skipped = || Err(Content::Skipped(format!("{} {FAULT}", self.describe_line())));
+        unless_it_panics(read).unwrap_or_else(skipped)
     }
-    let read = || {
-        let (fields, marks) = intake::parse(line, out.engine.redactor())
-            .map_err(|why| Content::Rejected(format!("a line of {}: {why}", path.display())))?;
-        Ok(transcript::observe(fields, marks, path, echo_platform::now()))
-    };
-    let skipped = || Err(Content::Skipped(format!("a line of {} {FAULT}", path.display())));
-    unless_it_panics(read).unwrap_or_else(skipped)
-}
 
-/// The same for a line that is read again or that a fork copied. Time first, to keep keys together.
-fn once_key(entry: &Entry, line: &[u8]) -> Vec<u8> {
-    let millis = (entry.written_at.unwrap_or_default() * 1000.0) as u64;
-    let id = digest::of([entry.id.as_ref().map_or(line, String::as_bytes)]);
-    [millis.to_be_bytes(), id.to_be_bytes()].concat()
+    /// The same for a line that is read again. Time comes first, to keep keys together on disk.
+    fn once_key(&self, line: &TranscriptLine, bytes: &[u8], offset: u64) -> Vec<u8> {
+        let millis = (line.written_at.unwrap_or_default().unix() * 1000.0) as u64;
+        let id = match &line.id {
+            LineId::Own(id) => digest::of([id]),
+            LineId::Text => digest::of([bytes]),
+            LineId::Place => {
+                digest::of([&self.file.key().to_le_bytes(), &offset.to_le_bytes(), bytes])
+            }
+        };
+        [millis.to_be_bytes(), id.to_be_bytes()].concat()
+    }
+
+    fn describe_line(&self) -> String {
+        format!("a line of {}", self.file.path.display())
+    }
 }

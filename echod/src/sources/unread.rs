@@ -1,20 +1,22 @@
-//! The transcripts that may have lines to read, and whose turn it is.
+//! The transcripts that may have lines to read, and which of them to read next.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
+
+use super::transcript_file::TranscriptFile;
 
 /// Of the backlog. Those with much to read take turns, so this is mostly small ones.
 const FILES_PER_ROUND: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Unread {
-    /// Files that just changed, and go first.
+    /// All of them, each with its place in the backlog if it has one.
+    files: BTreeMap<PathBuf, (TranscriptFile, Option<u64>)>,
+    /// Those that just changed, and go first.
     fresh: HashSet<PathBuf>,
     /// The rest, in order, so that an original precedes its fork.
     backlog: BTreeMap<u64, PathBuf>,
-    /// All of them, each with its place in the backlog if it has one.
-    files: BTreeMap<PathBuf, Option<u64>>,
     places: u64,
     /// The one file with much to read that is read in this round.
     large: Option<PathBuf>,
@@ -27,23 +29,26 @@ impl Unread {
         self.files.is_empty()
     }
 
-    pub(super) fn add_fresh(&mut self, path: PathBuf) {
-        self.files.entry(path.clone()).or_default();
-        self.fresh.insert(path);
+    pub(super) fn add_fresh(&mut self, file: TranscriptFile) {
+        self.fresh.insert(file.path.clone());
+        self.files.entry(file.path.clone()).or_insert((file, None));
     }
 
     /// A file that is there already keeps its place.
-    pub(super) fn add_to_backlog(&mut self, path: PathBuf) {
-        self.files.entry(path.clone()).or_default().get_or_insert_with(|| {
+    pub(super) fn add_to_backlog(&mut self, file: TranscriptFile) {
+        let (file, place) = self.files.entry(file.path.clone()).or_insert((file, None));
+        place.get_or_insert_with(|| {
             self.places += 1;
-            self.backlog.insert(self.places, path);
+            self.backlog.insert(self.places, file.path.clone());
             self.places
         });
     }
 
     pub(super) fn remove(&mut self, path: &Path) {
         self.fresh.remove(path);
-        self.files.remove(path).flatten().map(|place| self.backlog.remove(&place));
+        if let Some((_, Some(place))) = self.files.remove(path) {
+            self.backlog.remove(&place);
+        }
     }
 
     pub(super) fn within<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a PathBuf> {
@@ -52,13 +57,17 @@ impl Unread {
     }
 
     /// Each must then be removed, or added to the backlog.
-    pub(super) fn next_files(&mut self, may_read: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
-        let mut next: Vec<_> = self.fresh.extract_if(|path| may_read(path)).collect();
-        next.extend(
-            self.backlog.values().filter(|path| may_read(path)).take(FILES_PER_ROUND).cloned(),
-        );
+    pub(super) fn next_files(
+        &mut self,
+        may_read: impl Fn(&TranscriptFile) -> bool,
+    ) -> Vec<TranscriptFile> {
+        let file = |path: &PathBuf| self.files.get(path).map(|(file, _)| file);
+        let may_read = |path: &PathBuf| file(path).is_some_and(&may_read);
+        let mut next: Vec<_> = self.fresh.extract_if(may_read).collect();
+        let backlog = self.backlog.values().filter(|path| may_read(path));
+        next.extend(backlog.take(FILES_PER_ROUND).cloned());
         next.extend(self.large.clone().filter(|path| !next.contains(path) && may_read(path)));
-        next
+        next.iter().filter_map(file).cloned().collect()
     }
 
     pub(super) fn begin_round(&mut self) {
@@ -67,7 +76,7 @@ impl Unread {
 
     /// Whether to read on in a file that has this much left. One at a time keeps a round short,
     /// and the shortest first lets no session wait for another's backlog.
-    pub(super) fn is_turn_of(&mut self, path: &Path, left: u64) -> bool {
+    pub(super) fn may_read_large(&mut self, path: &Path, left: u64) -> bool {
         if self.next_large.as_ref().is_none_or(|(least, _)| left < *least) {
             self.next_large = Some((left, path.into()));
         }

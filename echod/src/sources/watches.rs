@@ -1,4 +1,4 @@
-//! File watches on the client's folders, which may not exist yet and may be replaced.
+//! File watches on the agents' folders, which may not exist yet and may be replaced.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
+use super::config_dirs::ConfigDir;
 use super::inbox::{Inbox, Mail};
-use crate::adapters::claude_code::layout;
 
 pub(super) struct Watches {
     inbox: Arc<Inbox>,
     watcher: Option<RecommendedWatcher>,
     watched: HashSet<PathBuf>,
-    /// The roots that the watches were last made to cover, unless one may since have changed.
-    covered: Option<Vec<PathBuf>>,
+    /// The config folders that the watches were last made to cover, unless one may since have changed.
+    covered: Option<Vec<ConfigDir>>,
     failure: Option<String>,
 }
 
@@ -36,14 +36,14 @@ impl Watches {
     pub(super) fn trouble(&self) -> Option<String> {
         let advice = echo_platform::WATCH_ADVICE;
         self.failure.as_ref().map(|why| {
-            format!("Cannot watch Claude Code's files ({why}), so they are polled. {advice}")
+            format!("Cannot watch the agents' files ({why}), so they are polled. {advice}")
         })
     }
 
     /// Takes in what the notifications say about the watches themselves.
     pub(super) fn note(&mut self, mail: &mut Mail) {
         self.failure = mail.watch_error.take().or(self.failure.take());
-        let folders: Vec<_> = self.covered.iter().flatten().flat_map(|root| wanted(root)).collect();
+        let folders: Vec<_> = self.covered.iter().flatten().flat_map(wanted).collect();
         for path in mail
             .changed
             .iter()
@@ -56,28 +56,34 @@ impl Watches {
         }
     }
 
-    /// Watches what exists of each root. Returns the folders that were not watched until now.
-    pub(super) fn cover(&mut self, roots: &[PathBuf], try_again: bool) -> Vec<PathBuf> {
+    /// Watches what exists of each config folder. Returns the folders that were not watched until now.
+    pub(super) fn cover(&mut self, config_dirs: &[ConfigDir], try_again: bool) -> Vec<PathBuf> {
         if try_again && self.failure.take().is_some() {
-            (self.watcher, self.covered) = (None, None);
+            self.watcher = None;
+            self.covered = None;
             self.watched.clear();
         }
         let mut fresh = Vec::new();
-        if self.covered.as_deref() == Some(roots) {
+        if self.covered.as_deref() == Some(config_dirs) {
             return fresh;
         }
         let mut needed = HashSet::new();
-        for root in roots {
-            // Until the root exists, its nearest ancestor tells when it does. It may appear as we go.
+        for config_dir in
+            config_dirs.iter().filter(|config_dir| wanted(config_dir).next().is_some())
+        {
+            // Until it exists, its nearest ancestor shows when it does. It may appear as we go.
             let mut nearest = None;
-            while let Some(found) =
-                root.ancestors().find(|dir| dir.is_dir()).filter(|&found| nearest != Some(found))
+            while let Some(found) = config_dir
+                .path
+                .ancestors()
+                .find(|dir| dir.is_dir())
+                .filter(|&found| nearest != Some(found))
             {
                 self.watch(found, RecursiveMode::NonRecursive);
                 nearest = Some(found);
             }
             needed.extend(nearest.map(Path::to_owned));
-            for (folder, mode) in wanted(root).into_iter().filter(|(folder, _)| folder.is_dir()) {
+            for (folder, mode) in wanted(config_dir).filter(|(folder, _)| folder.is_dir()) {
                 fresh.extend(self.watch(&folder, mode).then(|| folder.clone()));
                 needed.insert(folder);
             }
@@ -85,7 +91,7 @@ impl Watches {
         for idle in self.watched.extract_if(|watched| !needed.contains(watched)) {
             self.watcher.as_mut().map(|watcher| watcher.unwatch(&idle));
         }
-        self.covered = Some(roots.to_vec());
+        self.covered = Some(config_dirs.to_vec());
         fresh
     }
 
@@ -106,21 +112,23 @@ impl Watches {
                 let inbox = Arc::clone(&self.inbox);
                 let kinds = EventKindMask::CORE - EventKindMask::MODIFY_META;
                 let config = Config::default().with_event_kinds(kinds);
-                RecommendedWatcher::new(move |event| inbox.post(|mail| file(event, mail)), config)?
+                RecommendedWatcher::new(
+                    move |event| inbox.post(|mail| note_event(event, mail)),
+                    config,
+                )?
             }
         };
         Ok(self.watcher.insert(watcher))
     }
 }
 
-fn wanted(root: &Path) -> [(PathBuf, RecursiveMode); 2] {
-    [
-        (layout::transcripts_dir(root), RecursiveMode::Recursive),
-        (layout::status_dir(root), RecursiveMode::NonRecursive),
-    ]
+fn wanted(dir: &ConfigDir) -> impl Iterator<Item = (PathBuf, RecursiveMode)> + use<> {
+    let transcripts = dir.transcripts_dir().map(|folder| (folder, RecursiveMode::Recursive));
+    let statuses = dir.status_dir().map(|folder| (folder, RecursiveMode::NonRecursive));
+    transcripts.into_iter().chain(statuses)
 }
 
-fn file(event: notify::Result<notify::Event>, mail: &mut Mail) {
+fn note_event(event: notify::Result<notify::Event>, mail: &mut Mail) {
     match event {
         Ok(event) if event.need_rescan() => mail.rescan = true,
         Ok(event) => event.paths.into_iter().for_each(|path| mail.note_change(path)),

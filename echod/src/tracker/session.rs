@@ -1,27 +1,30 @@
-//! Everything that is known about one session. It is stored as JSON: add fields, never rename.
+//! Everything that is known about one session, and how it looks from outside the tracker.
 
 use std::path::{Path, PathBuf};
 
+use echo_common::Time;
 use echo_proto::wire::AgentProcess;
-use echo_proto::{Event, SessionState, SessionStatus, Source, Subagent, TmuxPane};
+use echo_proto::{Event, SessionState, SessionStatus, Source, TmuxPane};
 use serde::{Deserialize, Serialize};
 
-use super::Step;
-use super::activity::{Activity, Lull};
-use super::blocks::Blocks;
-use super::calls::Calls;
-use super::lifecycle::Life;
-use super::part::StoredParts;
-use super::speech::Compaction;
-use super::turns::Turn;
-use super::usage::Spending;
-use crate::model::{Level, Origin, wording};
+use super::parts::{
+    Activity, Blocks, Calls, Compaction, Git, Lifecycle, Status, Subagents, TokenUsage, Turn,
+    Worker,
+};
+use super::storage::StoredParts;
+use crate::model::{AgentStatus, Origin, Quirks, wording};
 
+/// It is stored as JSON, as are all its parts: add fields, and pin the stored name of any that you
+/// rename.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Session {
     pub(super) id: String,
     pub(super) agent: String,
+    #[serde(skip)]
+    pub(super) quirks: &'static Quirks,
+    /// The name that the user gave it.
+    pub(super) name: Option<String>,
     /// Where it began. The agent's own working folder wanders.
     pub(super) cwd: Option<String>,
     pub(super) model: Option<String>,
@@ -30,45 +33,45 @@ pub(crate) struct Session {
     pub(super) transcript: Option<PathBuf>,
     /// False for a script's run. That may still show a dialog, through the program that hosts it.
     pub(super) attended: Option<bool>,
-    /// Whether its hooks reach us. If so, they are the first word on what they report.
-    pub(super) hooked: bool,
-    pub(super) life: Life,
+    /// Whether its hooks reach us.
+    #[serde(rename = "hooked")]
+    pub(super) has_hooks: bool,
+    pub(super) latest_summary: String,
+
+    #[serde(rename = "life")]
+    pub(super) lifecycle: Lifecycle,
     pub(super) turn: Turn,
     pub(super) calls: Calls,
     pub(super) blocks: Blocks,
-    pub(super) level: Level,
-    pub(super) level_since: f64,
-    /// The time that the level came with, by which a second reading of it is known.
-    pub(super) level_stamp: Option<f64>,
-    pub(super) subagents: Vec<Subagent>,
-    /// Not counting the shells.
-    pub(super) background_tasks: u64,
-    pub(super) background_shells: u64,
-    pub(super) spending: Spending,
-    pub(super) compaction: Compaction,
-    pub(super) latest_summary: String,
+    #[serde(flatten)]
+    pub(super) subagents: Subagents,
+    #[serde(flatten)]
+    pub(super) status: Status,
+    #[serde(flatten)]
     pub(super) activity: Activity,
-    pub(super) lull: Option<Lull>,
-    pub(super) state: SessionState,
-    pub(super) state_since: f64,
+    #[serde(rename = "spending")]
+    pub(super) usage: TokenUsage,
+    pub(super) compaction: Compaction,
+    pub(super) git: Git,
     pub(super) stored_parts: StoredParts,
 }
 
 impl Session {
-    pub(crate) fn new(origin: &Origin) -> Self {
-        Self { id: origin.session_id.clone(), agent: origin.agent.clone(), ..Self::default() }
+    pub(crate) fn new(origin: &Origin, quirks: &'static Quirks) -> Self {
+        let Origin { session_id, agent, .. } = origin;
+        Self { id: session_id.clone(), agent: agent.clone(), quirks, ..Self::default() }
     }
 
     pub(crate) fn id(&self) -> &str {
         &self.id
     }
 
-    pub(crate) fn subagent_ids(&self) -> impl Iterator<Item = &str> {
-        self.subagents.iter().map(|subagent| subagent.agent_id.as_str())
+    pub(crate) fn agent(&self) -> &str {
+        &self.agent
     }
 
-    pub(crate) fn project(&self) -> Option<String> {
-        self.cwd.as_deref().map(|cwd| wording::last_component(cwd).unwrap_or(cwd).to_owned())
+    pub(crate) fn quirks(&self) -> &'static Quirks {
+        self.quirks
     }
 
     /// The folder in which it began.
@@ -76,17 +79,35 @@ impl Session {
         self.cwd.as_deref()
     }
 
-    pub(crate) fn process(&self) -> Option<AgentProcess> {
-        self.process
-    }
-
-    /// Whether all that is known of its process is a protocol agent's word.
-    pub(crate) fn is_self_reported(&self) -> bool {
-        !self.hooked && !self.has_level()
+    pub(super) fn project(&self) -> Option<String> {
+        self.cwd().map(|cwd| wording::last_component(cwd).unwrap_or(cwd).to_owned())
     }
 
     pub(crate) fn transcript(&self) -> Option<&Path> {
         self.transcript.as_deref()
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        self.lifecycle.is_live()
+    }
+
+    /// Whether anything has shown that there is such a session.
+    pub(crate) fn exists(&self) -> bool {
+        self.lifecycle.has_begun()
+    }
+
+    pub(crate) fn last_heard_at(&self) -> Time {
+        self.lifecycle.last_heard_at()
+    }
+
+    /// Whether an observation is a fork's copy of another session's past.
+    pub(crate) fn has_inherited(&self, origin: &Origin) -> bool {
+        origin.source == Source::Transcript
+            && self.lifecycle.forked_at().is_some_and(|at| origin.at < at)
+    }
+
+    pub(crate) fn process(&self) -> Option<AgentProcess> {
+        self.process
     }
 
     /// The agent's process, if its exit can be seen from here.
@@ -94,25 +115,56 @@ impl Session {
         self.process.filter(|process| process.started.is_some())
     }
 
-    /// Whether a status file speaks for this session.
-    pub(crate) fn has_level(&self) -> bool {
-        !matches!(self.level, Level::Unknown | Level::Withdrawn)
+    /// Every process that has the session open, and whose exit can be seen from here.
+    pub(crate) fn watchable_processes(&self) -> impl Iterator<Item = AgentProcess> {
+        self.watchable_process().into_iter().chain(self.lifecycle.other_process())
+    }
+
+    /// Whether the agent reports a status for it.
+    pub(crate) fn has_status(&self) -> bool {
+        self.status.is_known()
+    }
+
+    /// Whether all that is known of its process is a protocol agent's word.
+    pub(crate) fn is_self_reported(&self) -> bool {
+        !self.has_hooks && !self.has_status()
+    }
+
+    pub(super) fn is_headless(&self) -> bool {
+        self.attended == Some(false)
+    }
+
+    pub(crate) fn subagent_ids(&self) -> impl Iterator<Item = &str> {
+        self.subagents.running().iter().map(|subagent| subagent.agent_id.as_str())
     }
 
     pub(crate) fn open_blocks(&self) -> impl Iterator<Item = &Event> {
-        self.blocks.open.iter().map(|block| &block.event)
+        self.blocks.iter().map(|block| &block.event)
     }
 
+    /// Whether it has stopped or fallen idle, which no event reports.
+    pub(crate) fn has_stopped_since(&self, before: &Self) -> bool {
+        let state = self.activity.state();
+        self.activity.worker() < before.activity.worker()
+            || state == SessionState::Idle && state != before.activity.state()
+    }
+
+    /// As `echo-ctl status` shows it.
     pub(crate) fn status(&self) -> SessionStatus {
-        let oldest_block = self.blocks.real().next().map(|block| &block.event);
-        let running_call = self.calls.newest().filter(|_| self.state == SessionState::Working);
+        let state = self.activity.state();
+        let oldest_block = self.blocks.blocking().next().map(|block| &block.event);
+        let running_call = self.calls.newest().filter(|_| state == SessionState::Working);
+        let has_shell = *self.status.value() == AgentStatus::Shell;
         let mut status = SessionStatus::default();
         status.session_id = self.id.clone();
         status.agent = self.agent.clone();
-        status.state = self.state;
-        status.since = oldest_block.map_or(self.state_since, |block| block.timestamp);
+        status.state = state;
+        status.since = oldest_block.map_or(self.activity.since().unix(), |block| block.timestamp);
         status.cwd = self.cwd.clone();
         status.project = self.project();
+        status.session_name = self.name.clone();
+        status.repo = self.git.repo().map(Into::into);
+        status.branch = self.git.branch().map(Into::into);
         status.pid = self.process.map(|process| process.pid);
         status.model = self.model.clone();
         status.summary = oldest_block
@@ -120,61 +172,11 @@ impl Session {
             .or_else(|| running_call.map(|open| open.call.phrase.started()))
             .unwrap_or_else(|| self.latest_summary.clone());
         status.blocks = self.open_blocks().cloned().collect();
-        status.subagents = self.subagents.clone();
-        let shells = self.background_shells.max((self.level == Level::Shell).into());
-        status.background_tasks = self.background_tasks.saturating_add(shells);
-        status.stopped = self.state == SessionState::Idle || self.activity == Activity::Subagents;
-        status.usage = self.spending.total;
+        status.subagents = self.subagents.running().to_vec();
+        status.background_tasks = self.subagents.background_count(has_shell);
+        status.stopped = state == SessionState::Idle || self.activity.worker() == Worker::Subagents;
+        status.usage = self.usage.total();
         status.tmux = self.tmux.clone();
         status
-    }
-
-    /// If the clock has been set back, moves the past back with it, so that what happens next
-    /// still comes after it.
-    pub(super) fn follow_clock(&mut self, now: f64) {
-        let jump = self.life.last_heard_at - now;
-        if jump <= 0.0 {
-            return;
-        }
-        let Self { life, turn, blocks, calls, level_since, state_since, .. } = self;
-        let times = [level_since, state_since, &mut turn.began_at, &mut turn.ended_at]
-            .into_iter()
-            .chain(blocks.open.iter_mut().map(|block| &mut block.opened_at))
-            .chain(blocks.last_closed.as_mut().map(|closed| &mut closed.at))
-            .chain(calls.open.iter_mut().map(|open| &mut open.started_at));
-        times.for_each(|time| *time -= jump);
-        life.last_heard_at = now;
-    }
-}
-
-impl Step<'_, '_> {
-    /// Keeps what the observation mentions in passing.
-    pub(super) fn learn_surroundings(&mut self) {
-        fn update<T: Clone>(known: &mut Option<T>, news: &Option<T>) {
-            if news.is_some() {
-                known.clone_from(news);
-            }
-        }
-
-        let (session, origin) = (&mut *self.session, self.origin);
-        if session.cwd.is_none() {
-            session.cwd.clone_from(&origin.cwd);
-        }
-        if origin.agent_id.is_none() {
-            update(&mut session.model, &origin.model);
-        }
-        if origin.agent_id.is_none() || session.transcript.is_none() {
-            update(&mut session.transcript, &origin.transcript);
-        }
-        if !session.is_live() {
-            return;
-        }
-        update(&mut session.tmux, &origin.tmux);
-        session.hooked |= origin.source == Source::Hook;
-        if let Some(process) = origin.process {
-            self.note_process(process);
-        }
-        // One source may know of a person where another sees only that there is no terminal.
-        self.session.attended = self.session.attended.max(origin.attended);
     }
 }

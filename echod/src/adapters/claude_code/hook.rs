@@ -1,13 +1,12 @@
 //! Hook payloads, of every client version and as people type them.
 
 use echo_proto::wire::Delivery;
-use echo_proto::{BlockReason, Outcome, Question, Source, StopReason};
+use echo_proto::{BlockReason, Outcome, Question, StopReason};
 use serde_json::Value;
 
-use super::{AGENT, api_failure, failed_turn, is_synthetic_prompt, tools};
-use crate::intake::{self, Redactor};
+use super::{api_failure, failed_turn, is_synthetic_prompt, shape, tools};
 use crate::model::{
-    Call, CallResult, Fact, Fields, Hint, InputRequest, Marks, Observation, Origin, Start, TurnEnd,
+    Call, CallResult, DialogHint, Fact, Fields, InputRequest, Marks, Origin, Start, TurnEnd,
     whole_number,
 };
 
@@ -32,48 +31,37 @@ const UNEVENTFUL: [&str; 16] = [
 ];
 
 /// A quick look at the start of a payload, where the client puts the session's id.
-pub(crate) fn leading_session_id(start: &[u8]) -> Option<String> {
+pub(super) fn leading_session_id(start: &[u8]) -> Option<String> {
     let id = start.strip_prefix(br#"{"session_id":""#)?;
     let length = id.iter().position(|&byte| !byte.is_ascii_alphanumeric() && byte != b'-')?;
     let id = Some(&id[..length]).filter(|_| id[length] == b'"' && length <= 64)?;
     String::from_utf8(id.into()).ok()
 }
 
-pub(crate) fn session_id(payload: &[u8]) -> Option<String> {
-    intake::parse(payload, &Redactor::OFF).ok()?.0.label("session_id")
-}
-
-/// The error says what the payload lacks.
-pub(crate) fn observe(
+pub(super) fn read(
     mut payload: Fields,
-    marks: Marks,
     delivery: &Delivery,
-    at: f64,
-) -> Result<Observation, String> {
-    let name = payload.label("hook_event_name").ok_or("it has no hook_event_name")?;
-    let mut origin = Origin {
-        session_id: payload.label("session_id").ok_or("it has no session_id")?,
-        agent: AGENT.into(),
-        source: Source::Hook,
-        at,
-        claimed_at: None,
-        cwd: payload.label("cwd"),
-        agent_id: payload.label("agent_id"),
-        agent_type: payload.label("agent_type"),
-        model: payload.label("model"),
-        turn_id: payload.label("prompt_id"),
-        process: delivery.process,
-        attended: delivery.attended,
-        tmux: delivery.tmux.clone(),
-        transcript: payload.label("transcript_path").map(Into::into),
-        marks,
-    };
-    let facts = facts(&name, &mut payload, marks)?.unwrap_or_else(|| {
-        let payload =
-            crate::intake::without_email_addresses(payload.into_value(), &mut origin.marks);
-        vec![Fact::Unrecognized { name, payload }]
-    });
-    Ok(Observation { origin, facts })
+    origin: &mut Origin,
+) -> Result<Vec<Fact>, String> {
+    let name = payload.label("hook_event_name").or_else(|| delivery.event.clone());
+    let name = name.ok_or("it has no hook_event_name")?;
+    if origin.session_id.is_empty() {
+        return Err("it has no session_id".into());
+    }
+    if let Some(what) = shape::foreign_trait(&payload, &origin.session_id) {
+        return Err(format!(
+            "it has {what}, so it is not Claude Code's; name its agent with `echo-hook --agent`"
+        ));
+    }
+    origin.cwd = payload.label("cwd");
+    origin.agent_id = payload.label("agent_id");
+    origin.agent_type = payload.label("agent_type");
+    origin.model = payload.label("model");
+    origin.turn_id = payload.label("prompt_id");
+    origin.session_name = payload.label("session_title");
+    origin.transcript = payload.label("transcript_path").map(Into::into);
+    let facts = facts(&name, &mut payload, origin.marks)?;
+    Ok(facts.unwrap_or_else(|| vec![Fact::Unrecognized { name, payload: payload.into_value() }]))
 }
 
 /// `None` for an event that we do not know.
@@ -106,7 +94,7 @@ fn facts(name: &str, payload: &mut Fields, marks: Marks) -> Result<Option<Vec<Fa
             Fact::InputGiven(payload.label("mcp_server_name").unwrap_or_default())
         }
         "SessionStart" => match payload.label("source").unwrap_or_else(|| "startup".into()) {
-            source if source == "compact" => Fact::Compacted { reason: None, witness: "start" },
+            source if source == "compact" => Fact::Compacted { reason: None, reporter: "start" },
             reason => Fact::SessionStarted(Start { reason, ..Start::default() }),
         },
         "SessionEnd" => {
@@ -135,7 +123,7 @@ fn facts(name: &str, payload: &mut Fields, marks: Marks) -> Result<Option<Vec<Fa
         "SubagentStop" if payload.str("agent_type") == Some("") => return Ok(Some(Vec::new())),
         "SubagentStop" => Fact::SubagentStopped { agent_type: payload.label("agent_type") },
         "PreCompact" => Fact::CompactionBegan { reason: payload.label("trigger") },
-        "PostCompact" => Fact::Compacted { reason: payload.label("trigger"), witness: "end" },
+        "PostCompact" => Fact::Compacted { reason: payload.label("trigger"), reporter: "end" },
         _ => return Ok(UNEVENTFUL.contains(&name).then(Vec::new)),
     };
     Ok(Some(vec![fact]))
@@ -198,7 +186,7 @@ fn notification(payload: &Fields) -> Option<Vec<Fact>> {
         guesses.into_iter().find(|(words, _)| says(*words)).map(|(_, kind)| kind)
     })?;
     let teammate = |reason| {
-        let hint = Hint { reason, message: message.clone(), about_call: false };
+        let hint = DialogHint { reason, message: message.clone(), about_call: false };
         Some(vec![Fact::TeammateWaiting(hint)])
     };
     let (reason, about_call) = match kind {
@@ -212,7 +200,7 @@ fn notification(payload: &Fields) -> Option<Vec<Fact>> {
         "auth_success" | "elicitation_complete" | "elicitation_response" => return Some(Vec::new()),
         _ => return None,
     };
-    Some(vec![Fact::StillWaiting(Hint { reason, message, about_call })])
+    Some(vec![Fact::StillWaiting(DialogHint { reason, message, about_call })])
 }
 
 fn elicitation(payload: &mut Fields) -> InputRequest {
@@ -244,10 +232,4 @@ fn count_running(tasks: &Value) -> Option<(u64, u64)> {
     let running = tasks.iter().filter(|task| !is_over(task));
     let shells = running.clone().filter(is_shell).count() as u64;
     Some((running.count() as u64 - shells, shells))
-}
-
-/// Whether a request's hook may wait for a decision. It must leave the client's own dialog usable,
-/// and a subagent's is withheld until its hooks have exited.
-pub(crate) fn may_wait(origin: &Origin) -> bool {
-    origin.agent_id.is_none() && origin.attended != Some(false)
 }

@@ -1,68 +1,45 @@
 //! Where the client keeps its files. Only paths are worked out here; nothing is opened.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// The variable that moves the client's folder.
-pub(crate) const CONFIG_DIR_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
-
-pub(crate) fn config_dir(variable: Option<OsString>, home: Option<PathBuf>) -> Option<PathBuf> {
-    let named = variable.filter(|dir| !dir.is_empty()).map(PathBuf::from);
-    named.or_else(|| Some(home?.join(".claude")))
-}
-
-pub(crate) fn transcripts_dir(config_dir: &Path) -> PathBuf {
-    config_dir.join("projects")
-}
-
-pub(crate) fn status_dir(config_dir: &Path) -> PathBuf {
-    config_dir.join("sessions")
-}
+pub(super) const TRANSCRIPTS_DIR: &str = "projects";
+pub(super) const STATUS_DIR: &str = "sessions";
 
 /// Many people have a `projects` folder of their own, but they name nothing in it as the client does.
-pub(crate) fn config_dir_of(transcript: &Path) -> Option<&Path> {
+pub(super) fn config_dir_of(transcript: &Path) -> Option<&Path> {
     let is_named = |dir: &Path, start: &str| {
         dir.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(start.as_bytes()))
     };
     transcript.ancestors().skip(1).find_map(|project| {
-        let dir = project.parent().filter(|dir| dir.ends_with("projects"))?.parent()?;
+        let dir = project.parent().filter(|dir| dir.ends_with(TRANSCRIPTS_DIR))?.parent()?;
         (is_named(project, "-") || is_named(dir, ".claude")).then_some(dir)
     })
 }
 
-pub(crate) fn is_transcript(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "jsonl")
-}
-
-/// Key files lie beside these, and are none of our business.
-pub(crate) fn is_status_file(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "json")
-}
-
-pub(crate) fn transcript_name(session_id: &str) -> Option<String> {
+pub(super) fn transcript_name(session_id: &str) -> Option<String> {
     (!session_id.contains('/')).then(|| format!("{session_id}.jsonl"))
 }
 
 /// The usual name of the folder that holds the transcripts of sessions begun in `cwd`.
-pub(crate) fn project_folder(cwd: &str) -> String {
+pub(super) fn project_folder(cwd: &str) -> String {
     cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
 }
 
-pub(crate) fn subagents_dir(transcript: &Path) -> PathBuf {
+pub(super) fn subagents_dir(transcript: &Path) -> PathBuf {
     transcript.with_extension("").join("subagents")
 }
 
-pub(crate) fn subagent_transcript(transcript: &Path, agent_id: &str) -> Option<PathBuf> {
+pub(super) fn subagent_transcript(transcript: &Path, agent_id: &str) -> Option<PathBuf> {
     Some(subagents_dir(transcript).join(transcript_name(&format!("agent-{agent_id}"))?))
 }
 
 /// The id of the session that a transcript, or a subagent's, is named for.
-pub(crate) fn session_of(transcript: &Path) -> Option<String> {
+pub(super) fn session_of(transcript: &Path) -> Option<String> {
     Some(main_transcript(transcript).file_stem()?.to_str()?.into())
 }
 
 /// The session's own transcript, given that or one of its subagents'.
-pub(crate) fn main_transcript(transcript: &Path) -> PathBuf {
+pub(super) fn main_transcript(transcript: &Path) -> PathBuf {
     let subagents = transcript.ancestors().find(|dir| dir.ends_with("subagents"));
     match subagents.and_then(Path::parent) {
         Some(session) => session.with_added_extension("jsonl"),

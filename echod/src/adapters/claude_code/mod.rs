@@ -1,21 +1,90 @@
 //! Claude Code: its hooks, its transcripts and its status files.
 
-pub(crate) mod answer;
-pub(crate) mod hook;
-pub(crate) mod layout;
+mod answer;
+mod hook;
+mod layout;
 mod permissions;
-pub(crate) mod request;
-pub(crate) mod status_file;
+mod quirks;
+mod request;
+mod shape;
+mod status_file;
 #[cfg(test)]
 mod tests;
 mod tools;
-pub(crate) mod transcript;
+mod transcript;
 
-use echo_proto::StopReason;
+use std::path::PathBuf;
 
-use crate::model::{Failure, TurnEnd};
+use echo_proto::wire::Delivery;
+use echo_proto::{Event, StopReason};
 
-const AGENT: &str = "claude-code";
+use super::{Adapter, Answers, Environment, StatusFiles, Transcripts, request_in_event};
+use crate::model::request::{Digest, Request};
+use crate::model::{Fact, Failure, FieldNames, Fields, Origin, Quirks, TurnEnd};
+
+pub(super) struct ClaudeCode;
+
+// It asks for no `variables`: as the hook's default, it has them read by the hook itself.
+impl Adapter for ClaudeCode {
+    fn name(&self) -> &'static str {
+        "claude-code"
+    }
+
+    fn session_id(&self, payload: &Fields) -> Option<String> {
+        payload.label("session_id")
+    }
+
+    fn read_hook(
+        &self,
+        payload: Fields,
+        delivery: &Delivery,
+        origin: &mut Origin,
+    ) -> Result<Vec<Fact>, String> {
+        hook::read(payload, delivery, origin)
+    }
+
+    fn peek_session_id(&self, start: &[u8]) -> Option<String> {
+        hook::leading_session_id(start)
+    }
+
+    fn field_names(&self) -> FieldNames {
+        shape::FIELD_NAMES
+    }
+
+    fn quirks(&self) -> &'static Quirks {
+        &quirks::QUIRKS
+    }
+
+    fn read_request(&self, payload: Fields) -> Option<(Request, Digest)> {
+        Some(request::read(payload))
+    }
+
+    fn stored_request(&self, block: &Event) -> Request {
+        match &block.tool_name {
+            Some(tool) if block.questions.is_empty() => {
+                request::describe(tool, block.tool_input.clone())
+            }
+            _ => request_in_event(block),
+        }
+    }
+
+    fn answers(&self) -> Option<&'static dyn Answers> {
+        Some(&Self)
+    }
+
+    fn config_dir(&self, environment: &Environment) -> Option<PathBuf> {
+        let named = (environment.variable)("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+        named.or_else(|| Some(environment.home.as_ref()?.join(".claude")))
+    }
+
+    fn transcripts(&self) -> Option<&'static dyn Transcripts> {
+        Some(&Self)
+    }
+
+    fn status_files(&self) -> Option<&'static dyn StatusFiles> {
+        Some(&Self)
+    }
+}
 
 /// The client starts a turn with such a prompt when a background task ends, or a teammate writes.
 fn is_synthetic_prompt(text: &str) -> bool {
@@ -32,8 +101,12 @@ fn attended(entrypoint: Option<&str>) -> Option<bool> {
 
 /// How an API error ends the turn of the main agent.
 fn failed_turn(failure: Failure) -> TurnEnd {
-    let (reason, message) = (Some(StopReason::Error), Some(failure.message.clone()));
-    TurnEnd { reason, message, failure: Some(failure), ..TurnEnd::default() }
+    TurnEnd {
+        reason: Some(StopReason::Error),
+        message: Some(failure.message.clone()),
+        failure: Some(failure),
+        ..TurnEnd::default()
+    }
 }
 
 fn api_failure(code: Option<String>, message: Option<String>) -> Failure {

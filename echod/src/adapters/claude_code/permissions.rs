@@ -1,13 +1,13 @@
 //! The client's permission updates, which it suggests with a request and takes back with a decision.
 //!
-//! A suggestion is spelled anew from the parts that we can put in words. Any other kind is left out.
+//! A suggestion is rebuilt from the parts that we can put in words. Any other kind is left out.
 
 use echo_proto::wire::Scope;
 use serde_json::{Value, json};
 
 use crate::model::request::{Grant, Mode};
 
-/// Not `bypassPermissions`: unless the client was started with leave for it, it ignores that one.
+/// Not `bypassPermissions`: unless the client was started with the flag that allows it, it ignores that one.
 pub(super) const PLAN_MODES: &[Mode] = &[
     Mode { name: "default", alias: Some("manual") },
     Mode { name: "acceptEdits", alias: None },
@@ -33,7 +33,7 @@ fn grant(suggestion: &Value, scope: Scope) -> Option<Grant> {
         _ => ("session", "for this session"),
     };
     let items = |key: &str| suggestion[key].as_array().filter(|items| !items.is_empty());
-    let (description, spelling) = match suggestion["type"].as_str()? {
+    let (description, payload) = match suggestion["type"].as_str()? {
         "addRules" if suggestion["behavior"] == "allow" => {
             let (words, rules): (Vec<_>, Vec<_>) =
                 items("rules")?.iter().map(rule).collect::<Option<_>>()?;
@@ -60,7 +60,7 @@ fn grant(suggestion: &Value, scope: Scope) -> Option<Grant> {
     };
     let contents =
         items("rules").into_iter().flatten().filter_map(|rule| rule["ruleContent"].as_str());
-    Some(Grant { scope, description, quotes: contents.map(Into::into).collect(), spelling })
+    Some(Grant { scope, description, quotes: contents.map(Into::into).collect(), payload })
 }
 
 /// A rule in words, and as the client reads it.

@@ -8,15 +8,15 @@ use crate::model::request::{Change, Digest, Request, arguments_except};
 use crate::model::{Fields, Target};
 
 /// The request in a payload from which nothing was cut or redacted, and its digest.
-pub(crate) fn read(mut payload: Fields) -> (Request, Digest) {
-    let (name, input) =
-        (payload.label("tool_name").unwrap_or_default(), payload.take("tool_input"));
+pub(super) fn read(mut payload: Fields) -> (Request, Digest) {
+    let name = payload.label("tool_name").unwrap_or_default();
+    let input = payload.take("tool_input");
     let suggestions = payload.take("permission_suggestions").unwrap_or_default();
     let digest = Digest::of(json!([name, input, suggestions, payload.get("cwd")]).to_string());
     (Request { grants: permissions::grants(&suggestions), ..describe(&name, input) }, digest)
 }
 
-pub(crate) fn describe(tool: &str, input: Option<Value>) -> Request {
+pub(super) fn describe(tool: &str, input: Option<Value>) -> Request {
     let arguments = input.as_ref().unwrap_or(&Value::Null);
     let mut request = Request { dialog: tools::dialog(tool, arguments), ..Request::default() };
     // An argument is left out of the rest only where it has been shown some other way.

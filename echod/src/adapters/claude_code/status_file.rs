@@ -1,72 +1,70 @@
 //! `sessions/<pid>.json`. It is undocumented, so whatever we do not recognize means nothing.
 
+use std::path::{Path, PathBuf};
+
+use echo_common::Time;
+use echo_proto::BlockReason;
 use echo_proto::wire::AgentProcess;
-use echo_proto::{BlockReason, Source};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::{AGENT, attended};
-use crate::model::{Fact, Fields, Hint, Level, Marks, Observation, Origin};
+use super::{ClaudeCode, attended, layout};
+use crate::adapters::{StatusFiles, StatusReport};
+use crate::model::{AgentStatus, DialogHint, Fields, Origin};
 
-/// A status that is dated further ahead is from before the clock was set back. In seconds.
-const CLOCK_SLACK: f64 = 1.0;
+impl StatusFiles for ClaudeCode {
+    fn dir(&self, config_dir: &Path) -> PathBuf {
+        config_dir.join(layout::STATUS_DIR)
+    }
 
-/// `modified_at` stands in if the file does not say when its status changed.
-pub(crate) fn observe(
-    file: &Fields,
-    marks: Marks,
-    modified_at: f64,
-    now: f64,
-) -> Option<Observation> {
-    // Until it has a status, the file may name a session that will never exist.
-    let level = match file.str("status")? {
-        "idle" => Level::Idle,
-        "shell" => Level::Shell,
-        "busy" => Level::Busy,
-        "waiting" => waiting_for(file.label("waitingFor")),
-        _ => return None,
-    };
-    let changed_at = file.number("statusUpdatedAt").map_or(modified_at, |ms| ms / 1000.0);
-    let origin = Origin {
-        session_id: file.label("sessionId")?,
-        agent: AGENT.into(),
-        source: Source::Status,
-        at: changed_at.min(now),
-        claimed_at: (changed_at > now + CLOCK_SLACK).then_some(changed_at),
-        cwd: file.label("cwd"),
-        process: process(file),
-        attended: match file.str("kind") {
+    /// Key files lie beside these, and are none of our business.
+    fn is_status_file(&self, path: &Path) -> bool {
+        path.extension().is_some_and(|extension| extension == "json")
+    }
+
+    fn read(&self, file: &Fields, origin: &mut Origin) -> Option<StatusReport> {
+        // Until it has a status, the file may name a session that will never exist.
+        let status = match file.str("status")? {
+            "idle" => AgentStatus::Idle,
+            "shell" => AgentStatus::Shell,
+            "busy" => AgentStatus::Busy,
+            "waiting" => waiting_for(file.label("waitingFor")),
+            _ => return None,
+        };
+        origin.session_id = file.label("sessionId")?;
+        origin.session_name = file.label("name").filter(|_| file.str("nameSource") == Some("user"));
+        origin.cwd = file.label("cwd");
+        origin.process = process(file);
+        origin.attended = match file.str("kind") {
             // `claude --bg` has no terminal until its user attaches one.
             Some("bg") => Some(true),
             _ => attended(file.str("entrypoint")),
-        },
-        marks,
-        ..Origin::default()
-    };
-    Some(Observation { origin, facts: vec![Fact::Level(level)] })
+        };
+        Some(StatusReport {
+            status,
+            changed_at: file.time_in_millis("statusUpdatedAt"),
+            started_at: file.time_in_millis("startedAt"),
+            process_began_at: process_began_at(file),
+        })
+    }
 }
 
-/// When the client's process began, in Unix seconds.
-pub(crate) fn started_at(file: &Fields) -> Option<f64> {
-    Some(file.number("startedAt")? / 1000.0)
-}
-
-/// When the system says that it did, where it gives that as a date, as macOS does.
-pub(crate) fn process_began_at(file: &Fields) -> Option<f64> {
+/// On macOS it is given as a date.
+fn process_began_at(file: &Fields) -> Option<Time> {
     // Days are padded with a space.
     let date = Vec::from_iter(file.str("procStart")?.split_whitespace()).join(" ");
     let date = DateTime::strptime("%a %b %d %H:%M:%S %Y", date).ok()?;
-    Some(TimeZone::UTC.to_timestamp(date).ok()?.as_second() as f64)
+    Some(TimeZone::UTC.to_timestamp(date).ok()?.into())
 }
 
-fn waiting_for(what: Option<String>) -> Level {
+fn waiting_for(what: Option<String>) -> AgentStatus {
     let (reason, about_call) = match what.as_deref() {
-        Some("dialog open") => return Level::Menu,
+        Some("dialog open") => return AgentStatus::Menu,
         Some("input needed") => (BlockReason::Question, true),
         Some("permission prompt") | None => (BlockReason::PermissionPrompt, true),
         Some(_) => (BlockReason::PermissionPrompt, false),
     };
-    Level::Waiting(Hint { reason, message: what, about_call })
+    AgentStatus::Waiting(DialogHint { reason, message: what, about_call })
 }
 
 fn process(file: &Fields) -> Option<AgentProcess> {

@@ -2,8 +2,8 @@ use echo_proto::Outcome;
 use serde_json::json;
 
 use super::tools;
-use crate::model::Marks;
-use crate::model::request::{Setting, summary};
+use crate::model::request::{Workspace, summary};
+use crate::model::{Marks, NoFiles};
 
 #[test]
 fn every_kind_of_tool_reads_as_a_short_plain_sentence() {
@@ -26,11 +26,11 @@ fn every_kind_of_tool_reads_as_a_short_plain_sentence() {
     ];
     let sentences = calls.map(|(name, input)| {
         let call = tools::call(None, name.into(), Some(input), Marks::default());
-        let (phrase, setting) =
-            (&call.phrase, Setting { project: Some("/src"), cwd: None, files: &() });
+        let phrase = &call.phrase;
+        let workspace = Workspace { project: Some("/src"), cwd: None, files: &NoFiles };
         let [done, failed] =
             [Outcome::Ok, Outcome::Failed].map(|outcome| phrase.finished(outcome, None));
-        [summary(&call, setting), phrase.started(), done, failed].join("\n")
+        [summary(&call, workspace), phrase.started(), done, failed].join("\n")
     });
     insta::assert_snapshot!(sentences.join("\n\n"));
 }

@@ -5,8 +5,7 @@ use serde_json::Value;
 
 use crate::model::limits::{self, MAX_STRING_BYTES};
 use crate::model::request::{Replacement, Risk, diff};
-use crate::model::wording::{Phrase, Verb};
-use crate::model::{Call, Dialog, Fields, Marks, Target};
+use crate::model::{Call, Dialog, Fields, Marks, Phrase, Target, Verb};
 
 const QUESTION_TOOL: &str = "AskUserQuestion";
 const PLAN_TOOL: &str = "ExitPlanMode";
@@ -19,7 +18,8 @@ pub(super) fn call(
     mut marks: Marks,
 ) -> Call {
     let arguments = input.as_ref().unwrap_or(&Value::Null);
-    let (phrase, mut dialog) = (phrase(&name, arguments), dialog(&name, arguments));
+    let phrase = phrase(&name, arguments);
+    let mut dialog = dialog(&name, arguments);
     if let Some((path, edits)) = arguments["file_path"].as_str().zip(replacements(&name, arguments))
     {
         dialog.detail = Some(format!("{path}\n{}", diff::of_replacements(&edits)));
@@ -33,13 +33,12 @@ pub(super) fn call(
 fn phrase(name: &str, input: &Value) -> Phrase {
     let text = |key: &str| input[key].as_str().filter(|text| !text.trim().is_empty());
     let search = |what: &str, key| match text(key) {
-        Some(query) => Phrase::new(Verb::Search, &format!("{what} {query}")),
-        None => Phrase::new(Verb::Search, "for something"),
+        Some(query) => Phrase::about_search(what, query, text("path")),
+        None => Phrase::new(Verb::Search, "for something").with_target(text("path")),
     };
     match name {
-        "Bash" | "PowerShell" => Phrase::new(Verb::Run, text("command").unwrap_or("a command")),
-        "Monitor" => text("command")
-            .map_or(Phrase::new(Verb::Use, name), |command| Phrase::new(Verb::Run, command)),
+        "Bash" | "PowerShell" => Phrase::about_command(text("command")),
+        "Monitor" if text("command").is_some() => Phrase::about_command(text("command")),
         "Read" => Phrase::about_file(Verb::Read, text("file_path")),
         "Edit" | "MultiEdit" => Phrase::about_file(Verb::Edit, text("file_path")),
         "NotebookEdit" => Phrase::about_file(Verb::Edit, text("notebook_path")),
@@ -49,7 +48,7 @@ fn phrase(name: &str, input: &Value) -> Phrase {
         "Grep" => search("for", "pattern"),
         "WebSearch" => search("the web for", "query"),
         "ToolSearch" => search("its tools for", "query"),
-        "WebFetch" => Phrase::new(Verb::Fetch, text("url").map_or("a web page", page_name)),
+        "WebFetch" => Phrase::about_url(text("url")),
         "Agent" | "Task" => Phrase::new(Verb::Delegate, text("description").unwrap_or("a task")),
         "TodoWrite" | "TaskCreate" | "TaskUpdate" => Phrase::new(Verb::Update, "its to-do list"),
         "Skill" => Phrase::new(
@@ -67,23 +66,19 @@ fn phrase(name: &str, input: &Value) -> Phrase {
     }
 }
 
-/// A URL as one would say it: no scheme, credentials or query.
-fn page_name(url: &str) -> &str {
-    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-    let page = rest.split(['?', '#']).next().unwrap_or(rest).trim_end_matches('/');
-    let authority = page.split('/').next().unwrap_or(page);
-    &page[authority.rfind('@').map_or(0, |at| at + 1)..]
-}
-
 pub(super) fn dialog(name: &str, input: &Value) -> Dialog {
     let text =
         |key: &str| input[key].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned);
     let mut dialog = Dialog::default();
     match name {
         QUESTION_TOOL => {
-            (dialog.reason, dialog.questions) = (BlockReason::Question, questions(input))
+            dialog.reason = BlockReason::Question;
+            dialog.questions = questions(input);
         }
-        PLAN_TOOL => (dialog.reason, dialog.detail) = (BlockReason::PlanApproval, text("plan")),
+        PLAN_TOOL => {
+            dialog.reason = BlockReason::PlanApproval;
+            dialog.detail = text("plan");
+        }
         "Bash" | "PowerShell" | "Monitor" => {
             dialog.detail = text("command");
             dialog.target = dialog.detail.is_some().then_some(Target::Command);
@@ -92,21 +87,10 @@ pub(super) fn dialog(name: &str, input: &Value) -> Dialog {
                 .risks
                 .extend(items(&input["allowed_domains"]).next().map(|_| Risk::OpensNetwork));
         }
-        "WebFetch" => dialog.target = text("url").map(|url| Target::Url(short_url(&url))),
+        "WebFetch" => dialog.target = text("url").map(|url| Target::url(&url)),
         _ => dialog.target = path_argument(name).and_then(text).map(Target::Path),
     }
     dialog
-}
-
-/// Without its credentials, which could push the host out of a summary, or its query, which can
-/// hold a key of no known shape.
-fn short_url(url: &str) -> String {
-    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-    let (page, query) = rest.split_once('?').map_or((rest, ""), |(page, _)| (page, "?…"));
-    let authority = page.split(['/', '\\', '#']).next().unwrap_or(page);
-    authority
-        .rfind('@')
-        .map_or_else(|| format!("{page}{query}"), |at| format!("…{}{query}", &page[at..]))
 }
 
 /// Anything but a plain no, since the client may read a flag more loosely than we would.

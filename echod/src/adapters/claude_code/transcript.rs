@@ -1,28 +1,63 @@
 //! Transcript lines: the messages, the token counts, and the calls that no hook reports.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::Duration;
 
-use echo_proto::{Outcome, Source, StopReason, Usage};
+use echo_proto::{Outcome, StopReason, Usage};
 use regex::bytes::Regex;
 use serde_json::Value;
 
-use super::{AGENT, api_failure, attended, failed_turn, is_synthetic_prompt, layout, tools};
-use crate::model::{CallResult, Fact, Fields, Marks, Observation, Origin, Totals, TurnEnd};
+use super::{ClaudeCode, api_failure, attended, failed_turn, is_synthetic_prompt, layout, tools};
+use crate::adapters::{LineId, TranscriptLine, Transcripts};
+use crate::model::limits::{self, MAX_LABEL_BYTES};
+use crate::model::{CallResult, Fact, Fields, ModelTotal, Origin, Totals, TurnEnd};
 
 /// The client's own notes in the user's voice: slash commands, `!` commands and their output.
 const NOT_PROMPTS: [&str; 4] = ["<command-", "<local-command-", "<bash-", "<user-memory-input>"];
 
-#[derive(Debug)]
-pub(crate) struct Entry {
-    /// A fork's copy of a line has the same id and time.
-    pub(crate) id: Option<String>,
-    pub(crate) written_at: Option<f64>,
-    pub(crate) observation: Observation,
+impl Transcripts for ClaudeCode {
+    fn dir(&self, config_dir: &Path) -> PathBuf {
+        config_dir.join(layout::TRANSCRIPTS_DIR)
+    }
+
+    fn read_line(&self, line: Fields, path: &Path, origin: &mut Origin) -> Option<TranscriptLine> {
+        read(line, path, origin)
+    }
+
+    fn session_in_path(&self, transcript: &Path) -> Option<String> {
+        layout::session_of(transcript)
+    }
+
+    fn may_matter(&self, line: &[u8]) -> bool {
+        may_matter(line)
+    }
+
+    /// A line is stamped when its message begins.
+    fn stamp_lead(&self) -> Duration {
+        Duration::from_mins(1)
+    }
+
+    fn config_dir_of<'a>(&self, transcript: &'a Path) -> Option<&'a Path> {
+        layout::config_dir_of(transcript)
+    }
+
+    fn usual_path(&self, origin: &Origin) -> Option<PathBuf> {
+        let folder = layout::project_folder(origin.cwd.as_deref().unwrap_or_default());
+        Some(Path::new(&folder).join(layout::transcript_name(&origin.session_id)?))
+    }
+
+    fn subagents_dir(&self, transcript: &Path) -> Option<PathBuf> {
+        Some(layout::subagents_dir(transcript))
+    }
+
+    fn subagent_transcript(&self, transcript: &Path, agent_id: &str) -> Option<PathBuf> {
+        layout::subagent_transcript(transcript, agent_id)
+    }
 }
 
 /// A quick look that spares most lines a parse: they record requests and attachments.
-pub(crate) fn may_matter(line: &[u8]) -> bool {
+fn may_matter(line: &[u8]) -> bool {
     static KINDS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(
             r#"(?-u)"type"\s*:\s*"(user|assistant|system|call-started|declined-call|cost-state)""#,
@@ -33,31 +68,27 @@ pub(crate) fn may_matter(line: &[u8]) -> bool {
     !matches!(line.trim_ascii(), [] | [b'{', .., b'}']) || KINDS.is_match(line)
 }
 
-/// `None` for a line that says nothing we use.
-pub(crate) fn observe(mut line: Fields, marks: Marks, path: &Path, now: f64) -> Option<Entry> {
-    let (mut message, mut declined) = (line.take_fields("message"), line.take_fields("call"));
+fn read(mut line: Fields, path: &Path, origin: &mut Origin) -> Option<TranscriptLine> {
+    let mut message = line.take_fields("message");
+    let mut declined = line.take_fields("call");
     let written_at = line.time("timestamp").or_else(|| declined.time("at"));
-    let is_sidechain = line.flag("isSidechain") == Some(true);
-    let transcript = layout::main_transcript(path);
-    let origin = Origin {
-        session_id: line.label("sessionId").or_else(|| layout::session_of(path))?,
-        agent: AGENT.into(),
-        source: Source::Transcript,
-        at: written_at.map_or(now, |at| at.min(now)),
-        cwd: line.label("cwd"),
+    if let Some(id) = line.label("sessionId") {
+        origin.session_id = id;
+    }
+    origin.cwd = line.label("cwd");
+    if line.flag("isSidechain") == Some(true) {
         // The oldest clients write subagents into the main file, with no id.
-        agent_id: is_sidechain.then(|| line.label("agentId").unwrap_or_else(|| "sidechain".into())),
-        model: message.label("model").filter(|model| model != "<synthetic>"),
-        turn_id: line.label("promptId"),
-        attended: attended(line.str("entrypoint")),
-        // A session is stored as JSON, which has no place for other paths.
-        transcript: Some(transcript).filter(|path| path.to_str().is_some()),
-        marks,
-        ..Origin::default()
-    };
+        origin.agent_id = Some(line.label("agentId").unwrap_or_else(|| "sidechain".into()));
+    }
+    origin.model = message.label("model").filter(|model| model != "<synthetic>");
+    origin.turn_id = line.label("promptId");
+    // It says `HEAD` where there is no branch.
+    origin.branch = line.label("gitBranch").filter(|branch| branch != "HEAD");
+    origin.attended = attended(line.str("entrypoint"));
+    origin.transcript = Some(layout::main_transcript(path));
     let facts = match line.label("type")?.as_str() {
-        "assistant" => assistant(&line, &mut message, &origin),
-        "user" => user(&mut line, &mut message, &origin),
+        "assistant" => assistant(&line, &mut message, origin),
+        "user" => user(&mut line, &mut message, origin),
         "system" => system(&mut line).into_iter().collect(),
         "cost-state" => vec![totals(&mut line)?],
         "call-started" => vec![Fact::CallProceeded(line.label("toolUseId")?)],
@@ -65,24 +96,20 @@ pub(crate) fn observe(mut line: Fields, marks: Marks, path: &Path, now: f64) -> 
             let id = declined.label("id");
             let call = declined
                 .label("name")
-                .map(|name| tools::call(id.clone(), name, declined.take("input"), marks));
-            let (outcome, output) = (Some(Outcome::Denied), declined.take("message"));
+                .map(|name| tools::call(id.clone(), name, declined.take("input"), origin.marks));
             vec![Fact::CallFinished(CallResult {
                 id: Some(id?),
                 call,
-                outcome,
-                output,
+                outcome: Some(Outcome::Denied),
+                output: declined.take("message"),
                 ..CallResult::default()
             })]
         }
         _ => return None,
     };
-    let id = line.label("uuid");
-    (!facts.is_empty()).then_some(Entry {
-        id,
-        written_at,
-        observation: Observation { origin, facts },
-    })
+    // A fork's copy of a line has the same id and time.
+    let id = line.label("uuid").map_or(LineId::Text, LineId::Own);
+    Some(TranscriptLine { facts, written_at, id })
 }
 
 fn assistant(line: &Fields, message: &mut Fields, origin: &Origin) -> Vec<Fact> {
@@ -99,7 +126,8 @@ fn assistant(line: &Fields, message: &mut Fields, origin: &Origin) -> Vec<Fact> 
         return Vec::new();
     }
 
-    let (mut facts, mut last_words) = (Vec::from_iter(usage(message)), None);
+    let mut facts = Vec::from_iter(usage(message));
+    let mut last_words = None;
     for (index, mut block) in blocks.into_iter().enumerate() {
         match (block.label("type").as_deref(), block.label("name")) {
             (Some("text"), _) => {
@@ -144,10 +172,19 @@ fn usage(message: &mut Fields) -> Option<Fact> {
 
 fn totals(line: &mut Fields) -> Option<Fact> {
     let Value::Object(models) = line.take("modelUsage")? else { return None };
-    let models: Vec<_> = models.into_values().map(Fields::from).collect();
     let keys = ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
-    let (counted_since, usage) = (line.count("startTime"), sum(&models, keys));
-    Some(Fact::Totals(Totals { counted_since, usage, includes_history: false }))
+    let knows_prices = line.flag("hasUnknownModelCost") != Some(true);
+    let total = |(mut model, counts): (String, Value)| {
+        let counts = Fields::from(counts);
+        let cost_usd = counts.number("costUSD").filter(|_| knows_prices);
+        limits::cut(&mut model, MAX_LABEL_BYTES);
+        ModelTotal { model, usage: sum(&[counts], keys), cost_usd }
+    };
+    Some(Fact::Totals(Totals {
+        counted_since: line.count("startTime"),
+        models: models.into_iter().map(total).collect(),
+        includes_history: false,
+    }))
 }
 
 fn sum(parts: &[Fields], keys: [&str; 4]) -> Usage {
@@ -158,7 +195,8 @@ fn sum(parts: &[Fields], keys: [&str; 4]) -> Usage {
 }
 
 fn user(line: &mut Fields, message: &mut Fields, origin: &Origin) -> Vec<Fact> {
-    let (mut facts, mut texts) = (Vec::new(), Vec::new());
+    let mut facts = Vec::new();
+    let mut texts = Vec::new();
     for mut block in content(message) {
         match block.str("type") {
             Some("tool_result") => facts.extend(tool_result(line, block).map(Fact::CallFinished)),
@@ -216,7 +254,7 @@ fn system(line: &mut Fields) -> Option<Fact> {
         }
         "compact_boundary" => {
             let reason = line.take_fields("compactMetadata").label("trigger");
-            Some(Fact::Compacted { reason, witness: "transcript" })
+            Some(Fact::Compacted { reason, reporter: "transcript" })
         }
         _ => None,
     }

@@ -9,8 +9,7 @@ use echo_proto::{BlockReason, DetailKind, Outcome};
 use serde_json::{Value, json};
 
 use crate::model::request::{Change, Digest, Replacement, Request, Risk, arguments_except};
-use crate::model::wording::{Phrase, Verb};
-use crate::model::{Call, CallResult, Dialog, Fields, Marks, Target, whole_number};
+use crate::model::{Call, CallResult, Dialog, Fields, Marks, Phrase, Target, Verb, whole_number};
 
 const DETAIL_FIELDS: [&str; 4] = ["command", "fileDiff", "plan", "prompt"];
 const PATH_ARGUMENTS: [&str; 3] = ["file_path", "path", "absolute_path"];
@@ -30,7 +29,7 @@ pub(super) fn confirmation(data: Fields, marks: Marks) -> Result<Call, &'static 
     let (asked, details) = split(data);
     let call = request(asked, marks)?;
     let phrase = match (details.str("command"), edited_path(&details)) {
-        (Some(command), _) => Phrase::new(Verb::Run, command),
+        (Some(command), _) => Phrase::about_command(Some(command)),
         (None, Some(path)) if call.phrase.verb() == Verb::Write => {
             Phrase::about_file(Verb::Write, Some(path))
         }
@@ -45,7 +44,8 @@ pub(super) fn confirmation(data: Fields, marks: Marks) -> Result<Call, &'static 
 /// The request in a confirmation from which nothing was cut or redacted, and its digest.
 pub(super) fn whole_confirmation(data: Fields) -> (Request, Digest) {
     let (mut asked, mut details) = split(data);
-    let (name, input) = (asked.label("name").unwrap_or_default(), asked.take("args"));
+    let name = asked.label("name").unwrap_or_default();
+    let input = asked.take("args");
     let digest = Digest::of(json!([name, input, details.clone().into_value()]).to_string());
     let arguments = input.as_ref().unwrap_or(&Value::Null);
     let verb = phrase(&name, arguments).verb();
@@ -98,7 +98,8 @@ pub(super) fn whole_confirmation(data: Fields) -> (Request, Digest) {
 
 /// A confirmation's call, and its `details`.
 fn split(mut data: Fields) -> (Fields, Fields) {
-    let (mut asked, details) = (data.take_fields("request"), data.take_fields("details"));
+    let mut asked = data.take_fields("request");
+    let details = data.take_fields("details");
     asked.fill_from(data);
     (asked, details)
 }
@@ -116,8 +117,11 @@ fn dialog(details: &Fields, input: Option<&Value>, verb: Verb) -> Dialog {
     if details.str("type") == Some("plan") {
         dialog.reason = BlockReason::PlanApproval;
     } else if let Some(command) = details.str("command").or(argument("command")) {
-        (dialog.target, dialog.detail) = (Some(Target::Command), Some(command.into()));
+        dialog.target = Some(Target::Command);
+        dialog.detail = Some(command.into());
         differs = argument("command").is_some_and(|argument| argument != command);
+    } else if verb == Verb::Fetch && edited_path(details).is_none() {
+        dialog.target = argument("url").map(Target::url);
     } else if let Some(shown) = edited_path(details).or(path.filter(|_| verb != Verb::Use)) {
         // `fileName` is often only the end of the path.
         let fuller = path.filter(|path| Path::new(path).ends_with(shown));
@@ -201,13 +205,15 @@ fn phrase(name: &str, input: &Value) -> Phrase {
     let has_word = |wanted| lowercase.split(['_', '-', '.', ' ']).any(|word| word == wanted);
     let file_verb = FILE_VERBS.iter().find(|(word, _)| has_word(*word));
     if let Some(command) = text(&["command"]) {
-        Phrase::new(Verb::Run, command)
+        Phrase::about_command(Some(command))
     } else if let (Some((_, verb)), Some(path)) = (file_verb, text(&PATH_ARGUMENTS)) {
         Phrase::about_file(*verb, Some(path))
     } else if let Some(query) =
         text(&["pattern", "query"]).filter(|_| ["search", "grep", "glob"].into_iter().any(has_word))
     {
-        Phrase::new(Verb::Search, &format!("for {query}"))
+        Phrase::about_search("for", query, text(&PATH_ARGUMENTS))
+    } else if let Some(url) = text(&["url"]).filter(|_| has_word("fetch")) {
+        Phrase::about_url(Some(url))
     } else {
         Phrase::new(Verb::Use, &name.replace('_', " "))
     }

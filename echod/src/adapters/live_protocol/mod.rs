@@ -7,20 +7,28 @@ mod calls;
 pub(crate) mod reply;
 mod stream;
 
+use echo_common::Time;
 use echo_proto::live_protocol::{MessageType, SessionStatus, TOOL_CALL_PREFIX, UpdateStatus};
 use echo_proto::wire::AgentProcess;
 use echo_proto::{Source, StopReason};
 use serde_json::Value;
 
-use crate::intake::without_email_addresses;
 use crate::model::request::{Digest, Request};
-use crate::model::{Fact, Failure, Fields, Marks, Observation, Origin, Start, TurnEnd, digest};
+use crate::model::{
+    Fact, Failure, FieldNames, Fields, Marks, Observation, Origin, Start, StreamPiece, TurnEnd,
+    digest,
+};
 
 pub(crate) use reply::{Address, Fault};
-pub(crate) use stream::{Piece, Streams};
+pub(crate) use stream::read_streamed_text;
 
 /// The name of an agent that gives none.
 const UNNAMED_AGENT: &str = "agent";
+
+pub(crate) const FIELD_NAMES: FieldNames = FieldNames {
+    ids: &["callId", "call_id", "correlation_id", "id", "session_id", "timestamp"],
+    content: &["args", "metadata", "result"],
+};
 
 /// One line, understood.
 #[derive(Debug)]
@@ -35,10 +43,10 @@ pub(crate) enum Incoming {
 pub(crate) struct Message {
     pub(crate) observation: Observation,
     /// Its part in a streamed message, which takes other messages to make sense of.
-    pub(crate) piece: Option<Piece>,
+    pub(crate) piece: Option<StreamPiece>,
     pub(crate) address: Address,
     pub(crate) wants_ack: bool,
-    /// The same for a resend, if one can be told from a new message.
+    /// The same for a resend, if one can be distinguished from a new message.
     pub(crate) identity: Option<u64>,
     /// How many messages the agent says that it had to drop.
     pub(crate) dropped: Option<u64>,
@@ -47,7 +55,7 @@ pub(crate) struct Message {
     pub(crate) complaint: Option<Fault>,
 }
 
-pub(crate) fn read(envelope: Fields, marks: Marks, now: f64) -> Result<Incoming, Fault> {
+pub(crate) fn read(envelope: Fields, marks: Marks, now: Time) -> Result<Incoming, Fault> {
     let address = Address::of(&envelope);
     let name = envelope.label("type").ok_or_else(|| address.missing("type"))?;
     let kind = MessageType::parse(&name);
@@ -55,7 +63,7 @@ pub(crate) fn read(envelope: Fields, marks: Marks, now: f64) -> Result<Incoming,
         return Ok(Incoming::Sync(address));
     }
     let session_id = address.session_id().ok_or_else(|| address.missing("session_id"))?;
-    let claimed_at = envelope.time("timestamp").map(|at| at.clamp(0.0, now));
+    let claimed_at = envelope.time("timestamp").map(|at| at.min(now).max(Time::EPOCH));
     let wants_ack = envelope
         .flag("ack_required")
         .or(envelope.get("data").and_then(|data| data["ack_required"].as_bool()))
@@ -74,7 +82,7 @@ pub(crate) fn read(envelope: Fields, marks: Marks, now: f64) -> Result<Incoming,
         marks,
         ..Origin::default()
     };
-    let piece = kind.and_then(|kind| Piece::read(kind, &mut data, &mut origin));
+    let piece = kind.and_then(|kind| stream::read(kind, &mut data, &mut origin));
     let reports_loss = kind == Some(MessageType::StatusUpdate)
         && data.str("status").and_then(UpdateStatus::parse) == Some(UpdateStatus::MessagesDropped);
     let dropped = data.count("lost").filter(|_| reports_loss);
@@ -82,7 +90,6 @@ pub(crate) fn read(envelope: Fields, marks: Marks, now: f64) -> Result<Incoming,
     let fact = match known {
         Err(payload) => {
             complaint = Some(address.unknown_type(&name));
-            let payload = without_email_addresses(payload, &mut origin.marks);
             Some(Fact::Unrecognized { name, payload })
         }
         Ok(kind) => fact(kind, data, &mut origin).map_err(|field| address.missing(field))?,
@@ -189,13 +196,15 @@ fn start(mut data: Fields, origin: &mut Origin) -> Start {
     if let Some(name) = data.label("agent").or_else(|| data.label("session_type")) {
         origin.agent = name;
     }
-    (origin.cwd, origin.model) = (data.label("cwd"), data.label("model"));
+    origin.cwd = data.label("cwd");
+    origin.model = data.label("model");
+    origin.session_name = data.label("session_name");
+    origin.branch = data.label("branch");
     origin.process = data.count("pid").and_then(|pid| {
         let mut process = AgentProcess::default();
         process.pid = pid.try_into().ok()?;
         Some(process)
     });
-    let metadata = metadata.map(|it| without_email_addresses(it, &mut origin.marks));
     Start { reason, parent_session_id: data.label("parent_session_id"), metadata }
 }
 

@@ -1,11 +1,11 @@
 //! What the daemon says to an agent.
 
+use echo_common::Time;
 use echo_proto::Decision;
 use echo_proto::live_protocol::{Envelope, ErrorCode, Message, MessageType};
 use serde_json::{Value, json};
 
-use crate::adapters::Ruling;
-use crate::model::Fields;
+use crate::model::{Fields, UserDecision};
 
 /// What a reply repeats of the message that it answers.
 #[derive(Debug, Clone, Default)]
@@ -48,7 +48,8 @@ impl Address {
     }
 
     pub(super) fn missing(&self, field: &str) -> Fault {
-        let (cause, details) = (format!("it has no {field}"), json!({"missing_field": field}));
+        let cause = format!("it has no {field}");
+        let details = json!({"missing_field": field});
         Fault {
             address: self.clone().into(),
             code: ErrorCode::MissingRequiredField,
@@ -58,35 +59,35 @@ impl Address {
     }
 
     pub(super) fn unknown_type(&self, kind: &str) -> Fault {
-        let (cause, details) =
-            (format!("its type, {kind}, is unknown"), json!({"received_type": kind}));
+        let cause = format!("its type, {kind}, is unknown");
+        let details = json!({"received_type": kind});
         Fault { address: self.clone().into(), code: ErrorCode::UnknownMessageType, cause, details }
     }
 
-    pub(crate) fn ack(&self, now: f64) -> Value {
+    pub(crate) fn ack(&self, now: Time) -> Value {
         self.reply(Message::ack(), now)
     }
 
     /// Credit belongs to the connection, and replaces whatever was announced before.
-    pub(crate) fn credit(&self, messages: usize, now: f64) -> Value {
+    pub(crate) fn credit(&self, messages: usize, now: Time) -> Value {
         let connection = Self { correlation_id: None, ..self.clone() };
         connection.reply(Message::flow_control(messages), now)
     }
 
-    pub(crate) fn decision(&self, call_id: &str, ruling: &Ruling, now: f64) -> Value {
-        let confirmed = ruling.decision == Decision::Approve;
+    pub(crate) fn decision(&self, call_id: &str, decision: &UserDecision, now: Time) -> Value {
+        let confirmed = decision.decision == Decision::Approve;
         let message =
-            ruling.message.as_deref().unwrap_or(if confirmed { "Approved" } else { "Denied" });
+            decision.message.as_deref().unwrap_or(if confirmed { "Approved" } else { "Denied" });
         self.reply(Message::decision(call_id, confirmed, message), now)
     }
 
-    /// Not a denial: the agent may well have been given leave elsewhere.
-    pub(crate) fn no_decision(&self, call_id: &str, now: f64) -> Value {
+    /// Not a denial: the agent may well have been given permission elsewhere.
+    pub(crate) fn no_decision(&self, call_id: &str, now: Time) -> Value {
         self.reply(Message::confirmation_closed(call_id), now)
     }
 
-    fn reply(&self, message: Message, now: f64) -> Value {
-        let time = jiff::Timestamp::from_microsecond((now * 1e6) as i64).unwrap_or_default();
+    fn reply(&self, message: Message, now: Time) -> Value {
+        let time = now.into();
         let session_id = self.session_id().unwrap_or_default();
         let correlation_id = self.correlation_id.as_deref();
         Envelope { correlation_id, ..Envelope::new(session_id, time) }.wrap(message)
@@ -107,7 +108,7 @@ impl Fault {
         Self { code: ErrorCode::ResourceExhausted, ..Self::malformed(cause) }
     }
 
-    pub(crate) fn reply(&self, now: f64) -> Option<Value> {
+    pub(crate) fn reply(&self, now: Time) -> Option<Value> {
         let message = format!("Echo could not use this message: {}", self.cause);
         let refusal = Message::refusal(self.code, &message, &self.details);
         (!self.address.was_error).then(|| self.address.reply(refusal, now))

@@ -28,7 +28,7 @@ use echo_common::config;
 
 use self::labels::Label;
 use self::patterns::Pattern;
-use crate::adapters::COMMAND_FIELDS;
+use crate::intake::COMMAND_FIELDS;
 use crate::model::Marks;
 use crate::model::limits::cut;
 

@@ -9,8 +9,9 @@ use sha2::{Digest as _, Sha256};
 pub(crate) struct Binding {
     pub(crate) digest: Digest,
     /// The id of a hook's delivery, or of a connection.
-    pub(crate) asker: String,
-    /// Whether the asker waits for a decision.
+    #[serde(rename = "asker")]
+    pub(crate) requester: String,
+    /// Whether the requester waits for a decision.
     pub(crate) waits: bool,
 }
 

@@ -7,9 +7,9 @@ use similar::TextDiff;
 use super::{Change, Replacement};
 
 /// Past this the diff is still right, but no longer the smallest.
-const PATIENCE: Duration = Duration::from_millis(50);
-/// The same for an edit by itself, which is compared on every hook that tells of one.
-const HOOK_PATIENCE: Duration = Duration::from_millis(1);
+const TIME_LIMIT: Duration = Duration::from_millis(50);
+/// The same for an edit by itself, which is compared on every hook that reports one.
+const HOOK_TIME_LIMIT: Duration = Duration::from_millis(1);
 const BYTE_ORDER_MARK: char = '\u{feff}';
 const CONTEXT_LINES: usize = 3;
 /// An edit that would make a file larger than this is not tried on it.
@@ -43,7 +43,7 @@ pub(crate) fn of_change(change: &Change, file: &FileContent, warnings: &mut Vec<
         (Change::Edit(replacements), FileContent::Text(old)) => {
             let edited = |old: &str| Some(of_files(old, &apply(old, replacements)?));
             // The agent quotes a file's lines as they read, not as they are saved.
-            let in_file = edited(&as_it_reads(old)).or_else(|| edited(old));
+            let in_file = edited(&normalized(old)).or_else(|| edited(old));
             in_file.unwrap_or_else(|| of_replacements(replacements))
         }
         (Change::Edit(replacements), _) => of_replacements(replacements),
@@ -52,8 +52,7 @@ pub(crate) fn of_change(change: &Change, file: &FileContent, warnings: &mut Vec<
 
 /// A change of line endings is put in words: in the diff it would drown every other.
 fn of_overwrite(old: &str, new: &str, warnings: &mut Vec<String>) -> String {
-    let (plain_old, plain_new) = (as_it_reads(old), as_it_reads(new));
-    let diff = of_files(&plain_old, &plain_new);
+    let diff = of_files(&normalized(old), &normalized(new));
     let loss = match diff.lines().filter(|line| line.starts_with('-')).count() {
         0 => "None of its lines is lost".into(),
         1 => "The 1 line marked - is lost".into(),
@@ -71,7 +70,7 @@ fn of_overwrite(old: &str, new: &str, warnings: &mut Vec<String>) -> String {
 }
 
 /// Without a byte order mark, and with CRLF as LF unless the text mixes the two.
-fn as_it_reads(text: &str) -> String {
+fn normalized(text: &str) -> String {
     let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
     let is_crlf = text.matches("\r\n").count() == text.matches('\n').count();
     if is_crlf { text.replace("\r\n", "\n") } else { text.to_owned() }
@@ -79,13 +78,13 @@ fn as_it_reads(text: &str) -> String {
 
 /// From one content of a file to another, with line numbers.
 fn of_files(old: &str, new: &str) -> String {
-    let hunks = hunks(old, new, Instant::now() + PATIENCE).into_iter();
+    let hunks = hunks(old, new, Instant::now() + TIME_LIMIT).into_iter();
     hunks.map(|(header, lines)| format!("{header}\n{lines}")).collect()
 }
 
 /// The replacements by themselves, for where the file is not at hand.
 pub(crate) fn of_replacements(replacements: &[Replacement]) -> String {
-    let deadline = Instant::now() + HOOK_PATIENCE;
+    let deadline = Instant::now() + HOOK_TIME_LIMIT;
     let each = replacements.iter().map(|Replacement { old, new, everywhere }| {
         // They are pieces of a file, so a missing line end is not the end of it.
         let ended = |text: &str| if text.is_empty() { String::new() } else { format!("{text}\n") };

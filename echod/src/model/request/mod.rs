@@ -1,4 +1,4 @@
-//! What an agent asks leave for: the whole of it, what is risky about it, and how to say so briefly.
+//! What an agent asks permission for: the whole of it, what is risky about it, and how to say so briefly.
 //!
 //! A [`Request`] holds secrets, and lives only in memory while its block is open. Nothing here
 //! does I/O.
@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 use crate::model::Dialog;
 
 pub(crate) use binding::{Binding, Digest};
-pub(crate) use risk::{FileFacts, Files, Risk, Setting};
+pub(crate) use risk::{Risk, Workspace};
 pub(crate) use summary::summary;
 
 /// A request as the agent made it, in terms that belong to no particular agent.
@@ -49,7 +49,7 @@ pub(crate) struct Replacement {
     pub(crate) everywhere: bool,
 }
 
-/// A permission that an approval can add. Its words and its spelling are made together, so that
+/// A permission that an approval can add. Its description and its payload are made together, so that
 /// what is sent is what was shown.
 #[derive(Debug, Clone)]
 pub(crate) struct Grant {
@@ -58,7 +58,7 @@ pub(crate) struct Grant {
     /// The pieces of commands that the description quotes. A secret shows only in a piece by itself.
     pub(crate) quotes: Vec<String>,
     /// As the agent reads it.
-    pub(crate) spelling: Value,
+    pub(crate) payload: Value,
 }
 
 #[derive(Debug)]

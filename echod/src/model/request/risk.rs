@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Dialog, Target};
+use crate::model::{Dialog, FileFacts, Files, Target};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -49,29 +49,9 @@ impl Risk {
     }
 }
 
-/// What the disk says of a path.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct FileFacts {
-    pub(crate) exists: bool,
-    /// Where it really is, if a link leads out of the project.
-    pub(crate) linked_to: Option<String>,
-}
-
-/// Looks at a path on behalf of code that does no I/O.
-pub(crate) trait Files {
-    fn look_at(&self, path: &Path, project: Option<&Path>) -> FileFacts;
-}
-
-/// Knows of no file.
-impl Files for () {
-    fn look_at(&self, _: &Path, _: Option<&Path>) -> FileFacts {
-        FileFacts::default()
-    }
-}
-
 /// Where a request is made.
 #[derive(Clone, Copy)]
-pub(crate) struct Setting<'a> {
+pub(crate) struct Workspace<'a> {
     /// The folder in which the session began.
     pub(crate) project: Option<&'a str>,
     /// The folder that the agent is in now.
@@ -89,18 +69,21 @@ pub(crate) struct Place {
     pub(crate) facts: FileFacts,
 }
 
-impl Setting<'_> {
+impl Workspace<'_> {
     pub(crate) fn place_of(self, dialog: &Dialog) -> Option<Place> {
         let Some(Target::Path(named)) = &dialog.target else { return None };
-        let (mut path, project) = (self.locate(named), self.project.map(Path::new));
-        let look_at = |path: &Path| match path.is_absolute() {
-            true => self.files.look_at(path, project),
+        let mut path = self.locate(named);
+        let project = self.project.map(Path::new);
+        let inspect = |path: &Path| match path.is_absolute() {
+            true => self.files.inspect(path, project),
             false => FileFacts::default(),
         };
-        let (plain, mut facts) = (without_dots(&path), look_at(&path));
+        let plain = without_dots(&path);
+        let mut facts = inspect(&path);
         // An agent may drop `folder/..` from a path, where the system would need that folder.
         if plain != path && !facts.exists && facts.linked_to.is_none() {
-            (facts, path) = (look_at(&plain), plain.clone());
+            facts = inspect(&plain);
+            path.clone_from(&plain);
         }
         let within = project.and_then(|project| plain.strip_prefix(project).ok());
         let mut name = match within {

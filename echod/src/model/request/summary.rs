@@ -9,9 +9,8 @@ use std::ops::Range;
 use echo_proto::BlockReason;
 use serde_json::Value;
 
-use super::Setting;
-use crate::model::wording::{self, Verb};
-use crate::model::{Call, Target};
+use super::Workspace;
+use crate::model::{Call, Target, Verb, wording};
 
 /// All in characters.
 const HEAD: usize = 60;
@@ -20,7 +19,7 @@ const RISKY_WORD: usize = 60;
 /// More than this are counted instead.
 const MAX_RISKY_WORDS: usize = 3;
 
-pub(crate) fn summary(call: &Call, setting: Setting) -> String {
+pub(crate) fn summary(call: &Call, workspace: Workspace) -> String {
     let Call { dialog, phrase, .. } = call;
     match (dialog.reason, dialog.questions.as_slice()) {
         (BlockReason::PermissionPrompt, []) => {}
@@ -33,20 +32,22 @@ pub(crate) fn summary(call: &Call, setting: Setting) -> String {
             return wording::introduce(wording::waiting(reason), title);
         }
     }
-    let place = setting.place_of(dialog);
+    let place = workspace.place_of(dialog);
     let arguments =
         call.input.as_ref().filter(|input| input.as_object().is_none_or(|all| !all.is_empty()));
     let object = match (&dialog.target, &place, phrase.verb()) {
         (_, Some(place), Verb::Search) => {
-            format!("{} in {}", phrase.object(), shorten(&place.name, setting))
+            format!("{} in {}", phrase.object(), shorten(&place.name, workspace))
         }
-        (_, Some(place), _) => shorten(&place.name, setting),
+        (_, Some(place), _) => shorten(&place.name, workspace),
         (Some(Target::Command), ..) => {
-            shorten(dialog.detail.as_deref().unwrap_or_default(), setting)
+            shorten(dialog.detail.as_deref().unwrap_or_default(), workspace)
         }
-        (Some(Target::Url(url)), ..) => shorten(url, setting),
+        (Some(Target::Url(url)), ..) => shorten(url, workspace),
         (.., Verb::Use) => match arguments {
-            Some(arguments) => format!("{} with {}", phrase.object(), hint_at(arguments, setting)),
+            Some(arguments) => {
+                format!("{} with {}", phrase.object(), hint_at(arguments, workspace))
+            }
             None => phrase.object().to_owned(),
         },
         _ => phrase.object().to_owned(),
@@ -55,9 +56,9 @@ pub(crate) fn summary(call: &Call, setting: Setting) -> String {
         phrase.verb() == Verb::Write && place.as_ref().is_some_and(|at| at.facts.exists);
     let verb = if overwrites { "overwrite" } else { phrase.verb().base_form() };
     let risks = dialog.all_risks(place.as_ref(), call.marks.hides_code);
-    let folder = setting
+    let folder = workspace
         .folder_outside(dialog)
-        .map(|folder| format!("outside the project, in {}", shorten(folder, setting)));
+        .map(|folder| format!("outside the project, in {}", shorten(folder, workspace)));
     let notes: Vec<_> =
         risks.into_iter().map(|risk| risk.note().to_owned()).chain(folder).collect();
     match phrase.verb() {
@@ -69,12 +70,12 @@ pub(crate) fn summary(call: &Call, setting: Setting) -> String {
 
 /// Of any other tool's arguments, only a command and outside paths: the rest may be a password
 /// that it is about to type.
-fn hint_at(arguments: &Value, setting: Setting) -> String {
+fn hint_at(arguments: &Value, workspace: Workspace) -> String {
     match arguments["command"].as_str() {
-        Some(command) => format!("… {} …", shorten(command, setting)),
+        Some(command) => format!("… {} …", shorten(command, workspace)),
         None => {
             let text = arguments.to_string();
-            let mut paths = risky_words(&text, 0..text.len(), setting);
+            let mut paths = risky_words(&text, 0..text.len(), workspace);
             paths.retain(|word| !word.starts_with('>'));
             format!("…{}", listed(paths))
         }
@@ -82,12 +83,12 @@ fn hint_at(arguments: &Value, setting: Setting) -> String {
 }
 
 /// `text` on one line: both of its ends, and the risky words between them.
-fn shorten(text: &str, setting: Setting) -> String {
+fn shorten(text: &str, workspace: Workspace) -> String {
     // A line break separates commands, and ends a comment.
     let lines = text.split('\n').map(|line| wording::words(line).collect::<Vec<_>>().join(" "));
     let line = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ↵ ");
     let Some((head, tail)) = ends(&line, HEAD, TAIL) else { return line };
-    let middle = listed(risky_words(&line, head.len()..line.len() - tail.len(), setting));
+    let middle = listed(risky_words(&line, head.len()..line.len() - tail.len(), workspace));
     format!("{} …{middle} {}", head.trim_end(), tail.trim_start())
 }
 
@@ -113,12 +114,15 @@ fn ends(text: &str, head: usize, tail: usize) -> Option<(&str, &str)> {
 
 /// The paths outside the project, and the files that `>` or `tee` overwrites, that are at least
 /// partly in `part`; each once, in order.
-fn risky_words(line: &str, part: Range<usize>, setting: Setting) -> Vec<String> {
+fn risky_words(line: &str, part: Range<usize>, workspace: Workspace) -> Vec<String> {
     const SEPARATORS: [char; 14] =
         [' ', '"', '\'', '`', '=', ',', ';', '|', '&', '(', ')', '<', '>', '@'];
-    let (mut seen, mut risky, mut start) = (HashSet::new(), Vec::new(), 0);
+    let mut seen = HashSet::new();
+    let mut risky = Vec::new();
+    let mut start = 0;
     for word in line.split(SEPARATORS) {
-        let (before, end) = (&line[..start], start + word.len());
+        let before = &line[..start];
+        let end = start + word.len();
         let is_in_part = start < part.end && end > part.start;
         start = end + 1;
         if !is_in_part || matches!(word, "" | "/dev/null") {
@@ -129,20 +133,20 @@ fn risky_words(line: &str, part: Range<usize>, setting: Setting) -> Vec<String> 
             before.strip_suffix('>').is_some_and(|rest| !rest.ends_with(['>', '-', '=']));
         let is_teed = before.strip_suffix("tee").is_some_and(|rest| rest.ends_with([' ', '|']));
         let overwrites = is_redirected || is_teed && !word.starts_with('-');
-        if (overwrites || leads_outside(word, setting)) && seen.insert((word, overwrites)) {
+        if (overwrites || leads_outside(word, workspace)) && seen.insert((word, overwrites)) {
             risky.push(if overwrites { format!("> {word}") } else { word.to_owned() });
         }
     }
     risky
 }
 
-fn leads_outside(word: &str, setting: Setting) -> bool {
+fn leads_outside(word: &str, workspace: Workspace) -> bool {
     // As in `-C/etc`.
     let flag = word.strip_prefix('-').map(|flag| flag.trim_start_matches(char::is_alphabetic));
     let here = ["$PWD/", "${PWD}/"].iter().find_map(|here| word.strip_prefix(here));
     let path = flag.or(here).unwrap_or(word);
     let is_absolute = path.starts_with('/') && path != "//";
     ["~", "$HOME", "${HOME}"].iter().any(|home| path.starts_with(home))
-        || is_absolute && setting.project.is_none()
-        || (is_absolute || path.contains("..")) && setting.is_outside(path)
+        || is_absolute && workspace.project.is_none()
+        || (is_absolute || path.contains("..")) && workspace.is_outside(path)
 }

@@ -5,15 +5,16 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
+use echo_common::Time;
 use serde_json::Value;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
-use crate::adapters::Ruling;
 use crate::adapters::live_protocol::Address;
-use crate::engine::{Asker, Handoff, delivery};
+use crate::engine::{Handoff, Requester, unique_id};
+use crate::model::UserDecision;
 use crate::model::request::Digest;
 
-/// What there is to tell the agent of a confirmation.
+/// What there is to send the agent about a confirmation.
 pub(super) enum Notice {
     Decision(Weak<Confirmation>, Box<Handoff>),
     Closed(Value),
@@ -39,7 +40,7 @@ impl Confirmations {
     pub(super) fn new() -> (Self, UnboundedReceiver<Notice>) {
         let (notices, receiver) = mpsc::unbounded_channel();
         let confirmations = Self {
-            connection_id: delivery::unique_id().into(),
+            connection_id: unique_id().into(),
             connection: Arc::new(()),
             notices: Some(notices),
             open: HashMap::new(),
@@ -53,7 +54,7 @@ impl Confirmations {
         call_id: String,
         digest: Digest,
         address: &Address,
-    ) -> Option<Asker> {
+    ) -> Option<Requester> {
         self.open.retain(|_, confirmation| confirmation.strong_count() > 0);
         let notices = self.notices.clone()?;
         let known = self.open.entry((session.to_owned(), call_id.clone())).or_default();
@@ -66,12 +67,13 @@ impl Confirmations {
                 if let Some(earlier) = earlier {
                     earlier.note_replied();
                 }
-                let (address, needs_reply) = (address.clone(), AtomicBool::new(true));
+                let address = address.clone();
+                let needs_reply = AtomicBool::new(true);
                 Arc::new(Confirmation { address, call_id, digest, notices, needs_reply })
             }
         };
         *known = Arc::downgrade(&confirmation);
-        Some(Asker::new(&self.connection, move |handoff| {
+        Some(Requester::new(&self.connection, move |handoff| {
             let notice = Notice::Decision(Arc::downgrade(&confirmation), Box::new(handoff));
             let _ = confirmation.notices.send(notice);
         }))
@@ -84,8 +86,8 @@ impl Confirmations {
 }
 
 impl Confirmation {
-    pub(super) fn reply(&self, ruling: &Ruling) -> Value {
-        self.address.decision(&self.call_id, ruling, echo_platform::now())
+    pub(super) fn reply(&self, decision: &UserDecision) -> Value {
+        self.address.decision(&self.call_id, decision, Time::now())
     }
 
     pub(super) fn note_replied(&self) {
@@ -96,7 +98,7 @@ impl Confirmation {
 impl Drop for Confirmation {
     fn drop(&mut self) {
         if *self.needs_reply.get_mut() {
-            let closed = self.address.no_decision(&self.call_id, echo_platform::now());
+            let closed = self.address.no_decision(&self.call_id, Time::now());
             let _ = self.notices.send(Notice::Closed(closed));
         }
     }

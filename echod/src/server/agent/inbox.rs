@@ -5,16 +5,17 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use echo_common::Time;
 use echo_platform::Peer;
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::confirmations::Confirmations;
-use crate::adapters::live_protocol::{self, Address, Fault, Incoming, Message, Piece};
-use crate::engine::{Asking, Batch, Content, Input, delivery};
+use crate::adapters::live_protocol::{self, Address, Fault, Incoming, Message};
+use crate::engine::{self, Batch, Content, Input, WholeRequest, processes};
 use crate::intake::{self, Line, Redactor};
 use crate::locked;
-use crate::model::{Fact, Observation};
+use crate::model::{Fact, Observation, StreamPiece};
 use crate::server::{Server, frames};
 
 /// Deltas are merged over this long.
@@ -58,7 +59,9 @@ impl<'a> Inbox<'a> {
                 match frames::parse(line, move |line| read(line, &connection, engine.redactor()))
                     .await?
                 {
-                    Ok((Incoming::Message(message), asking)) => self.take_message(*message, asking),
+                    Ok((Incoming::Message(message), request)) => {
+                        self.take_message(*message, request)
+                    }
                     Ok((Incoming::Sync(address), _)) => self.acknowledge(&address),
                     Err(fault) => {
                         let cause = format!("a protocol line: {}", fault.cause);
@@ -68,7 +71,7 @@ impl<'a> Inbox<'a> {
                 }
             }
             Line::Oversized => {
-                let what = delivery::oversized("a protocol line");
+                let what = engine::oversized("a protocol line");
                 self.complain(&Fault::oversized(format!("it is {what}")));
                 self.skip(what);
             }
@@ -95,10 +98,10 @@ impl<'a> Inbox<'a> {
         (batch, std::mem::take(&mut self.replies))
     }
 
-    fn take_message(&mut self, message: Message, mut asking: Option<Asking>) {
+    fn take_message(&mut self, message: Message, mut request: Option<WholeRequest>) {
         let Message { mut observation, address, .. } = message;
         let process = &mut observation.origin.process;
-        *process = process.map(|claimed| delivery::confirm_process(claimed, self.peer.pid));
+        *process = process.map(|claimed| processes::confirm_process(claimed, self.peer.pid));
         self.take_streamed(message.piece, &observation);
 
         let once = message.identity.map(|identity| identity.to_be_bytes().to_vec());
@@ -110,11 +113,11 @@ impl<'a> Inbox<'a> {
             self.inputs
                 .push(Input { once, ..Content::Lost { message, count: Some(count) }.into() });
         } else if !observation.facts.is_empty() {
-            if let Some((asking, call_id)) = asking.as_mut().zip(call_id) {
-                asking.asker =
-                    self.confirmations.ask(session, call_id, asking.binding.digest, &address);
+            if let Some((request, call_id)) = request.as_mut().zip(call_id) {
+                request.requester =
+                    self.confirmations.ask(session, call_id, request.binding.digest, &address);
             }
-            self.inputs.push(Input { once, asking, ..observation.into() });
+            self.inputs.push(Input { once, request, ..observation.into() });
         }
         if let Some(fault) = &message.complaint {
             self.complain(fault);
@@ -126,11 +129,12 @@ impl<'a> Inbox<'a> {
         self.address = address;
     }
 
-    /// Adds the session's streamed text that must be told before `observation` is.
-    fn take_streamed(&mut self, piece: Option<Piece>, observation: &Observation) {
-        let (mut streams, redactor) = (locked(&self.server.streams), self.server.engine.redactor());
+    /// Adds the session's streamed text that must be reported before `observation` is.
+    fn take_streamed(&mut self, piece: Option<StreamPiece>, observation: &Observation) {
+        let mut streams = locked(&self.server.streams);
+        let redactor = self.server.engine.redactor();
         let Observation { origin, facts } = observation;
-        if matches!(piece, Some(Piece::Text { .. } | Piece::BlockStart { .. })) {
+        if matches!(piece, Some(StreamPiece::Text { .. } | StreamPiece::BlockStart { .. })) {
             self.streaming.insert(origin.session_id.clone());
             self.flush_at.get_or_insert_with(|| Instant::now() + DELTA_MERGE);
         }
@@ -148,11 +152,11 @@ impl<'a> Inbox<'a> {
     /// An acknowledgement also vouches for everything before it on the connection.
     fn acknowledge(&mut self, address: &Address) {
         self.flush_deltas();
-        self.replies.push(address.ack(echo_platform::now()));
+        self.replies.push(address.ack(Time::now()));
     }
 
     fn complain(&mut self, fault: &Fault) {
-        self.replies.extend(fault.reply(echo_platform::now()));
+        self.replies.extend(fault.reply(Time::now()));
     }
 }
 
@@ -160,15 +164,22 @@ fn read(
     line: &[u8],
     connection: &str,
     redactor: &Redactor,
-) -> Result<(Incoming, Option<Asking>), Fault> {
-    let (envelope, marks) = intake::parse(line, redactor).map_err(Fault::malformed)?;
-    let mut incoming = live_protocol::read(envelope, marks, echo_platform::now())?;
+) -> Result<(Incoming, Option<WholeRequest>), Fault> {
+    let (envelope, marks) =
+        intake::parse(line, redactor, live_protocol::FIELD_NAMES).map_err(Fault::malformed)?;
+    let mut incoming = live_protocol::read(envelope, marks, Time::now())?;
     let Incoming::Message(message) = &mut incoming else { return Ok((incoming, None)) };
-    if let Some(piece) = message.piece.as_mut().filter(|_| marks.redacted || marks.truncated) {
-        piece.restore_text(line);
+    // Streamed text is redacted later, together with the pieces around it.
+    if let Some(text) = message.piece.as_mut().and_then(StreamPiece::text_mut)
+        && (marks.redacted || marks.truncated)
+        && let Some(whole) =
+            intake::parse_verbatim(line).and_then(live_protocol::read_streamed_text)
+    {
+        *text = whole;
     }
-    let asking = message.observation.asked_call().map(|call| {
-        Asking::read(line, live_protocol::read_request, call, (connection.into(), true), redactor)
+    let request = message.observation.asked_call().map(|call| {
+        let whole = intake::parse_verbatim(line).map(live_protocol::read_request);
+        WholeRequest::bind(whole, line, call, connection.into(), true, redactor)
     });
-    Ok((incoming, asking))
+    Ok((incoming, request))
 }

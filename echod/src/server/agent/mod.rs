@@ -57,7 +57,7 @@ pub(super) async fn serve(
 
     let Agent { inbox, notices, .. } = agent;
     drop(inbox);
-    while !notices.is_closed() && server.engine.dismiss_absent_askers().is_err() {
+    while !notices.is_closed() && server.engine.dismiss_absent_requesters().is_err() {
         sleep(JOURNAL_RETRY).await;
     }
     ending.map(drop)
@@ -176,7 +176,9 @@ impl Agent<'_> {
         };
         let Some(handoff) = handoff.begin(engine) else { return };
         match confirmation {
-            Some(it) if self.outbox.deliver(&it.reply(&handoff.ruling), handoff.deadline).await => {
+            Some(it)
+                if self.outbox.deliver(&it.reply(&handoff.decision), handoff.deadline).await =>
+            {
                 it.note_replied();
                 handoff.delivered(engine);
             }

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
+use echo_common::Time;
 use serde_json::Value;
 use tokio::net::UnixStream;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -72,7 +73,7 @@ impl<'a> Outbox<'a> {
 
     pub(super) fn announce_credit(&mut self, address: &Address, messages: usize) {
         self.credit_left = messages / 2;
-        self.offer(&address.credit(messages, echo_platform::now()));
+        self.offer(&address.credit(messages, Time::now()));
         self.send_what_fits();
     }
 

@@ -10,37 +10,45 @@ mod waits;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use echo_common::Time;
 use echo_proto::wire::{AgentProcess, Delivery};
 use echo_proto::{Event, EventType, Source};
 
-use super::{Context, Memory, PROCESS_EXITED, Session};
-use crate::adapters::claude_code::{hook, status_file, transcript};
+use super::rules::lifecycle::PROCESS_EXITED;
+use super::{Context, Session};
+use crate::adapters::{self, Adapter, LineId};
 use crate::intake::{self, Redactor};
-use crate::model::{Fact, Observation, Origin};
+use crate::model::{Fact, Fields, Marks, NoFiles, Observation, Origin, SeenIds};
 
-/// What the engine does for the tracker.
+/// What the engine and the sources do for the tracker. Times are Unix seconds, as in the recordings.
 #[derive(Default)]
 struct World {
     now: f64,
     pid: u32,
     attended: Option<bool>,
     sessions: BTreeMap<String, Session>,
-    memory: HashMap<Vec<u8>, String>,
+    seen: HashMap<Vec<u8>, String>,
+    /// The rows of open calls and blocks.
+    part_rows: HashMap<u64, String>,
     /// Each with the time at which it was made.
     events: Vec<(f64, Event)>,
+}
+
+fn adapter() -> &'static dyn Adapter {
+    adapters::named("claude-code").unwrap()
+}
+
+fn parse(json: &str) -> Result<(Fields, Marks), String> {
+    intake::parse(json.as_bytes(), &Redactor::OFF, adapter().field_names())
 }
 
 impl World {
     /// Moves the clock on, stopping at each deadline.
     fn advance(&mut self, to: f64) {
-        while let Some(due) = self
-            .sessions
-            .values()
-            .filter_map(Session::deadline)
-            .reduce(f64::min)
-            .filter(|&due| due <= to)
+        while let Some(due) = self.sessions.values().filter_map(Session::deadline).min()
+            && due.unix() <= to
         {
-            self.now = self.now.max(due);
+            self.now = self.now.max(due.unix());
             for id in Vec::from_iter(self.sessions.keys().cloned()) {
                 self.step(&id, Session::tick);
             }
@@ -48,31 +56,46 @@ impl World {
         self.now = self.now.max(to);
     }
 
+    fn time(&self) -> Time {
+        Time::from_unix(self.now)
+    }
+
     fn hook(&mut self, at: f64, json: &str) {
         let mut delivery = Delivery::default();
-        (delivery.process, delivery.attended) = (Some(self.process()), self.attended);
-        let (payload, marks) = intake::parse(json.as_bytes(), &Redactor::OFF).unwrap();
-        self.observe(hook::observe(payload, marks, &delivery, at).unwrap());
+        delivery.process = Some(self.process());
+        delivery.attended = self.attended;
+        let (payload, marks) = parse(json).unwrap();
+        let observed = adapter().observe_hook(payload, marks, &delivery, Time::from_unix(at));
+        self.observe(observed.unwrap());
     }
 
     fn transcript(&mut self, json: &str) {
-        let (line, marks) = intake::parse(json.as_bytes(), &Redactor::OFF).unwrap();
-        let Some(entry) = transcript::observe(line, marks, Path::new("/t.jsonl"), self.now) else {
+        let (fields, marks) = parse(json).unwrap();
+        let mut origin = adapter().origin(Source::Transcript, self.time(), marks);
+        let format = adapter().transcripts().unwrap();
+        let Some(line) = format.read_line(fields, Path::new("/t.jsonl"), &mut origin) else {
             return;
         };
-        let origin = &entry.observation.origin;
-        let is_inherited =
-            self.sessions.get(&origin.session_id).is_some_and(|session| session.inherited(origin));
-        if !is_inherited && entry.id.is_none_or(|id| self.memory.remember(id.as_bytes())) {
-            self.observe(entry.observation);
+        origin.at = line.written_at.map_or(origin.at, |at| at.min(origin.at));
+        let session = self.sessions.get(&origin.session_id);
+        if line.facts.is_empty() || session.is_some_and(|it| it.has_inherited(&origin)) {
+            return;
+        }
+        let is_new = match &line.id {
+            LineId::Own(id) => SeenIds::insert(&mut self.seen, id.as_bytes()),
+            LineId::Text | LineId::Place => true,
+        };
+        if is_new {
+            self.observe(Observation { origin, facts: line.facts });
         }
     }
 
     fn status(&mut self, json: &str) {
-        let Ok((file, marks)) = intake::parse(json.as_bytes(), &Redactor::OFF) else { return };
-        if let Some(mut observation) = status_file::observe(&file, marks, self.now, self.now) {
-            observation.origin.process = Some(self.process());
-            self.observe(observation);
+        let Ok((file, marks)) = parse(json) else { return };
+        let mut origin = adapter().origin(Source::Status, self.time(), marks);
+        if let Some(report) = adapter().status_files().unwrap().read(&file, &mut origin) {
+            origin.process = Some(self.process());
+            self.observe(report.observation(origin, self.time(), self.time()));
         }
     }
 
@@ -80,37 +103,48 @@ impl World {
     fn exit(&mut self) {
         self.pid += 1;
         for session_id in Vec::from_iter(self.sessions.keys().cloned()) {
-            let origin =
-                Origin { session_id, source: Source::Process, at: self.now, ..Origin::default() };
-            self.observe(Observation {
-                origin,
-                facts: vec![Fact::SessionEnded { reason: PROCESS_EXITED.into() }],
-            });
+            let origin = Origin { session_id, ..Origin::new(Source::Process, self.time()) };
+            let facts = vec![Fact::SessionEnded { reason: PROCESS_EXITED.into() }];
+            self.observe(Observation { origin, facts });
         }
     }
 
     fn process(&self) -> AgentProcess {
         let mut process = AgentProcess::default();
-        (process.pid, process.started) = (self.pid, Some(1));
+        process.pid = self.pid;
+        process.started = Some(1);
         process
     }
 
     fn observe(&mut self, observation: Observation) {
         let id = observation.origin.session_id.clone();
-        self.sessions.entry(id.clone()).or_insert_with(|| Session::new(&observation.origin));
+        let new = || Session::new(&observation.origin, adapter().quirks());
+        self.sessions.entry(id.clone()).or_insert_with(new);
         self.step(&id, |session, cx| session.observe(observation, cx));
     }
 
     fn step(&mut self, id: &str, change: impl FnOnce(&mut Session, &mut Context)) {
-        let mut cx = Context::new(self.now, self.events.len() as u64 + 1, &mut self.memory);
+        let next_seq = self.events.len() as u64 + 1;
+        let mut cx = Context::new(self.time(), next_seq, &mut self.seen, &NoFiles);
         change(self.sessions.get_mut(id).unwrap(), &mut cx);
         self.events.extend(cx.events.into_iter().map(|event| (self.now, event)));
     }
 
     /// As after a restart: nothing is left but what the journal would hold.
     fn reload(&mut self) {
-        self.sessions =
-            serde_json::from_str(&serde_json::to_string(&self.sessions).unwrap()).unwrap();
+        for session in self.sessions.values_mut() {
+            let rows = session.changed_rows().unwrap();
+            for part in rows.parts {
+                match part.state {
+                    Some(state) => self.part_rows.insert(part.id, state),
+                    None => self.part_rows.remove(&part.id),
+                };
+            }
+            let part_row = |id| Ok::<_, ()>(self.part_rows.get(&id).cloned().map(Into::into));
+            let state = rows.state;
+            let loaded = Session::from_rows(state.as_bytes(), part_row, adapters::quirks_of);
+            *session = loaded.unwrap().unwrap();
+        }
     }
 
     fn of(&self, kind: EventType) -> impl Iterator<Item = &Event> {
@@ -118,7 +152,7 @@ impl World {
     }
 
     /// The stream, for a failing test to show.
-    fn story(&self) -> String {
+    fn stream(&self) -> String {
         let line = |(at, event): &(f64, Event)| {
             format!("\n{at:.3} {} {}: {}", event.source, event.kind, event.summary)
         };

@@ -144,7 +144,7 @@ fn assert_counts(recording: &Recording, world: &World, keys: &[&str]) {
                 expected,
                 "{key} of {}:{}",
                 recording.name,
-                world.story()
+                world.stream()
             );
         }
     }
@@ -154,7 +154,7 @@ fn assert_blocks(recording: &Recording, world: &World) {
     let made =
         |kind| world.events.iter().filter(|(_, event)| event.kind == kind).collect::<Vec<_>>();
     let (opened, closed) = (made(EventType::AgentBlocked), made(EventType::AgentUnblocked));
-    let context = format!("{}:{}", recording.name, world.story());
+    let context = format!("{}:{}", recording.name, world.stream());
     assert_eq!([opened.len(), closed.len()], [recording.expected_blocks().len(); 2], "{context}");
     for ((want, (opened_at, block)), (closed_at, _)) in
         recording.expected_blocks().iter().zip(opened).zip(closed)
@@ -183,16 +183,16 @@ fn assert_invariants(world: &World) {
         ids(EventType::AgentBlocked, |event| &event.block_id),
         ids(EventType::AgentUnblocked, |event| &event.block_id),
     );
-    assert_eq!(opened, closed, "{}", world.story());
+    assert_eq!(opened, closed, "{}", world.stream());
     for told in [
         opened,
         ids(EventType::ToolStarted, |event| &event.call_id),
         ids(EventType::ToolExecuted, |event| &event.call_id),
     ] {
-        assert!(told.windows(2).all(|pair| pair[0] != pair[1]), "{}", world.story());
+        assert!(told.windows(2).all(|pair| pair[0] != pair[1]), "{}", world.stream());
     }
     assert!(world.events.iter().zip(1..).all(|((_, event), seq)| event.seq == seq));
-    assert!(world.sessions.values().all(|session| !session.is_live()), "{}", world.story());
+    assert!(world.sessions.values().all(|session| !session.is_live()), "{}", world.stream());
 }
 
 #[test]
@@ -212,7 +212,7 @@ fn every_recording_gives_what_the_user_saw() {
             typed.count(),
             "{}:{}",
             recording.name,
-            world.story()
+            world.stream()
         );
     }
 }
@@ -243,7 +243,7 @@ fn without_hooks_the_other_sources_give_the_blocks_calls_and_messages() {
         } else {
             recording.expected_blocks().len()
         };
-        assert_eq!(blocks, waits, "{}:{}", recording.name, world.story());
+        assert_eq!(blocks, waits, "{}:{}", recording.name, world.stream());
         assert_invariants(&world);
     }
 }
@@ -316,7 +316,7 @@ proptest! {
         assert_invariants(&world);
 
         let count = |kind| world.of(kind).count();
-        let context = format!("{}:{}", recording.name, world.story());
+        let context = format!("{}:{}", recording.name, world.stream());
         prop_assert_eq!(stranded(recording, &signals), 0, "a stranded block in {}", context);
         prop_assert!(count(EventType::AgentBlocked) <= recording.expected_blocks().len(), "a false block in {context}");
         if !dropped.contains(&"hook") {

@@ -26,13 +26,13 @@ fn a_subagents_activity_never_clears_its_parents_block_nor_the_reverse() {
 #[test]
 fn a_subagents_request_is_a_block_only_once_its_dialog_shows() {
     let mut world = World::new();
-    world.level("busy", None);
+    world.set_status("busy", None);
     world.ask("a build that the user's hook allows", Some("a"));
     world.wait(60.0);
     assert_eq!(world.state(), SessionState::Working);
 
     world.ask("deploy", Some("b"));
-    world.level("waiting", Some("permission prompt"));
+    world.set_status("waiting", Some("permission prompt"));
     assert_eq!(world.open_blocks(), ["Wants to run: deploy"]);
 }
 
@@ -42,7 +42,7 @@ fn esc_denies_a_call_at_its_dialog_and_interrupts_one_that_was_approved() {
     world.ask("asked", None);
     world.send("Interrupt", json!({}));
     world.ask("approved", None);
-    world.level("busy", None);
+    world.set_status("busy", None);
     world.send("Interrupt", json!({}));
     let outcomes: Vec<_> =
         world.of(EventType::ToolExecuted).filter_map(|call| call.outcome).collect();
@@ -75,10 +75,10 @@ fn a_call_whose_input_a_hook_rewrote_is_still_one_call() {
 fn a_second_process_that_comes_and_goes_leaves_the_first_one_waiting() {
     let mut world = World::new();
     world.ask("make", None);
-    world.level("waiting", Some("permission prompt"));
+    world.set_status("waiting", Some("permission prompt"));
     world.pid += 1;
     world.send("SessionStart", json!({"source": "resume"}));
-    world.level("busy", None);
+    world.set_status("busy", None);
     world.send("SessionEnd", json!({"reason": "other"}));
     world.wait(1.0);
     assert_eq!(world.state(), SessionState::Blocked);
@@ -102,7 +102,7 @@ fn each_resume_after_an_unseen_death_starts_afresh() {
 fn a_level_that_is_stuck_on_waiting_invents_no_block() {
     let mut world = World::new();
     world.ask("make", None);
-    world.level("waiting", Some("permission prompt"));
+    world.set_status("waiting", Some("permission prompt"));
     world.send("PostToolUse", bash("make", None));
     world.send("Stop", json!({}));
     world.send("UserPromptSubmit", json!({"prompt": "next"}));
@@ -113,7 +113,7 @@ fn a_level_that_is_stuck_on_waiting_invents_no_block() {
 #[test]
 fn a_subagents_request_shows_when_an_earlier_wait_is_read_late() {
     let mut world = World::new();
-    world.level("busy", None);
+    world.set_status("busy", None);
     world.ask("make", None);
     let waiting =
         json!({"sessionId": "s", "status": "waiting", "statusUpdatedAt": world.now * 1000.0});
@@ -128,7 +128,7 @@ fn a_reminder_neither_doubles_a_block_nor_reopens_one() {
     let mut world = World::new();
     world.ask("make", None);
     world.remind("permission_prompt");
-    world.level("busy", None);
+    world.set_status("busy", None);
     world.wait(6.0);
     world.remind("permission_prompt");
     assert_eq!((world.count(EventType::AgentBlocked), world.state()), (1, SessionState::Working));
@@ -149,17 +149,17 @@ fn a_reminder_alone_opens_a_block_that_ends_when_the_agent_moves_on() {
 fn a_dialog_that_fires_no_hook_is_a_block() {
     let mut world = World::new();
     world.send("PreToolUse", bash("curl", None));
-    world.level("waiting", Some("sandbox request"));
+    world.set_status("waiting", Some("sandbox request"));
     world.wait(0.6);
     assert_eq!(world.state(), SessionState::Blocked);
-    world.level("busy", None);
+    world.set_status("busy", None);
     assert_eq!(world.state(), SessionState::Working);
 }
 
 #[test]
 fn a_request_that_comes_after_the_level_is_the_same_block() {
     let mut world = World::new();
-    world.level("waiting", Some("permission prompt"));
+    world.set_status("waiting", Some("permission prompt"));
     world.wait(2.0);
     world.ask("make", None);
     assert_eq!(world.count(EventType::AgentBlocked), 1);
@@ -178,12 +178,12 @@ fn an_old_level_does_not_close_a_new_block() {
 #[test]
 fn a_block_still_ends_after_the_clock_is_set_back() {
     for end in [
-        |world: &mut World| world.level("busy", None),
+        |world: &mut World| world.set_status("busy", None),
         |world: &mut World| world.send("Interrupt", json!({})),
     ] {
         let mut world = World::new();
         world.ask("make", None);
-        world.level("waiting", Some("permission prompt"));
+        world.set_status("waiting", Some("permission prompt"));
         world.now -= 600.0;
         end(&mut world);
         assert_eq!(world.open_blocks(), [""; 0]);
@@ -209,7 +209,7 @@ fn a_late_event_never_revives_a_session_but_a_resume_does() {
     world.ask("make", None);
     world.send("PostToolUse", bash("make", None));
     world.remind("permission_prompt");
-    world.level("busy", None);
+    world.set_status("busy", None);
     assert_eq!((world.state(), world.count(EventType::AgentBlocked)), (SessionState::Ended, 0));
     assert_eq!(world.count(EventType::ToolExecuted), 1);
 
@@ -260,9 +260,9 @@ fn a_terminal_takes_its_own_blocks_with_it_and_no_others() {
             world.ask(&format!("job {pid}"), None);
             world.process()
         });
-        world.level("busy", None);
+        world.set_status("busy", None);
         world.ask("job 1 again", None);
-        world.step("s", |session, cx| session.lose_process(processes[exits_first], cx));
+        world.step("s", |session, cx| session.process_exited(processes[exits_first], cx));
         let left = ["Wants to run: job 1 again", "Wants to run: job 0"];
         assert_eq!(world.open_blocks(), [left[exits_first]]);
     }

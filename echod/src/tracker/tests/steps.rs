@@ -16,7 +16,8 @@ impl World {
 
     pub(super) fn send(&mut self, name: &str, mut payload: Value) {
         self.wait(0.01);
-        (payload["hook_event_name"], payload["session_id"]) = (name.into(), "s".into());
+        payload["hook_event_name"] = name.into();
+        payload["session_id"] = "s".into();
         self.hook(self.now, &payload.to_string());
     }
 
@@ -28,7 +29,7 @@ impl World {
         self.send("PermissionRequest", request);
     }
 
-    pub(super) fn level(&mut self, status: &str, waiting_for: Option<&str>) {
+    pub(super) fn set_status(&mut self, status: &str, waiting_for: Option<&str>) {
         self.wait(0.01);
         let file = json!({"sessionId": "s", "status": status, "waitingFor": waiting_for, "statusUpdatedAt": self.now * 1000.0});
         self.status(&file.to_string());

@@ -10,7 +10,7 @@ fn in_a_turn(has_level: bool) -> World {
     let mut world = World::new();
     world.send("UserPromptSubmit", json!({"prompt": "go", "prompt_id": "one"}));
     if has_level {
-        world.level("busy", None);
+        world.set_status("busy", None);
     }
     world
 }
@@ -24,13 +24,13 @@ fn a_stop_waits_for_the_level_and_a_flicker_of_that_is_not_shown() {
     let mut world = in_a_turn(true);
     world.send("Stop", json!({}));
     world.wait(600.0);
-    world.level("idle", None);
+    world.set_status("idle", None);
     assert_eq!((world.state(), world.sessions["s"].status().stopped), (Working, false));
-    world.level("busy", None);
+    world.set_status("busy", None);
     world.wait(5.0);
     assert_eq!(world.state(), Working);
 
-    world.level("idle", None);
+    world.set_status("idle", None);
     let since = world.now;
     world.wait(0.5);
     assert_eq!(world.state(), Idle);
@@ -64,7 +64,7 @@ fn a_subagent_keeps_a_session_working_and_a_shell_or_a_monitor_does_not() {
     ] {
         let mut world = in_a_turn(level.is_some());
         world.send("Stop", stop_with(kind));
-        level.inspect(|level| world.level(level, None));
+        level.inspect(|level| world.set_status(level, None));
         world.line(json!({"type": "system", "subtype": "turn_duration"}));
         world.wait(5.0);
         let status = world.sessions["s"].status();
@@ -100,7 +100,7 @@ fn only_an_exit_that_cuts_work_short_is_a_crash() {
         before.into_iter().for_each(|(name, payload)| world.send(name, payload));
         world.exit();
         let end = world.of(EventType::SessionEnd).next().unwrap();
-        assert_eq!(end.stop_reason, is_crash.then_some(StopReason::Error), "{}", world.story());
+        assert_eq!(end.stop_reason, is_crash.then_some(StopReason::Error), "{}", world.stream());
     }
 }
 
@@ -126,7 +126,7 @@ fn a_schedules_turns_are_automated_and_a_persons_are_not() {
 fn an_exit_beside_a_dev_server_is_no_crash() {
     let mut world = in_a_turn(true);
     world.send("Stop", stop_with("shell"));
-    world.level("shell", None);
+    world.set_status("shell", None);
     world.exit();
     assert_eq!(world.of(EventType::SessionEnd).next().unwrap().stop_reason, None);
 }

@@ -10,15 +10,15 @@ use super::steps::bash;
 #[test]
 fn a_dialog_is_a_block_in_mid_turn_and_a_menu_between_turns() {
     let mut world = World::new();
-    world.level("busy", None);
-    world.level("waiting", Some("dialog open"));
+    world.set_status("busy", None);
+    world.set_status("waiting", Some("dialog open"));
     world.wait(1.0);
     assert_eq!(world.state(), Blocked);
-    world.level("busy", None);
+    world.set_status("busy", None);
     assert_eq!(world.state(), Working);
 
     world.send("Stop", json!({}));
-    world.level("waiting", Some("dialog open"));
+    world.set_status("waiting", Some("dialog open"));
     world.wait(5.0);
     assert_eq!((world.state(), world.count(EventType::AgentBlocked)), (Idle, 1));
 }
@@ -29,12 +29,12 @@ fn each_of_a_teammates_prompts_is_one_block() {
     world.send("UserPromptSubmit", json!({"prompt": "split the work"}));
     for kind in ["worker_permission_prompt", "agent_needs_input"] {
         world.remind(kind);
-        world.level("waiting", Some("worker request"));
+        world.set_status("waiting", Some("worker request"));
         world.remind(kind);
         world.send("UserPromptSubmit", json!({"prompt": "<teammate-message>news"}));
         world.wait(1.0);
         assert_eq!(world.open_blocks().len(), 1);
-        world.level("busy", None);
+        world.set_status("busy", None);
         assert_eq!(world.state(), Working);
     }
     world.remind("agent_needs_input");
@@ -49,13 +49,13 @@ fn each_of_a_teammates_prompts_is_one_block() {
 #[test]
 fn a_scripts_request_is_a_block_only_if_its_host_shows_it() {
     let mut world = World { attended: Some(false), ..World::new() };
-    world.level("busy", None);
+    world.set_status("busy", None);
     world.ask("refused at once", None);
     world.send("PostToolBatch", json!({"tool_calls": [bash("refused at once", None)]}));
     world.wait(5.0);
     world.ask("deploy", None);
     assert_eq!(world.count(EventType::AgentBlocked), 0);
-    world.level("waiting", Some("permission prompt"));
+    world.set_status("waiting", Some("permission prompt"));
     assert_eq!(world.open_blocks(), ["Wants to run: deploy"]);
 }
 

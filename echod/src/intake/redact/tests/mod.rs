@@ -6,7 +6,11 @@ use serde_json::json;
 use super::Redactor;
 use crate::intake::parse;
 use crate::intake::tests::parsed;
+use crate::model::FieldNames;
 use crate::model::limits::MAX_STRING_BYTES;
+
+const FIELD_NAMES: FieldNames =
+    FieldNames { ids: &["session_id", "id", "uuid"], content: &["input"] };
 
 fn scrubbed(text: &str) -> String {
     Redactor::new(Vec::new()).scrub(text, 0..text.len()).0
@@ -108,7 +112,7 @@ fn hashes_ids_and_ordinary_code_stay() {
 fn a_field_is_redacted_by_its_name_and_by_the_users_patterns() {
     let redactor = Redactor::new(vec![regex::Regex::new(r"ACME-\d+").unwrap()]);
     let input = json!({"session_id": "ACME-1", "env": {"DB_PASSWORD": "x", "note": "ACME-22!"}, "max_tokens": "5"});
-    let (fields, marks) = parse(input.to_string().as_bytes(), &redactor).unwrap();
+    let (fields, marks) = parse(input.to_string().as_bytes(), &redactor, FIELD_NAMES).unwrap();
     let expected = json!({"session_id": "ACME-1", "env": {"DB_PASSWORD": "[REDACTED]", "note": "[REDACTED]!"}, "max_tokens": "5"});
     assert_eq!((fields.into_value(), marks.redacted), (expected, true));
 }
@@ -207,7 +211,10 @@ fn only_the_ids_that_tie_inputs_together_escape_the_users_patterns() {
     let redactor = Redactor::new(vec![regex::Regex::new(r"\d+").unwrap()]);
     let input = json!({"content": [{"id": "t1", "input": {"id": "t1"}}], "uuid": "TOKEN=abc123"});
     let expected = json!({"content": [{"id": "t1", "input": {"id": "t[REDACTED]"}}], "uuid": "TOKEN=[REDACTED]"});
-    assert_eq!(parse(input.to_string().as_bytes(), &redactor).unwrap().0.into_value(), expected);
+    assert_eq!(
+        parse(input.to_string().as_bytes(), &redactor, FIELD_NAMES).unwrap().0.into_value(),
+        expected
+    );
 }
 
 proptest! {

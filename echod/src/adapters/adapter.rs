@@ -1,0 +1,146 @@
+//! What the daemon needs to know of an agent. Only its name and its hooks are required.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use echo_common::Time;
+use echo_proto::wire::Delivery;
+use echo_proto::{Event, Source};
+use serde_json::Value;
+
+use super::{Socket, StatusFiles, Transcripts};
+use crate::model::request::{Digest, Request, arguments_except};
+use crate::model::{
+    Dialog, Fact, FieldNames, Fields, Marks, Observation, Origin, Quirks, UserDecision,
+};
+
+pub(crate) trait Adapter: Sync {
+    /// As in `echo-hook --agent`, and in the `agent` of events.
+    fn name(&self) -> &'static str;
+
+    /// The session that a hook's payload belongs to.
+    fn session_id(&self, payload: &Fields) -> Option<String>;
+
+    /// What a hook's payload reports. `origin` has the session and what the hook knew: add what the
+    /// payload mentions in passing. The error says why this is no payload of this agent's.
+    fn read_hook(
+        &self,
+        payload: Fields,
+        delivery: &Delivery,
+        origin: &mut Origin,
+    ) -> Result<Vec<Fact>, String>;
+
+    /// The session id from a payload's first bytes, which spares a large spool a parse of each.
+    fn peek_session_id(&self, _start: &[u8]) -> Option<String> {
+        None
+    }
+
+    /// The environment variables that the hook should forward, in the delivery's `variables`. Name
+    /// none that can hold a secret.
+    fn variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn field_names(&self) -> FieldNames {
+        FieldNames::NONE
+    }
+
+    fn quirks(&self) -> &'static Quirks {
+        &Quirks::DEFAULT
+    }
+
+    /// The whole of a request for permission, from a payload with nothing cut or redacted, and its
+    /// digest. Without it a request can be shown only as it is stored, and cannot be approved.
+    fn read_request(&self, _payload: Fields) -> Option<(Request, Digest)> {
+        None
+    }
+
+    /// What a block's event still says of its request.
+    fn stored_request(&self, block: &Event) -> Request {
+        request_in_event(block)
+    }
+
+    fn answers(&self) -> Option<&'static dyn Answers> {
+        None
+    }
+
+    /// The agent's own folder. The paths of the sources below start from it.
+    fn config_dir(&self, _environment: &Environment) -> Option<PathBuf> {
+        None
+    }
+
+    fn transcripts(&self) -> Option<&'static dyn Transcripts> {
+        None
+    }
+
+    fn status_files(&self) -> Option<&'static dyn StatusFiles> {
+        None
+    }
+
+    fn socket(&self) -> Option<&'static dyn Socket> {
+        None
+    }
+}
+
+/// How an agent takes a decision from a hook that waits for one.
+pub(crate) trait Answers: Sync {
+    /// Whether this request's hook may wait. It must leave the agent's own dialog usable.
+    fn may_wait(&self, origin: &Origin) -> bool;
+
+    /// What the hook is to print.
+    fn output(&self, decision: &UserDecision) -> Value;
+
+    /// For a person, if no hook can ever wait on a block like this.
+    fn why_unanswerable(&self, _block: &Event) -> Option<&'static str> {
+        None
+    }
+}
+
+/// The daemon's.
+pub(crate) struct Environment {
+    pub(crate) home: Option<PathBuf>,
+    /// An empty variable counts as unset.
+    pub(crate) variable: fn(&str) -> Option<OsString>,
+}
+
+impl dyn Adapter {
+    /// The origin of anything that this agent reports, still without its session.
+    pub(crate) fn origin(&self, source: Source, at: Time, marks: Marks) -> Origin {
+        Origin { agent: self.name().into(), marks, ..Origin::new(source, at) }
+    }
+
+    pub(crate) fn observe_hook(
+        &self,
+        payload: Fields,
+        marks: Marks,
+        delivery: &Delivery,
+        at: Time,
+    ) -> Result<Observation, String> {
+        let mut origin = Origin {
+            session_id: self.session_id(&payload).unwrap_or_default(),
+            process: delivery.process,
+            attended: delivery.attended,
+            tmux: delivery.tmux.clone(),
+            ..self.origin(Source::Hook, at, marks)
+        };
+        let facts = self.read_hook(payload, delivery, &mut origin)?;
+        if origin.session_id.is_empty() {
+            return Err(format!("it names no session as {} does", self.name()));
+        }
+        Ok(Observation { origin, facts })
+    }
+}
+
+/// What a block's event says of its request, without knowing the tool.
+pub(crate) fn request_in_event(block: &Event) -> Request {
+    Request {
+        input: block.tool_input.clone(),
+        other_arguments: arguments_except(block.tool_input.as_ref(), &["questions"]),
+        dialog: Dialog {
+            questions: block.questions.clone(),
+            detail: block.detail.clone(),
+            ..Dialog::default()
+        },
+        ..Request::default()
+    }
+}

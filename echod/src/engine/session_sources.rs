@@ -1,0 +1,55 @@
+//! Where else to look for what a session does.
+
+use std::path::PathBuf;
+
+use echo_proto::wire::AgentProcess;
+
+use super::Engine;
+use crate::locked;
+use crate::model::Origin;
+use crate::tracker::Session;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct SessionSources {
+    pub(crate) session_id: String,
+    pub(crate) agent: String,
+    pub(crate) processes: Vec<AgentProcess>,
+    pub(crate) transcript: Option<PathBuf>,
+    /// The ids of those that run.
+    pub(crate) subagents: Vec<String>,
+}
+
+impl SessionSources {
+    /// As far as one observation shows them.
+    pub(crate) fn in_origin(origin: &Origin) -> Self {
+        Self {
+            session_id: origin.session_id.clone(),
+            agent: origin.agent.clone(),
+            processes: Vec::new(),
+            transcript: origin.transcript.clone(),
+            subagents: origin.agent_id.iter().cloned().collect(),
+        }
+    }
+
+    pub(super) fn of(session: &Session) -> Self {
+        Self {
+            session_id: session.id().to_owned(),
+            agent: session.agent().to_owned(),
+            processes: session.watchable_processes().collect(),
+            transcript: session.transcript().map(Into::into),
+            subagents: session.subagent_ids().map(Into::into).collect(),
+        }
+    }
+}
+
+impl Engine {
+    /// Those of the live sessions that `wanted` picks.
+    pub(crate) fn sources(&self, wanted: impl Fn(&Session) -> bool) -> Vec<SessionSources> {
+        let state = locked(&self.state);
+        state.live.values().filter(|session| wanted(session)).map(SessionSources::of).collect()
+    }
+
+    pub(crate) fn sources_of(&self, session_id: &str) -> Option<SessionSources> {
+        locked(&self.state).live.get(session_id).map(SessionSources::of)
+    }
+}

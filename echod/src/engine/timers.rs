@@ -1,0 +1,63 @@
+//! Wakes for the tracker's deadlines, and for nothing else.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use echo_common::Time;
+use echo_proto::Source;
+use tokio::sync::watch;
+
+use super::Engine;
+use crate::locked;
+use crate::model::CatchUp;
+use crate::tracker::{EXPIRED, Session};
+
+/// Beyond this, the sessions that have been silent longest are given up early.
+pub(super) const MAX_LIVE_SESSIONS: usize = 10_000;
+
+const RETRY: Duration = Duration::from_secs(1);
+
+impl Engine {
+    /// A session's timers wait for its backlog, in which their deadlines may have been met.
+    pub(crate) async fn run_timers(&self, mut catch_up: watch::Receiver<CatchUp>) {
+        loop {
+            let wait = locked(&self.state).next_deadline.map(|it| it.since(Time::now()));
+            tokio::select! {
+                () = self.deadline_moved.notified() => continue,
+                () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => {}
+                Ok(()) = catch_up.changed() => {}
+            }
+            let read = catch_up.borrow_and_update().clone();
+            if self.tick(|session| read.is_done || read.sessions.contains(session.id())).is_err() {
+                locked(&self.state).next_deadline = Some(Time::EPOCH);
+                tokio::time::sleep(RETRY).await;
+            }
+        }
+    }
+
+    fn tick(&self, is_read: impl Fn(&Session) -> bool) -> Result<()> {
+        self.transact(|transaction| {
+            let now = transaction.now;
+            for id in transaction.ids_of(|session| is_read(session) && session.is_due(now)) {
+                // Left as it was, one that panics would be due again at once.
+                if transaction.step(&id, Session::tick)?.is_none() {
+                    transaction.discard(&id)?;
+                }
+            }
+            if let Some(excess) = transaction.live.len().checked_sub(MAX_LIVE_SESSIONS + 1) {
+                let mut heard: Vec<_> =
+                    transaction.live.values().map(Session::last_heard_at).collect();
+                let newest_to_go = *heard.select_nth_unstable(excess).1;
+                let is_stale = |session: &Session| {
+                    session.last_heard_at() <= newest_to_go
+                        && session.open_blocks().next().is_none()
+                };
+                transaction.end_sessions(is_stale, Source::Daemon, now, EXPIRED)?;
+            }
+            let deadlines =
+                transaction.live.values().filter(|it| is_read(it)).filter_map(Session::deadline);
+            *transaction.next_deadline = deadlines.min();
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! A change of the agent's status. It is often the only sign of an approval, and of an interruption.
+
+use echo_proto::{BlockReason, Source};
+
+use super::lifecycle::{self, PROCESS_EXITED};
+use super::{requests, state, turns};
+use crate::model::{AgentStatus, DialogHint, Origin, TurnEnd, wording};
+use crate::tracker::end_blocks::{EndReason, end_blocks};
+use crate::tracker::parts::{OpenCall, Permission};
+use crate::tracker::precedence;
+use crate::tracker::step::Step;
+
+pub(super) fn update(step: &mut Step, value: AgentStatus) {
+    let &Origin { at, claimed_at, .. } = step.origin;
+    let value = if value == AgentStatus::Menu && is_in_mid_turn(step) { paused() } else { value };
+    let stamp = claimed_at.unwrap_or(at);
+    let known = &step.session.status;
+    if !step.session.is_live()
+        || known.is_repeat(&value, stamp)
+        || known.is_known() && step.predates(known.since())
+    {
+        return;
+    }
+    // A status from before the clock was set back ends no wait but one that we saw it begin.
+    let is_undated = claimed_at.is_some() && !known.is_waiting();
+    let session = &mut *step.session;
+    let opening_times = session.blocks.blocking().map(|block| block.opened_at);
+    let since = opening_times.filter(|_| is_undated).fold(at, Ord::min);
+    if *session.status.value() == AgentStatus::Shell && value == AgentStatus::Menu {
+        session.subagents.note_shell();
+    }
+    session.status.set(value.clone(), since, stamp);
+    let is_only_source = !session.has_hooks && session.watchable_process().is_none();
+    if value == AgentStatus::Removed && is_only_source {
+        return lifecycle::end(step, PROCESS_EXITED.into());
+    }
+
+    end_outdated_blocks(step);
+    match value {
+        AgentStatus::Idle | AgentStatus::Shell if !step.predates(step.session.turn.ended_at()) => {
+            step.session.subagents.clear_tasks();
+            if value == AgentStatus::Idle {
+                step.session.subagents.clear_shells();
+            }
+            if since == at {
+                turns::suspect_end(step, TurnEnd::default());
+            }
+        }
+        AgentStatus::Busy | AgentStatus::Waiting(_) => {
+            if step.session.turn.suspected_end().is_some_and(precedence::status_dismisses) {
+                step.session.turn.take_suspected_end();
+            }
+            end_blocks(step, EndReason::NoLongerIdle);
+            open_hidden_requests(step);
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn end_outdated_blocks(step: &mut Step) {
+    let session = &mut *step.session;
+    if session.status.is_busy() {
+        let ending = session.blocks.iter().filter(|block| precedence::status_ends(block, session));
+        let answered = ending.filter(|block| block.decision.is_none()).filter_map(|it| it.call);
+        for call in Vec::from_iter(answered) {
+            session.calls.set_permission(call, Permission::Answered);
+        }
+    }
+    let origin = Origin::new(Source::Status, session.status.since());
+    end_blocks(&mut step.as_of(&origin), EndReason::StatusMovedOn);
+}
+
+/// Whether the agent was at work, with no sign of an end.
+fn is_in_mid_turn(step: &Step) -> bool {
+    let turn = &step.session.turn;
+    (turn.is_active() || state::is_busy_with_work(step.session))
+        && turn.suspected_end().is_none()
+        && !step.predates(turn.began_at())
+}
+
+fn paused() -> AgentStatus {
+    let message = Some(wording::PAUSED.into());
+    AgentStatus::Waiting(DialogHint { reason: BlockReason::Question, message, about_call: false })
+}
+
+/// A wait that begins just after a hidden request, or before it, shows that request.
+fn open_hidden_requests(step: &mut Step) {
+    let session = &step.session;
+    let shown = |open: &OpenCall| match open.permission {
+        Permission::Hidden(at) if step.origin.at < at + session.quirks.status_lag => {
+            Some((open.number, at))
+        }
+        _ => None,
+    };
+    let calls = session.calls.iter().filter(|_| session.status.is_waiting());
+    for (call, asked_at) in Vec::from_iter(calls.filter_map(shown)) {
+        step.session.calls.set_permission(call, Permission::Asked(asked_at));
+        requests::open_for_call(step, call);
+    }
+}

@@ -1,0 +1,51 @@
+//! Tokens and cost: a `usage` event for whatever adds to the session's total.
+
+use echo_proto::{EventType, Usage};
+
+use crate::model::{Totals, wording};
+use crate::tracker::parts::{Counts, Increment};
+use crate::tracker::step::{IdKind, Step};
+
+pub(super) fn count_message(step: &mut Step, message_id: &str, usage: Usage) {
+    let key = step.key(IdKind::CountedMessage, message_id);
+    let latest = Counts::from(usage);
+    let earlier = match step.cx.seen.replace(&key, &serde_json::json!(latest).to_string()) {
+        None => Counts::default(),
+        // The first release kept no figure with the id.
+        Some(earlier) => serde_json::from_str(&earlier).unwrap_or(latest),
+    };
+    let origin = step.origin;
+    let by_subagent_at = origin.agent_id.is_some().then_some(origin.at);
+    let model = origin.model.as_deref();
+    let increment = step.session.usage.count_message(earlier, latest, model, by_subagent_at);
+    report(step, increment, true);
+}
+
+pub(super) fn count_totals(step: &mut Step, totals: &Totals) {
+    // A fork carries on the count of the session that it came from.
+    let is_inherited = step.session.lifecycle.forked_at().is_some()
+        || totals.counted_since.is_some_and(|at| !step.cx.seen.insert(&at.to_be_bytes()));
+    // One that does not exist is not stored, and would count the same again.
+    if step.session.exists() {
+        for increment in step.session.usage.count_totals(totals, is_inherited, step.cx.now) {
+            report(step, increment, false);
+        }
+    }
+}
+
+fn report(step: &mut Step, increment: Increment, is_of_a_turn: bool) {
+    let Increment { model, tokens, cost_usd } = increment;
+    if tokens.sum() == 0 && cost_usd.is_none() {
+        return;
+    }
+    let mut event = step.event(EventType::Usage, wording::usage(tokens.sum(), cost_usd));
+    let usage = Usage::from(tokens);
+    event.turn_id.take_if(|_| !is_of_a_turn);
+    event.model = model;
+    event.input_tokens = Some(usage.input_tokens);
+    event.output_tokens = Some(usage.output_tokens);
+    event.cache_read_tokens = Some(usage.cache_read_tokens);
+    event.cache_write_tokens = Some(usage.cache_write_tokens);
+    event.cost_usd = cost_usd;
+    step.emit(event);
+}
