@@ -7,3 +7,4 @@ mod protocol;
 mod sessions;
 mod setup;
 mod support;
+mod upgrade;
