@@ -90,6 +90,15 @@ fn a_message_that_spans_the_upgrade_is_counted_once() {
     assert_holds(&fixture.session("transcript")["usage"], &cost(5));
 }
 
+#[test]
+fn a_message_that_spans_the_upgrade_can_still_raise_its_count() {
+    let fixture = Fixture::unpack();
+    let _daemon = fixture.start();
+    fixture.finish_last_line();
+    fixture.say_more("Read second", usage(150));
+    assert_eq!(fixture.session("transcript")["usage"]["output_tokens"], 550);
+}
+
 fn usage(output_tokens: u64) -> Value {
     json!({
         "input_tokens": 1000,
