@@ -79,6 +79,11 @@ fn a_late_request_fills_in_the_block_that_was_guessed() {
 }
 
 #[test]
+fn a_request_that_is_told_again_keeps_its_block() {
+    assert_requests_join_their_blocks(&["question", "plan", "rewritten"]);
+}
+
+#[test]
 fn open_calls_end_with_all_that_was_known_of_them() {
     let fixture = Fixture::unpack();
     let _daemon = fixture.start();
