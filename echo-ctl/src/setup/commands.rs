@@ -7,7 +7,7 @@ use echo_common::config::Config;
 use echo_proto::Home;
 
 use super::service::{self, Service};
-use super::{daemon, hooks, say, turn};
+use super::{daemon, hooks, lock, say};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Start {
@@ -23,7 +23,7 @@ pub(crate) struct Start {
 
 impl Start {
     pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
-        let _turn = turn::take(home)?;
+        let _lock = lock::acquire(home)?;
         hooks::refresh_copy(home)?;
         if !self.no_hooks {
             hooks::install(home, &self.hooks)?;
@@ -31,14 +31,14 @@ impl Start {
         let is_updated = Service::installed(home).map_or(Ok(false), |service| service.update())?;
         match daemon::find(home)? {
             // launchd keeps to the old definition until the job is loaded again.
-            Some(_) if is_updated && !self.foreground => make_way(home)?,
+            Some(_) if is_updated && !self.foreground => stop_for_restart(home)?,
             Some(running) if running.is_this_version() && !self.foreground => {
                 say(format_args!("{running} is already running."));
                 return Ok(());
             }
             Some(running) if !running.is_this_version() => {
                 say(format_args!("Replacing {running}."));
-                make_way(home)?;
+                stop_for_restart(home)?;
             }
             _ => {}
         }
@@ -63,7 +63,7 @@ impl InstallHooks {
         if self.print {
             return hooks::print(home, &self.hooks);
         }
-        let _turn = turn::take(home)?;
+        let _lock = lock::acquire(home)?;
         hooks::refresh_copy(home)?;
         hooks::install(home, &self.hooks)
     }
@@ -96,7 +96,7 @@ impl ServiceAction {
 
 fn install_service(home: &Home) -> anyhow::Result<()> {
     let service = Service::available(home)?;
-    let _turn = turn::take(home)?;
+    let _lock = lock::acquire(home)?;
     Config::load(&home.config())?;
     hooks::refresh_copy(home)?;
     service.install()?;
@@ -107,27 +107,27 @@ fn install_service(home: &Home) -> anyhow::Result<()> {
 }
 
 pub(super) fn stop(home: &Home) -> anyhow::Result<()> {
-    say(if halt(home)? { "Stopped echod." } else { "echod is not running." });
+    say(if stop_daemon(home)? { "Stopped echod." } else { "echod is not running." });
     Ok(())
 }
 
 pub(super) fn restart(home: &Home) -> anyhow::Result<()> {
-    let _turn = turn::take(home)?;
+    let _lock = lock::acquire(home)?;
     hooks::refresh_copy(home)?;
-    make_way(home)?;
+    stop_for_restart(home)?;
     launch(home)
 }
 
 /// Stops the daemon, unless the next one would refuse to start.
-fn make_way(home: &Home) -> anyhow::Result<()> {
+fn stop_for_restart(home: &Home) -> anyhow::Result<()> {
     Config::load(&home.config())?;
-    halt(home).map(drop)
+    stop_daemon(home).map(drop)
 }
 
 /// Stops the daemon, whoever started it. Returns whether one ran.
-pub(super) fn halt(home: &Home) -> anyhow::Result<bool> {
+pub(super) fn stop_daemon(home: &Home) -> anyhow::Result<bool> {
     let ran = daemon::is_alive(home)?;
-    if let Some(service) = service::in_charge(home) {
+    if let Some(service) = service::managing(home) {
         service.stop()?;
     }
     daemon::terminate(home)?;
@@ -137,7 +137,7 @@ pub(super) fn halt(home: &Home) -> anyhow::Result<bool> {
 fn launch(home: &Home) -> anyhow::Result<()> {
     // A service manager would bury this complaint in its own log.
     Config::load(&home.config())?;
-    match service::in_charge(home) {
+    match service::managing(home) {
         Some(service) => service.start()?,
         None => daemon::detach(home)?,
     }

@@ -80,7 +80,7 @@ pub(super) fn detach(home: &Home) -> anyhow::Result<()> {
 pub(super) fn terminate(home: &Home) -> anyhow::Result<()> {
     // A new daemon takes the lock a moment before it writes its pid there.
     let identified = || match is_alive(home) {
-        Ok(true) => holder(home).map(|pid| Ok(Some(pid))),
+        Ok(true) => lock_holder(home).map(|pid| Ok(Some(pid))),
         other => Some(other.map(|_| None)),
     };
     let Some(pid) = poll(STOP_GRACE, identified).with_context(|| {
@@ -97,7 +97,8 @@ pub(super) fn terminate(home: &Home) -> anyhow::Result<()> {
         }
         // A suspended process acts on the signal only once it runs again.
         let _ = kill(pid, Signal::SIGCONT);
-        let gone = || !is_alive(home).unwrap_or(true) || holder(home).is_some_and(|new| new != pid);
+        let gone =
+            || !is_alive(home).unwrap_or(true) || lock_holder(home).is_some_and(|new| new != pid);
         Ok(poll(STOP_GRACE, || gone().then_some(())).is_some())
     };
     if ends_on(Signal::SIGTERM)? {
@@ -115,7 +116,7 @@ pub(super) fn terminate(home: &Home) -> anyhow::Result<()> {
 
 /// The pid in the lock, if it means the daemon here too: the folder may be shared with a
 /// container or another machine, whose pids belong to strangers.
-fn holder(home: &Home) -> Option<Pid> {
+fn lock_holder(home: &Home) -> Option<Pid> {
     let pid: u32 = fs::read_to_string(home.lock()).ok()?.trim().parse().ok()?;
     let serves = || echo_platform::peer(&echo_platform::connect(&home.socket()).ok()?).ok()?.pid;
     let is_daemon = echo_platform::process(pid)?.name == "echod" || serves() == Some(pid);

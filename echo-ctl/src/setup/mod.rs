@@ -3,14 +3,14 @@
 mod commands;
 mod daemon;
 mod doctor;
-mod draft;
 mod hooks;
+mod lock;
 mod manual;
 mod paths;
 mod process;
 mod service;
 mod settings;
-mod turn;
+mod temporary_file;
 mod uninstall;
 
 #[cfg(feature = "fuzzing")]

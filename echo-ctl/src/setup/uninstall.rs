@@ -8,11 +8,11 @@ use echo_common::config::Config;
 use echo_common::spool::Spool;
 use echo_proto::Home;
 
-use super::hooks::{self, Receipts};
+use super::hooks::{self, InstallRecords};
 use super::paths::{self, shown};
 use super::service::Service;
 use super::settings::{Backups, Scope};
-use super::{commands, say, turn};
+use super::{commands, lock, say};
 use crate::exit::Exit;
 use crate::render::note;
 
@@ -26,7 +26,7 @@ const DAEMON_FILES: [&str; 8] = [
     "journal.db-wal",
     "journal.seq",
 ];
-const SET_ASIDE_JOURNAL: &str = "journal.db.corrupt-";
+const CORRUPT_JOURNAL_PREFIX: &str = "journal.db.corrupt-";
 const SPOOL_COUNTERS: [&str; 2] = ["spool.size", "spool.lost"];
 
 #[derive(Debug, clap::Args)]
@@ -42,9 +42,9 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
         let existed = home.dir().exists();
-        let _turn = existed.then(|| turn::take(home)).transpose()?;
+        let _lock = existed.then(|| lock::acquire(home)).transpose()?;
         let mut everywhere = vec![Scope::User.path()?];
-        everywhere.extend(Receipts::load(home).files());
+        everywhere.extend(InstallRecords::load(home).files());
         let mut files = Vec::from_iter(self.scope.map(Scope::path).transpose()?);
         if self.scope.is_none() || self.purge {
             files.extend(everywhere.iter().cloned());
@@ -58,7 +58,7 @@ impl Args {
         if let Some(kept) = kept {
             say(format_args!("The daemon stays, for the hooks in {}.", shown(kept)));
         } else {
-            take_down(home)?;
+            remove_daemon(home)?;
             if self.purge && all_removed {
                 purge(home)?;
             } else if self.purge {
@@ -95,11 +95,11 @@ fn remove_hooks(home: &Home, files: &[PathBuf]) -> bool {
     all_removed
 }
 
-fn take_down(home: &Home) -> anyhow::Result<()> {
+fn remove_daemon(home: &Home) -> anyhow::Result<()> {
     // Without the copy, any hook line that is still out there does nothing.
     paths::remove_if_present(&home.hook())?;
     let _ = fs::remove_dir(home.hook().with_file_name(""));
-    if commands::halt(home)? {
+    if commands::stop_daemon(home)? {
         say("Stopped echod.");
     }
     // A journal where no daemon ever ran is some other program's.
@@ -119,7 +119,7 @@ fn purge(home: &Home) -> anyhow::Result<()> {
     let mut files = paths::files_in(home.dir(), is_ours);
     files.extend(paths::files_in(spool.dir(), is_spool_entry));
     files.extend(backups.files());
-    files.extend([Receipts::load(home).path().to_owned(), turn::path(home)]);
+    files.extend([InstallRecords::load(home).path().to_owned(), lock::path(home)]);
     files.iter().try_for_each(|file| paths::remove_if_present(file))?;
     for folder in [spool.dir(), backups.dir()] {
         let _ = fs::remove_dir(folder);
@@ -140,7 +140,7 @@ fn purge(home: &Home) -> anyhow::Result<()> {
 }
 
 pub(super) fn is_daemon_file(name: &str) -> bool {
-    DAEMON_FILES.contains(&name) || name.starts_with(SET_ASIDE_JOURNAL)
+    DAEMON_FILES.contains(&name) || name.starts_with(CORRUPT_JOURNAL_PREFIX)
 }
 
 /// Such a name begins with two times in hexadecimal, of fixed width.

@@ -9,7 +9,7 @@ use super::finding::{Check, Finding};
 use super::policy::Policy;
 use super::profiles;
 use crate::setup::hooks::entries::{self, Entry};
-use crate::setup::hooks::{self, Hook, Receipts, client};
+use crate::setup::hooks::{self, Hook, InstallRecords, client};
 use crate::setup::paths::{self, shown};
 use crate::setup::settings::{self, Document, Scope};
 
@@ -153,7 +153,7 @@ fn events(file: &Settings, hook: &Hook, client: Option<&Version>) -> Finding {
 
 fn no_hooks(home: &Home) -> Finding {
     let has_hooks = |file: &PathBuf| hooks::found_in(file).is_ok_and(|found| !found.is_empty());
-    let elsewhere = Receipts::load(home).files().into_iter().find(has_hooks);
+    let elsewhere = InstallRecords::load(home).files().into_iter().find(has_hooks);
     let hint = elsewhere.map(|file| format!(", only in {}", shown(&file))).unwrap_or_default();
     let message = format!("Echo's hooks are not installed here{hint}");
     Check("hooks").fail(message, "run `echo-ctl install-hooks`")

@@ -87,8 +87,8 @@ fn round_trip(home: &Home, hook: &Hook) -> Finding {
 
 fn spool(home: &Home, is_up: bool) -> Finding {
     let (check, spool) = (Check("spool"), Spool::of(home));
-    let patience = if is_up { DELIVERY_TIMEOUT } else { Duration::ZERO };
-    if poll(patience, || (spool.count() == 0).then_some(())).is_some() {
+    let timeout = if is_up { DELIVERY_TIMEOUT } else { Duration::ZERO };
+    if poll(timeout, || (spool.count() == 0).then_some(())).is_some() {
         return check.ok("no hook waits for the daemon");
     }
     let message = format!("hooks waiting in {}: {}", shown(spool.dir()), spool.count());

@@ -19,9 +19,9 @@ pub(crate) struct Entry {
     pub(crate) event: String,
     command: String,
     /// The hook, if it is unaltered and has a group of its own that always runs.
-    sound: Option<Hook>,
+    intact: Option<Hook>,
     /// Each container around it with the member that leads to it, innermost first.
-    trail: Vec<(Place, Node, Member)>,
+    ancestors: Vec<(Place, Node, Member)>,
 }
 
 /// A container that a user's file may hold, empty, before Echo comes.
@@ -37,7 +37,7 @@ enum Place {
 /// The containers that were there and empty, with the white space inside each. Nothing in the
 /// file tells them from those that Echo added, which must go when it does.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Empties(Vec<(Place, String)>);
+pub(super) struct EmptyContainers(Vec<(Place, String)>);
 
 #[derive(Serialize)]
 struct Group<'a> {
@@ -54,12 +54,12 @@ impl Entry {
     }
 
     fn fulfils(&self, (event, hook): &(&str, Hook)) -> bool {
-        self.event == *event && self.sound.as_ref() == Some(hook)
+        self.event == *event && self.intact.as_ref() == Some(hook)
     }
 
     /// Removes the hook, and each container that was there only for its sake.
-    fn remove(&self, document: &mut Document, empties: &Empties) {
-        for (place, container, member) in &self.trail {
+    fn remove(&self, document: &mut Document, empties: &EmptyContainers) {
+        for (place, container, member) in &self.ancestors {
             let blank = empties.0.iter().find(|(empty, _)| empty == place).map(|(_, blank)| blank);
             if blank.is_some() || *place == Place::Root || document.members(container).len() > 1 {
                 return document.remove(container, member, blank.map_or("", String::as_str));
@@ -68,7 +68,7 @@ impl Entry {
     }
 }
 
-impl Empties {
+impl EmptyContainers {
     pub(super) fn of(document: &Document) -> Self {
         let mut places = vec![(Place::Root, document.root())];
         if let Some(hooks) = document.get(&document.root(), "hooks") {
@@ -110,10 +110,10 @@ pub(crate) fn find(document: &Document) -> Vec<Entry> {
                 let members = document.members(&list);
                 entries.extend(members.iter().filter_map(|hook| {
                     let command = our_command(document, &hook.value)?;
-                    let sound = document.value(&hook.value).filter(|_| runs && members.len() == 1);
-                    let mut trail = vec![(Place::Group, list.clone(), hook.clone())];
-                    trail.extend(outer.clone());
-                    Some(Entry { event: event.key.clone(), command, sound, trail })
+                    let intact = document.value(&hook.value).filter(|_| runs && members.len() == 1);
+                    let mut ancestors = vec![(Place::Group, list.clone(), hook.clone())];
+                    ancestors.extend(outer.clone());
+                    Some(Entry { event: event.key.clone(), command, intact, ancestors })
                 }));
             }
         }
@@ -156,7 +156,11 @@ pub(crate) fn surplus<'a>(entries: &'a [Entry], plan: &Plan) -> Vec<&'a Entry> {
 /// Leaves exactly the planned entries. Those that are right already stay where they are.
 ///
 /// To be added to, the document must have passed [`check_shape`].
-pub(super) fn apply(document: &mut Document, plan: &Plan, empties: &Empties) -> anyhow::Result<()> {
+pub(super) fn apply(
+    document: &mut Document,
+    plan: &Plan,
+    empties: &EmptyContainers,
+) -> anyhow::Result<()> {
     // Adding comes first, so that an event whose hook is replaced keeps its place.
     for (event, hook) in missing(&find(document), plan) {
         let groups = groups_of(document, event)?;

@@ -3,7 +3,7 @@
 pub(super) mod client;
 pub(super) mod entries;
 mod line;
-mod receipts;
+mod records;
 #[cfg(test)]
 mod round_trip;
 
@@ -18,8 +18,8 @@ use semver::Version;
 use self::client::PERMISSION_REQUEST;
 use self::entries::{Entry, Plan};
 pub(super) use self::line::Hook;
-use self::receipts::Receipt;
-pub(super) use self::receipts::Receipts;
+use self::records::InstallRecord;
+pub(super) use self::records::InstallRecords;
 use super::paths::{self, shown};
 use super::say;
 use super::settings::{self, Backups, Document, Scope};
@@ -87,15 +87,15 @@ pub(super) fn plan(
 
 pub(super) fn install(home: &Home, options: &Options) -> anyhow::Result<()> {
     let (path, hook, client) = (options.scope.path()?, Hook::of(home)?, options.client()?);
-    let mut receipts = Receipts::load(home);
-    let mut earlier = receipts.get(&path);
+    let mut records = InstallRecords::load(home);
+    let mut earlier = records.get(&path);
     earlier.made_folder |= path.parent().is_some_and(|folder| !folder.exists());
     let mut planned = Plan::new();
     let changed = settings::update(&path, &Backups::of(home), |text| {
         let found = entries::find(&parse(&path, text)?);
         planned = plan(&hook, client.as_ref(), options.answers(), &found);
-        let (text, receipt) = earlier.add(text, &planned).map_err(invalid(&path))?;
-        receipts.set(&path, Some(receipt))?;
+        let (text, record) = earlier.add(text, &planned).map_err(invalid(&path))?;
+        records.set(&path, Some(record))?;
         Ok(Some(text))
     })?;
     let state = if changed { "Installed hooks" } else { "Hooks are up to date" };
@@ -109,7 +109,7 @@ pub(super) fn install(home: &Home, options: &Options) -> anyhow::Result<()> {
 pub(super) fn print(home: &Home, options: &Options) -> anyhow::Result<()> {
     let found = found_in(&options.scope.path()?).unwrap_or_default();
     let plan = plan(&Hook::of(home)?, options.client()?.as_ref(), options.answers(), &found);
-    let (text, _) = Receipt::default().add(None, &plan)?;
+    let (text, _) = InstallRecord::default().add(None, &plan)?;
     io::stdout().write_all(text.as_bytes())?;
     note("Add these hooks to your settings, then run `echo-ctl start --no-hooks`.");
     Ok(())
@@ -117,15 +117,15 @@ pub(super) fn print(home: &Home, options: &Options) -> anyhow::Result<()> {
 
 /// Returns whether the file held any.
 pub(super) fn remove(home: &Home, path: &Path) -> anyhow::Result<bool> {
-    let mut receipts = Receipts::load(home);
-    let receipt = receipts.get(path);
-    let edit = |text: Option<&str>| receipt.remove(text).map_err(invalid(path));
+    let mut records = InstallRecords::load(home);
+    let record = records.get(path);
+    let edit = |text: Option<&str>| record.remove(text).map_err(invalid(path));
     let changed = settings::update(path, &Backups::of(home), edit)?;
-    if let Some(folder) = path.parent().filter(|_| receipt.made_folder) {
+    if let Some(folder) = path.parent().filter(|_| record.made_folder) {
         // Fails, as it should, once anything else has moved in.
         let _ = fs::remove_dir(folder);
     }
-    receipts.set(path, None)?;
+    records.set(path, None)?;
     Ok(changed)
 }
 
@@ -155,11 +155,13 @@ fn invalid(path: &Path) -> impl Fn(anyhow::Error) -> anyhow::Error {
 pub(crate) fn check_round_trip(original: &str) {
     let hook = Hook::of(&Home::at("/echo")).expect("the path is plain");
     let plan = plan(&hook, Some(&Version::new(1, 0, 60)), None, &[]);
-    let Ok((installed, receipt)) = Receipt::default().add(Some(original), &plan) else { return };
-    assert_eq!(receipt.add(Some(&installed), &plan).expect("it was valid").0, installed);
+    let Ok((installed, record)) = InstallRecord::default().add(Some(original), &plan) else {
+        return;
+    };
+    assert_eq!(record.add(Some(&installed), &plan).expect("it was valid").0, installed);
     if !original.contains("echo-hook") {
         assert_eq!(
-            receipt.remove(Some(&installed)).expect("it was valid").as_deref(),
+            record.remove(Some(&installed)).expect("it was valid").as_deref(),
             Some(original)
         );
     }

@@ -101,16 +101,16 @@ proptest! {
         original in settings_file(),
         plans in vec(any_plan(), 1..3),
     ) {
-        let (mut text, mut receipt) = (original.clone(), Receipt::default());
+        let (mut text, mut record) = (original.clone(), InstallRecord::default());
         for plan in &plans {
-            let installed = receipt.add(text.as_deref(), plan).unwrap();
+            let installed = record.add(text.as_deref(), plan).unwrap();
             prop_assert_eq!(&installed.1.add(Some(&installed.0), plan).unwrap(), &installed);
             prop_assert_eq!(installed.0.matches("test ! -x").count(), plan.len());
             for (event, hook) in plan {
                 prop_assert!(commands(&installed.0, event).contains(&hook.command.clone().into()));
             }
-            (text, receipt) = (Some(installed.0), installed.1);
+            (text, record) = (Some(installed.0), installed.1);
         }
-        prop_assert_eq!(receipt.remove(text.as_deref()).unwrap(), original);
+        prop_assert_eq!(record.remove(text.as_deref()).unwrap(), original);
     }
 }

@@ -11,8 +11,8 @@ use std::{env, fs};
 use anyhow::{Context, anyhow, ensure};
 use echo_proto::Home;
 
-use super::draft::Draft;
 use super::paths::{self, shown};
+use super::temporary_file::TemporaryFile;
 use super::{daemon, process, say};
 use crate::render::note;
 
@@ -69,7 +69,7 @@ pub(super) struct Service<'a> {
 }
 
 /// The service through which to start and stop the daemon of `home`, if any.
-pub(super) fn in_charge(home: &Home) -> Option<Service<'_>> {
+pub(super) fn managing(home: &Home) -> Option<Service<'_>> {
     let service = Service::installed(home)?;
     let unreachable = |error: &_| note(format_args!("going around the service, as {error:#}"));
     MANAGER.probe().inspect_err(unreachable).ok().map(|()| service)
@@ -213,8 +213,8 @@ impl<'a> Service<'a> {
     fn write_with(&self, variables: Vec<String>) -> anyhow::Result<()> {
         let (program, log) = (paths::echo_program("echod")?, self.home.log());
         let launch = Launch { program: paths::utf8(&program)?, log: paths::utf8(&log)?, variables };
-        Draft::of(&self.file, MANAGER.render(&launch))
-            .and_then(Draft::commit)
+        TemporaryFile::beside(&self.file, MANAGER.render(&launch))
+            .and_then(TemporaryFile::commit)
             .with_context(|| format!("cannot write {}", shown(&self.file)))
     }
 }

@@ -8,8 +8,8 @@ use echo_proto::Home;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 
-use crate::setup::draft::Draft;
 use crate::setup::paths::{self, shown};
+use crate::setup::temporary_file::TemporaryFile;
 
 const KEPT: usize = 20;
 const NAME_FORMAT: &str = "settings-%Y%m%dT%H%M%S.%6fZ.json";
@@ -31,7 +31,7 @@ impl Backups {
         let older = self.files();
         let path = self.dir.join(Timestamp::now().strftime(NAME_FORMAT).to_string());
         echo_platform::private_dir(&self.dir)
-            .and_then(|()| Draft::of(&path, text.to_owned())?.commit())
+            .and_then(|()| TemporaryFile::beside(&path, text.to_owned())?.commit())
             .with_context(|| format!("cannot keep a backup in {}", shown(&self.dir)))?;
         for surplus in older.iter().rev().skip(KEPT - 1) {
             let _ = fs::remove_file(surplus);

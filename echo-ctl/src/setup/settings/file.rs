@@ -9,8 +9,8 @@ use nix::unistd::{AccessFlags, access};
 
 use super::Backups;
 use super::json::position_after;
-use crate::setup::draft::Draft;
 use crate::setup::paths::shown;
+use crate::setup::temporary_file::TemporaryFile;
 
 /// How often an edit starts again because another program wrote the file meanwhile.
 const ATTEMPTS: usize = 5;
@@ -56,10 +56,13 @@ pub(crate) fn update(
         }
         let cannot_write =
             |error| anyhow::anyhow!("cannot write {}: {error}; {BY_HAND}", shown(path));
-        let draft = new.map(|new| Draft::of(&target, new)).transpose().map_err(cannot_write)?;
+        let temporary =
+            new.map(|new| TemporaryFile::beside(&target, new)).transpose().map_err(cannot_write)?;
         // The client takes no lock, so look again after all the slow steps.
         if read(path)? == old {
-            draft.map_or_else(|| fs::remove_file(&target), Draft::commit).map_err(cannot_write)?;
+            temporary
+                .map_or_else(|| fs::remove_file(&target), TemporaryFile::commit)
+                .map_err(cannot_write)?;
             return Ok(true);
         }
     }

@@ -8,15 +8,15 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 /// New text, on disk beside the file that it will replace. Dropping it leaves no trace.
-pub(super) struct Draft {
+pub(super) struct TemporaryFile {
     file: NamedTempFile,
     target: PathBuf,
     text: String,
 }
 
-impl Draft {
+impl TemporaryFile {
     /// Takes the target's mode and owner. A new file is private.
-    pub(super) fn of(target: &Path, text: String) -> io::Result<Self> {
+    pub(super) fn beside(target: &Path, text: String) -> io::Result<Self> {
         let dir = target.parent().ok_or(ErrorKind::IsADirectory)?;
         fs::create_dir_all(dir)?;
         let mut file = tempfile::Builder::new().prefix(".echo-draft").tempfile_in(dir)?;

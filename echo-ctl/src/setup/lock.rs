@@ -1,4 +1,4 @@
-//! Commands that change the installation take turns, so that two at once both succeed.
+//! The lock that a command holds while it changes the installation, so that two can run at once.
 
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
@@ -13,8 +13,8 @@ pub(super) fn path(home: &Home) -> PathBuf {
     home.dir().join("setup.lock")
 }
 
-/// Waits for our turn, which lasts until the file is closed. Creates Echo's folder if need be.
-pub(super) fn take(home: &Home) -> anyhow::Result<File> {
+/// Waits for the lock, which is held until the file is closed. Creates Echo's folder if need be.
+pub(super) fn acquire(home: &Home) -> anyhow::Result<File> {
     let lock = || {
         echo_platform::private_dir(home.dir())?;
         let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path(home))?;

@@ -8,18 +8,18 @@ use anyhow::Context;
 use echo_proto::Home;
 use serde::{Deserialize, Serialize};
 
-use super::entries::{self, Empties, Plan};
-use crate::setup::draft::Draft;
+use super::entries::{self, EmptyContainers, Plan};
 use crate::setup::paths::{self, shown};
 use crate::setup::settings::Document;
+use crate::setup::temporary_file::TemporaryFile;
 
-/// What a file's text cannot tell once Echo's entries are in it. Without a receipt, removing
+/// What a file's text cannot tell once Echo's entries are in it. Without a record, removing
 /// them still works, and takes any container that they leave empty.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Receipt {
+pub(super) struct InstallRecord {
     before: Before,
-    empties: Empties,
+    empties: EmptyContainers,
     pub(super) made_folder: bool,
 }
 
@@ -32,11 +32,11 @@ enum Before {
     Json,
 }
 
-impl Receipt {
-    /// `text` with the planned entries, and the receipt that undoes this.
+impl InstallRecord {
+    /// `text` with the planned entries, and the record that undoes this.
     pub(super) fn add(&self, text: Option<&str>, plan: &Plan) -> anyhow::Result<(String, Self)> {
         let bare = self.remove(text)?;
-        let empties = Empties::of(&Document::parse(bare.as_deref().unwrap_or_default())?);
+        let empties = EmptyContainers::of(&Document::parse(bare.as_deref().unwrap_or_default())?);
         let mut document = entries::check_shape(Document::parse(text.unwrap_or_default())?)?;
         entries::apply(&mut document, plan, &empties)?;
         let before = match bare {
@@ -63,13 +63,13 @@ impl Receipt {
     }
 }
 
-pub(crate) struct Receipts {
+pub(crate) struct InstallRecords {
     path: PathBuf,
-    by_file: BTreeMap<String, Receipt>,
+    by_file: BTreeMap<String, InstallRecord>,
 }
 
-impl Receipts {
-    /// Damaged receipts count as none: they must never stand in the way of uninstalling.
+impl InstallRecords {
+    /// Damaged records count as none: they must never stand in the way of uninstalling.
     pub(crate) fn load(home: &Home) -> Self {
         let path = home.dir().join("installed-hooks.json");
         let by_file = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
@@ -84,26 +84,26 @@ impl Receipts {
         self.by_file.keys().map(PathBuf::from).collect()
     }
 
-    pub(super) fn get(&self, file: &Path) -> Receipt {
+    pub(super) fn get(&self, file: &Path) -> InstallRecord {
         self.by_file.get(&self.key(file)).cloned().unwrap_or_default()
     }
 
-    pub(super) fn set(&mut self, file: &Path, receipt: Option<Receipt>) -> anyhow::Result<()> {
+    pub(super) fn set(&mut self, file: &Path, record: Option<InstallRecord>) -> anyhow::Result<()> {
         let key = self.key(file);
-        if self.by_file.get(&key) == receipt.as_ref() {
+        if self.by_file.get(&key) == record.as_ref() {
             return Ok(());
         }
         self.by_file.remove(&key);
-        self.by_file.extend(receipt.map(|receipt| (key, receipt)));
+        self.by_file.extend(record.map(|record| (key, record)));
         if self.by_file.is_empty() {
             return paths::remove_if_present(&self.path);
         }
-        Draft::of(&self.path, serde_json::to_string_pretty(&self.by_file)?)
-            .and_then(Draft::commit)
+        TemporaryFile::beside(&self.path, serde_json::to_string_pretty(&self.by_file)?)
+            .and_then(TemporaryFile::commit)
             .with_context(|| format!("cannot write {}", shown(&self.path)))
     }
 
-    /// One file has one receipt, by whichever links it is reached.
+    /// One file has one record, by whichever links it is reached.
     fn key(&self, file: &Path) -> String {
         let real = fs::canonicalize(file).ok();
         let same = |known: &&String| real.is_some() && fs::canonicalize(known).ok() == real;
