@@ -1,16 +1,17 @@
 //! Commands that install, run and check Echo.
 
+mod agents;
 mod commands;
 mod daemon;
 mod doctor;
+mod files;
 mod hooks;
+mod json;
 mod lock;
 mod manual;
 mod paths;
 mod process;
 mod service;
-mod settings;
-mod temporary_file;
 mod uninstall;
 
 #[cfg(feature = "fuzzing")]

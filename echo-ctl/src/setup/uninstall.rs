@@ -8,10 +8,11 @@ use echo_common::config::Config;
 use echo_common::spool::Spool;
 use echo_proto::Home;
 
+use super::agents::claude_code::settings::Scope;
+use super::files::Backups;
 use super::hooks::{self, InstallRecords};
 use super::paths::{self, shown};
 use super::service::Service;
-use super::settings::{Backups, Scope};
 use super::{commands, lock, say};
 use crate::exit::Exit;
 use crate::render::note;

@@ -19,7 +19,7 @@ pub(super) enum Status {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Finding {
+pub(crate) struct Finding {
     name: &'static str,
     pub(super) status: Status,
     message: String,
@@ -29,24 +29,24 @@ pub(super) struct Finding {
 
 /// A check, by the name that `--json` gives it.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Check(pub(super) &'static str);
+pub(crate) struct Check(pub(crate) &'static str);
 
 impl Check {
-    pub(super) fn ok(self, message: impl Display) -> Finding {
+    pub(crate) fn ok(self, message: impl Display) -> Finding {
         Finding { name: self.0, status: Status::Ok, message: format!("{message:#}"), fix: None }
     }
 
-    pub(super) fn info(self, message: impl Display) -> Finding {
+    pub(crate) fn info(self, message: impl Display) -> Finding {
         Finding { status: Status::Info, ..self.ok(message) }
     }
 
-    pub(super) fn fail(self, message: impl Display, fix: impl Display) -> Finding {
+    pub(crate) fn fail(self, message: impl Display, fix: impl Display) -> Finding {
         Finding { status: Status::Fail, ..self.ok(message) }.with_fix(fix)
     }
 }
 
 impl Finding {
-    pub(super) fn with_fix(self, fix: impl Display) -> Self {
+    pub(crate) fn with_fix(self, fix: impl Display) -> Self {
         Self { fix: Some(fix.to_string()), ..self }
     }
 

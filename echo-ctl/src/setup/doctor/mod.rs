@@ -1,10 +1,7 @@
 //! `doctor`: checks each link from the agent to the alert, and changes nothing.
 
-mod agent;
-mod finding;
+pub(super) mod finding;
 mod machine;
-mod policy;
-mod profiles;
 mod running;
 
 use anyhow::ensure;
@@ -12,6 +9,7 @@ use echo_proto::Home;
 use serde::Serialize;
 
 use self::finding::{Finding, Status};
+use super::agents::claude_code;
 use crate::exit::Exit;
 use crate::render::{ColorFlag, Line, Output};
 
@@ -33,7 +31,7 @@ struct Report {
 impl Args {
     pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
         let mut checks = Vec::new();
-        let hook = agent::check(home, &mut checks)?;
+        let hook = claude_code::doctor::check(home, &mut checks)?;
         running::check(home, hook.as_ref(), &mut checks);
         checks.extend(machine::check(home));
 

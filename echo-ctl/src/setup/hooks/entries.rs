@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::client;
 use super::line::{self, Hook};
-use crate::setup::settings::{Document, Kind, Member, Node};
+use crate::setup::agents::claude_code::version;
+use crate::setup::json::{Document, Kind, Member, Node};
 
 /// The hook that each event should have.
 pub(crate) type Plan = Vec<(&'static str, Hook)>;
@@ -85,7 +85,7 @@ impl EmptyContainers {
 pub(crate) fn check_shape(document: Document) -> anyhow::Result<Document> {
     if let Some(hooks) = document.get(&document.root(), "hooks") {
         document.expect(&hooks, Kind::Object, "`hooks`")?;
-        for event in client::all_events() {
+        for event in version::all_events() {
             let Some(groups) = document.get(&hooks, event) else { continue };
             document.expect(&groups, Kind::Array, &format!("`hooks.{event}`"))?;
         }

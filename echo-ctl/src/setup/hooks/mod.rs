@@ -1,6 +1,5 @@
 //! Putting Echo's hooks into Claude Code's settings, and taking them out again.
 
-pub(super) mod client;
 pub(super) mod entries;
 mod line;
 mod records;
@@ -15,14 +14,16 @@ use anyhow::{Context, anyhow, ensure};
 use echo_proto::Home;
 use semver::Version;
 
-use self::client::PERMISSION_REQUEST;
 use self::entries::{Entry, Plan};
 pub(super) use self::line::Hook;
 use self::records::InstallRecord;
 pub(super) use self::records::InstallRecords;
+use super::agents::claude_code::settings::Scope;
+use super::agents::claude_code::version::{self, PERMISSION_REQUEST};
+use super::files::{self, Backups};
+use super::json::Document;
 use super::paths::{self, shown};
 use super::say;
-use super::settings::{self, Backups, Document, Scope};
 use crate::render::note;
 
 #[derive(Debug, clap::Args)]
@@ -38,7 +39,7 @@ pub(crate) struct Options {
     #[arg(long, value_enum, default_value_t = Scope::User)]
     scope: Scope,
     /// Register the events of this Claude Code release, without asking `claude --version`
-    #[arg(long, value_name = "VERSION", value_parser = client::parse_version)]
+    #[arg(long, value_name = "VERSION", value_parser = version::parse_version)]
     client_version: Option<Version>,
 }
 
@@ -49,7 +50,7 @@ impl Options {
 
     /// The client's release, where it can be learned. Fails if that cannot do what is asked.
     fn client(&self) -> anyhow::Result<Option<Version>> {
-        let version = match self.client_version.clone().map_or_else(client::detect, Ok) {
+        let version = match self.client_version.clone().map_or_else(version::detect, Ok) {
             Ok(version) => version,
             Err(error) => {
                 note(format_args!(
@@ -59,9 +60,12 @@ impl Options {
                 return Ok(None);
             }
         };
-        ensure!(version >= client::OLDEST, "Claude Code {version} is too old; run `claude update`");
         ensure!(
-            !self.answers || client::events(Some(&version), &[]).contains(&PERMISSION_REQUEST),
+            version >= version::OLDEST,
+            "Claude Code {version} is too old; run `claude update`"
+        );
+        ensure!(
+            !self.answers || version::events(Some(&version), &[]).contains(&PERMISSION_REQUEST),
             "Claude Code {version} is too old for --answers; run `claude update`"
         );
         Ok(Some(version))
@@ -82,7 +86,7 @@ pub(super) fn plan(
         PERMISSION_REQUEST if answers => (event, hook.answering()),
         _ => (event, hook.clone()),
     };
-    client::events(client, &registered).into_iter().map(hook_for).collect()
+    version::events(client, &registered).into_iter().map(hook_for).collect()
 }
 
 pub(super) fn install(home: &Home, options: &Options) -> anyhow::Result<()> {
@@ -91,7 +95,7 @@ pub(super) fn install(home: &Home, options: &Options) -> anyhow::Result<()> {
     let mut earlier = records.get(&path);
     earlier.made_folder |= path.parent().is_some_and(|folder| !folder.exists());
     let mut planned = Plan::new();
-    let changed = settings::update(&path, &Backups::of(home), |text| {
+    let changed = files::update(&path, &Backups::of(home), |text| {
         let found = entries::find(&parse(&path, text)?);
         planned = plan(&hook, client.as_ref(), options.answers(), &found);
         let (text, record) = earlier.add(text, &planned).map_err(invalid(&path))?;
@@ -120,7 +124,7 @@ pub(super) fn remove(home: &Home, path: &Path) -> anyhow::Result<bool> {
     let mut records = InstallRecords::load(home);
     let record = records.get(path);
     let edit = |text: Option<&str>| record.remove(text).map_err(invalid(path));
-    let changed = settings::update(path, &Backups::of(home), edit)?;
+    let changed = files::update(path, &Backups::of(home), edit)?;
     if let Some(folder) = path.parent().filter(|_| record.made_folder) {
         // Fails, as it should, once anything else has moved in.
         let _ = fs::remove_dir(folder);
@@ -130,7 +134,7 @@ pub(super) fn remove(home: &Home, path: &Path) -> anyhow::Result<bool> {
 }
 
 pub(super) fn found_in(path: &Path) -> anyhow::Result<Vec<Entry>> {
-    Ok(entries::find(&parse(path, settings::read(path)?.as_deref())?))
+    Ok(entries::find(&parse(path, files::read(path)?.as_deref())?))
 }
 
 /// Brings the copy that the hook line runs up to date.

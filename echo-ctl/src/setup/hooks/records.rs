@@ -9,9 +9,9 @@ use echo_proto::Home;
 use serde::{Deserialize, Serialize};
 
 use super::entries::{self, EmptyContainers, Plan};
+use crate::setup::files::TemporaryFile;
+use crate::setup::json::Document;
 use crate::setup::paths::{self, shown};
-use crate::setup::settings::Document;
-use crate::setup::temporary_file::TemporaryFile;
 
 /// What a file's text cannot tell once Echo's entries are in it. Without a record, removing
 /// them still works, and takes any container that they leave empty.

@@ -11,8 +11,8 @@ use std::{env, fs};
 use anyhow::{Context, anyhow, ensure};
 use echo_proto::Home;
 
+use super::files::TemporaryFile;
 use super::paths::{self, shown};
-use super::temporary_file::TemporaryFile;
 use super::{daemon, process, say};
 use crate::render::note;
 

@@ -1,26 +1,18 @@
 //! Claude Code's settings files, which are the user's: an edit changes no byte it need not.
 
-mod backups;
-mod file;
-mod json;
-mod layout;
-pub(super) mod managed;
-
 use std::env;
 use std::path::{self, PathBuf};
 
 use anyhow::Context;
 
-pub(super) use backups::Backups;
-pub(super) use file::{read, update};
-pub(super) use json::{Document, Kind, Member, Node};
+use crate::setup::paths;
 
 /// The name of the user's settings in a config folder.
-pub(super) const USER_FILE: &str = "settings.json";
+pub(crate) const USER_FILE: &str = "settings.json";
 
 /// Which settings file. Where two disagree, the later one here wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum Scope {
+pub(crate) enum Scope {
     /// ~/.claude/settings.json, for every project
     User,
     /// .claude/settings.json in the current folder, shared with your team
@@ -30,7 +22,7 @@ pub(super) enum Scope {
 }
 
 impl Scope {
-    pub(super) fn path(self) -> anyhow::Result<PathBuf> {
+    pub(crate) fn path(self) -> anyhow::Result<PathBuf> {
         let path = match self {
             Self::User => config_dir()?.join(USER_FILE),
             Self::Project => ".claude/settings.json".into(),
@@ -40,9 +32,9 @@ impl Scope {
     }
 }
 
-pub(super) fn config_dir() -> anyhow::Result<PathBuf> {
+pub(crate) fn config_dir() -> anyhow::Result<PathBuf> {
     match env::var_os("CLAUDE_CONFIG_DIR").filter(|dir| !dir.is_empty()) {
         Some(dir) => Ok(dir.into()),
-        None => Ok(super::paths::user_home()?.join(".claude")),
+        None => Ok(paths::user_home()?.join(".claude")),
     }
 }

@@ -8,8 +8,8 @@ use echo_proto::Home;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 
+use super::TemporaryFile;
 use crate::setup::paths::{self, shown};
-use crate::setup::temporary_file::TemporaryFile;
 
 const KEPT: usize = 20;
 const NAME_FORMAT: &str = "settings-%Y%m%dT%H%M%S.%6fZ.json";

@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use echo_proto::Home;
 use semver::Version;
 
-use super::finding::{Check, Finding};
 use super::policy::Policy;
 use super::profiles;
+use super::settings::Scope;
+use super::version;
+use crate::setup::doctor::finding::{Check, Finding};
+use crate::setup::files;
 use crate::setup::hooks::entries::{self, Entry};
-use crate::setup::hooks::{self, Hook, InstallRecords, client};
+use crate::setup::hooks::{self, Hook, InstallRecords};
+use crate::setup::json::Document;
 use crate::setup::paths::{self, shown};
-use crate::setup::settings::{self, Document, Scope};
 
 /// Older clients were seen to run no hook from a file that begins with a byte order mark.
 const READS_BOM: Version = Version::new(2, 1, 50);
@@ -26,8 +29,8 @@ struct Settings {
 
 /// Returns the installed hook if it is what Echo would install now. No other line is safe to
 /// run: a project's settings come from whoever wrote the project.
-pub(super) fn check(home: &Home, findings: &mut Vec<Finding>) -> anyhow::Result<Option<Hook>> {
-    let (hook, client) = (Hook::of(home)?, client::detect());
+pub(crate) fn check(home: &Home, findings: &mut Vec<Finding>) -> anyhow::Result<Option<Hook>> {
+    let (hook, client) = (Hook::of(home)?, version::detect());
     findings.push(client_version(&client));
     let client = client.ok();
     let files = read_settings(client.as_ref(), findings)?;
@@ -50,7 +53,7 @@ pub(super) fn check(home: &Home, findings: &mut Vec<Finding>) -> anyhow::Result<
 fn client_version(client: &anyhow::Result<Version>) -> Finding {
     let check = Check("client");
     match client {
-        Ok(version) if *version < client::OLDEST => {
+        Ok(version) if *version < version::OLDEST => {
             check.fail(format_args!("Claude Code {version} is too old"), "run `claude update`")
         }
         Ok(version) => check.ok(format_args!("Claude Code {version}")),
@@ -94,7 +97,7 @@ fn read_settings(
 }
 
 fn read(path: &Path) -> anyhow::Result<Document> {
-    let text = settings::read(path)?.unwrap_or_default();
+    let text = files::read(path)?.unwrap_or_default();
     let document = Document::parse(&text).and_then(entries::check_shape);
     document.map_err(|error| error.context(format!("{} is invalid", shown(path))))
 }

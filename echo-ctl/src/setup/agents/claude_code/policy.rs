@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::finding::{Check, Finding};
+use super::managed;
+use crate::setup::doctor::finding::{Check, Finding};
 use crate::setup::hooks::entries;
+use crate::setup::json::Document;
 use crate::setup::paths::shown;
-use crate::setup::settings::{Document, managed};
 
 const DISABLE_ALL: &str = "disableAllHooks";
 const MANAGED_ONLY: &str = "allowManagedHooksOnly";

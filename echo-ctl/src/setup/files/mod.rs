@@ -1,5 +1,8 @@
 //! Reading and replacing a settings file, wherever its links lead.
 
+mod backups;
+mod temporary;
+
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -7,10 +10,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use nix::unistd::{AccessFlags, access};
 
-use super::Backups;
+pub(super) use self::backups::Backups;
+pub(super) use self::temporary::TemporaryFile;
 use super::json::position_after;
-use crate::setup::paths::shown;
-use crate::setup::temporary_file::TemporaryFile;
+use super::paths::shown;
 
 /// How often an edit starts again because another program wrote the file meanwhile.
 const ATTEMPTS: usize = 5;

@@ -6,10 +6,10 @@ use std::{env, fs};
 
 use semver::Version;
 
-use super::finding::{Check, Finding};
+use super::settings::{self, USER_FILE};
+use crate::setup::doctor::finding::{Check, Finding};
 use crate::setup::hooks::{self, Hook, entries};
 use crate::setup::paths::{self, shown};
-use crate::setup::settings::{self, USER_FILE};
 
 /// A look into one of these makes macOS ask for permission.
 const PROTECTED: [&str; 7] =

@@ -2,6 +2,8 @@
 //!
 //! serde_json does all the parsing: each raw value borrows from the text, which gives its place.
 
+mod layout;
+
 use std::fmt;
 use std::ops::Range;
 
@@ -10,7 +12,7 @@ use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use super::layout::{self, Layout};
+use self::layout::Layout;
 
 const BOM: char = '\u{feff}';
 

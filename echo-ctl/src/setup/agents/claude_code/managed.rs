@@ -9,9 +9,10 @@ use std::time::Duration;
 use anyhow::Context;
 use nix::unistd::{User, getuid};
 
-use super::{Document, config_dir};
+use super::settings::config_dir;
+use crate::setup::json::Document;
 use crate::setup::paths::{self, shown};
-use crate::setup::process;
+use crate::setup::{files, process};
 
 const FOLDER: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/ClaudeCode"
@@ -50,7 +51,7 @@ pub(crate) fn read(file: &Path) -> anyhow::Result<Document> {
             CONVERSION_TIMEOUT,
         )?
     } else {
-        super::read(file)?.unwrap_or_default()
+        files::read(file)?.unwrap_or_default()
     };
     Document::parse(&text).with_context(|| format!("{} is invalid", shown(file)))
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 /// New text, on disk beside the file that it will replace. Dropping it leaves no trace.
-pub(super) struct TemporaryFile {
+pub(crate) struct TemporaryFile {
     file: NamedTempFile,
     target: PathBuf,
     text: String,
@@ -16,7 +16,7 @@ pub(super) struct TemporaryFile {
 
 impl TemporaryFile {
     /// Takes the target's mode and owner. A new file is private.
-    pub(super) fn beside(target: &Path, text: String) -> io::Result<Self> {
+    pub(crate) fn beside(target: &Path, text: String) -> io::Result<Self> {
         let dir = target.parent().ok_or(ErrorKind::IsADirectory)?;
         fs::create_dir_all(dir)?;
         let mut file = tempfile::Builder::new().prefix(".echo-draft").tempfile_in(dir)?;
@@ -32,7 +32,7 @@ impl TemporaryFile {
 
     /// A rename would cut a hard link, and cannot replace a file that is mounted into a
     /// container. Those two are overwritten in place.
-    pub(super) fn commit(self) -> io::Result<()> {
+    pub(crate) fn commit(self) -> io::Result<()> {
         if fs::metadata(&self.target).is_ok_and(|old| old.nlink() > 1) {
             drop(self.file);
             return overwrite(&self.target, &self.text);

@@ -1,0 +1,3 @@
+//! The agents that Echo can set up.
+
+pub(super) mod claude_code;
