@@ -6,7 +6,6 @@ use std::{env, fs};
 
 use anyhow::Context;
 use echo_proto::Home;
-use nix::unistd::{AccessFlags, access};
 
 pub(super) fn user_home() -> anyhow::Result<PathBuf> {
     env::home_dir().context("cannot find your home folder; set HOME")
@@ -45,19 +44,18 @@ pub(super) fn utf8(path: &Path) -> anyhow::Result<&str> {
 /// One of Echo's programs: the one installed with this `echo-ctl`, or else the `PATH`'s.
 pub(super) fn echo_program(name: &str) -> anyhow::Result<PathBuf> {
     let beside = env::current_exe().ok().map(|this| this.with_file_name(name));
-    beside.into_iter().chain(on_path(name)).find(|path| is_program(path)).with_context(|| {
+    beside.filter(|path| is_program(path)).or_else(|| on_path(name)).with_context(|| {
         format!("cannot find {name} beside echo-ctl or on the PATH; install Echo again")
     })
 }
 
-/// Where the `PATH` might have `name`. Relative folders are skipped: they lie in some project.
-pub(super) fn on_path(name: &str) -> Vec<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(name)).collect()
+/// Relative folders in the `PATH` are skipped: they would run a program from some project.
+pub(super) fn on_path(name: &str) -> Option<PathBuf> {
+    which::which_all_global(name).ok()?.find(|path| path.is_absolute())
 }
 
 pub(super) fn is_program(path: &Path) -> bool {
-    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
+    which::which(path).is_ok()
 }
 
 /// What `dir` holds under a name that `wanted` accepts, sorted.

@@ -1,58 +1,103 @@
-//! Waiting, for conditions and for other programs, always with a limit.
+//! Waiting for a condition or for another program, always with a timeout.
 
-use std::io::{self, ErrorKind, PipeReader, Read, Write};
+use std::io::{self, BufRead, BufReader, PipeWriter, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use shared_child::SharedChild;
 
-const POLL: Duration = Duration::from_millis(5);
-const MAX_OUTPUT_BYTES: u64 = 64 << 10;
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-/// The first value that `probe` gives within `limit`.
-pub(super) fn poll<T>(limit: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+/// Output beyond this is read and dropped.
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+
+/// The first value that `probe` gives within `timeout`.
+pub(super) fn poll<T>(timeout: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let began = Instant::now();
     loop {
         match probe() {
-            None if began.elapsed() < limit => thread::sleep(POLL),
+            None if began.elapsed() < timeout => thread::sleep(POLL_INTERVAL),
             outcome => return outcome,
         }
     }
 }
 
-/// Runs a program that reads and prints little. Returns its output, or fails with its complaint.
-pub(super) fn run(command: &mut Command, input: &str, limit: Duration) -> anyhow::Result<String> {
+/// Runs a program on a short input. Returns its standard output, or fails with its standard error.
+pub(super) fn run(command: &mut Command, input: &str, timeout: Duration) -> anyhow::Result<String> {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
     let name = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-    let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
-    command.stdin(Stdio::piped()).stdout(stdout_end).stderr(stderr_end).process_group(0);
-    let mut child = command.spawn().with_context(|| format!("cannot run `{name}`"))?;
-    if let Some(mut stdin) = child.stdin.take() {
+    let stdout = Capture::start()?;
+    let stderr = Capture::start()?;
+    command.stdin(Stdio::piped()).stdout(stdout.pipe.try_clone()?).stderr(stderr.pipe.try_clone()?);
+    command.process_group(0);
+    let child = SharedChild::spawn(command).with_context(|| format!("cannot run `{name}`"))?;
+    if let Some(mut stdin) = child.take_stdin() {
         // A program that does not read is judged by its exit status.
         let _ = stdin.write_all(input.as_bytes());
     }
-    let Some(status) = poll(limit, || child.try_wait().transpose()).transpose()? else {
+    let Some(status) = child.wait_timeout(timeout)? else {
+        // The whole group, as the program may be a script that waits for another.
         let _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL);
-        bail!("`{name}` did not finish within {} s", limit.as_secs());
+        bail!("`{name}` did not finish within {} s", timeout.as_secs());
     };
-    match written(stderr)?.trim() {
-        _ if status.success() => Ok(written(stdout)?),
+    match stderr.finish().trim() {
+        _ if status.success() => Ok(stdout.finish()),
         "" => bail!("`{name}` failed ({status})"),
-        complaint => bail!("`{name}` failed: {complaint}"),
+        message => bail!("`{name}` failed: {message}"),
     }
 }
 
-/// What the pipe holds now. Its end never comes if the program left a child behind.
-fn written(pipe: PipeReader) -> io::Result<String> {
-    fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-    let mut bytes = Vec::new();
-    match pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes) {
-        Err(error) if error.kind() != ErrorKind::WouldBlock => Err(error),
-        _ => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+/// Collects a program's text while it runs.
+///
+/// The crates that do this read until the pipe closes, which never happens if the program leaves
+/// a child behind. So once the program has exited, we mark the end ourselves.
+struct Capture {
+    pipe: PipeWriter,
+    reader: JoinHandle<Vec<u8>>,
+}
+
+impl Capture {
+    const END: u8 = 0;
+
+    fn start() -> io::Result<Self> {
+        let (output, pipe) = io::pipe()?;
+        let reader = thread::Builder::new().spawn(move || {
+            let mut output = BufReader::new(output);
+            let mut bytes = Vec::new();
+            let _ = output.by_ref().take(MAX_OUTPUT_BYTES).read_until(Self::END, &mut bytes);
+            if bytes.pop_if(|last| *last == Self::END).is_none() {
+                let _ = output.skip_until(Self::END);
+            }
+            bytes
+        })?;
+        Ok(Self { pipe, reader })
+    }
+
+    fn finish(mut self) -> String {
+        let _ = self.pipe.write_all(&[Self::END]);
+        String::from_utf8_lossy(&self.reader.join().unwrap_or_default()).into_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_larger_than_a_pipe_is_read_and_cut() {
+        let script = "yes | head -n 2000000; yes | head -n 2000000 >&2";
+        let output = run(Command::new("sh").args(["-c", script]), "", Duration::from_secs(60));
+        assert_eq!(output.unwrap().len() as u64, MAX_OUTPUT_BYTES);
+    }
+
+    #[test]
+    fn a_suspended_program_times_out() {
+        let outcome = run(Command::new("sh").args(["-c", "kill -STOP $$"]), "", POLL_INTERVAL * 40);
+        assert!(outcome.unwrap_err().to_string().contains("did not finish"));
     }
 }

@@ -57,7 +57,7 @@ impl Manager for Launchd {
     }
 
     fn probe(&self) -> anyhow::Result<()> {
-        // `print` on a whole domain says far more than a pipe holds.
+        // `print` would describe the whole domain, at great length.
         launchctl(&["print-disabled", &domain()]).map(drop)
     }
 

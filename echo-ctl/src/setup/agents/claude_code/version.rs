@@ -4,6 +4,7 @@
 //! later ones warn at each start.
 
 use std::env;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -63,13 +64,18 @@ pub(crate) fn events(client: Option<&Version>, registered: &[&str]) -> Vec<&'sta
     EVENTS.iter().filter(known).map(|(event, _)| *event).collect()
 }
 
-/// Asks the installed client.
+/// The installed `claude`.
+pub(crate) fn program() -> Option<PathBuf> {
+    paths::on_path("claude").or_else(|| {
+        let home = env::home_dir()?;
+        USUAL_PLACES.iter().map(|place| home.join(place)).find(|path| paths::is_program(path))
+    })
+}
+
+/// Asks the installed `claude` for its version.
 pub(crate) fn detect() -> anyhow::Result<Version> {
-    let usual = env::home_dir().into_iter().flat_map(|home| USUAL_PLACES.map(|at| home.join(at)));
-    let mut places = paths::on_path("claude").into_iter().chain(usual);
-    let client =
-        places.find(|path| paths::is_program(path)).context("no `claude` is on the PATH")?;
-    let output = process::run(Command::new(client).arg("--version"), "", VERSION_TIMEOUT)?;
+    let program = program().context("no `claude` is on the PATH")?;
+    let output = process::run(Command::new(program).arg("--version"), "", VERSION_TIMEOUT)?;
     parse_version(&output).ok().context("`claude --version` printed no version")
 }
 
