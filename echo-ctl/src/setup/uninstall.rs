@@ -17,11 +17,15 @@ use super::{commands, lock, say};
 use crate::exit::Exit;
 use crate::render::note;
 
-const DAEMON_FILES: [&str; 8] = [
+const DAEMON_FILES: [&str; 12] = [
+    "alerts.json",
+    "alerts.json.new",
     "echod.sock",
     "echod.lock",
     "echod.log",
     "echod.log.1",
+    "hook-variables.json",
+    "hook-variables.json.new",
     "journal.db",
     "journal.db-shm",
     "journal.db-wal",

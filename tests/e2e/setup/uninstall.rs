@@ -21,6 +21,10 @@ fn events_stay_unless_purged() {
     assert_eq!(sandbox.events_of("session_start").len(), 2);
 
     sandbox.write(".echo-copilot/config.toml", "not even TOML");
+    for name in ["alerts.json", "hook-variables.json"] {
+        sandbox.write(&format!(".echo-copilot/{name}"), "{}");
+        sandbox.write(&format!(".echo-copilot/{name}.new"), "{");
+    }
     assert_mentions(&sandbox.ctl(&["uninstall", "--purge"]).succeeded().stdout, &["Stopped"]);
     assert!(!sandbox.echo_home().dir().exists());
     assert_eq!(read(&sandbox, SETTINGS), "{}");
