@@ -18,7 +18,7 @@ use self::entries::{Entry, Plan};
 pub(super) use self::line::Hook;
 use self::records::InstallRecord;
 pub(super) use self::records::InstallRecords;
-use super::agents::claude_code::settings::Scope;
+use super::agents::claude_code::settings::{self, Scope};
 use super::agents::claude_code::version::{self, PERMISSION_REQUEST};
 use super::files::{self, Backups};
 use super::json::Document;
@@ -123,7 +123,10 @@ pub(super) fn print(home: &Home, options: &Options) -> anyhow::Result<()> {
 pub(super) fn remove(home: &Home, path: &Path) -> anyhow::Result<bool> {
     let mut records = InstallRecords::load(home);
     let record = records.get(path);
-    let edit = |text: Option<&str>| record.remove(text).map_err(invalid(path));
+    let edit = |text: Option<&str>| {
+        parse(path, text)?;
+        record.remove(text).map_err(invalid(path))
+    };
     let changed = files::update(path, &Backups::of(home), edit)?;
     if let Some(folder) = path.parent().filter(|_| record.made_folder) {
         // Fails, as it should, once anything else has moved in.
@@ -145,7 +148,7 @@ pub(super) fn refresh_copy(home: &Home) -> anyhow::Result<()> {
 }
 
 fn parse(path: &Path, text: Option<&str>) -> anyhow::Result<Document> {
-    Document::parse(text.unwrap_or_default()).map_err(invalid(path))
+    settings::parse(text.unwrap_or_default()).map_err(invalid(path))
 }
 
 fn invalid(path: &Path) -> impl Fn(anyhow::Error) -> anyhow::Error {

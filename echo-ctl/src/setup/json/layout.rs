@@ -8,7 +8,7 @@ use serde_json::ser::{PrettyFormatter, Serializer};
 /// What JSON counts as white space.
 pub(super) const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
-/// Claude Code's own choice.
+/// What agents write themselves.
 const DEFAULT_INDENT: &str = "  ";
 
 pub(super) struct Layout<'a> {
@@ -29,7 +29,7 @@ impl<'a> Layout<'a> {
         Self { line_end: line_end(text), step, spaced }
     }
 
-    /// The text to follow a member that comes after `before`.
+    /// A member to follow the comma of the one that starts after `before`.
     pub(super) fn next_member(
         &self,
         before: &str,
@@ -38,7 +38,7 @@ impl<'a> Layout<'a> {
     ) -> serde_json::Result<String> {
         let indent = own_line_indent(before);
         let gap = indent.map_or(self.space().to_owned(), |indent| self.new_line(indent));
-        Ok(format!(",{gap}{}", self.member(indent, key, value)?))
+        Ok(format!("{gap}{}", self.member(indent, key, value)?))
     }
 
     /// The interior for an empty container that comes after `before`.

@@ -7,7 +7,7 @@ use semver::Version;
 
 use super::policy::Policy;
 use super::profiles;
-use super::settings::Scope;
+use super::settings::{self, Scope};
 use super::version;
 use crate::setup::doctor::finding::{Check, Finding};
 use crate::setup::files;
@@ -98,7 +98,7 @@ fn read_settings(
 
 fn read(path: &Path) -> anyhow::Result<Document> {
     let text = files::read(path)?.unwrap_or_default();
-    let document = Document::parse(&text).and_then(entries::check_shape);
+    let document = settings::parse(&text).and_then(entries::check_shape);
     document.map_err(|error| error.context(format!("{} is invalid", shown(path))))
 }
 

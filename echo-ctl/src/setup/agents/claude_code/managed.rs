@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Context;
 use nix::unistd::{User, getuid};
 
-use super::settings::config_dir;
+use super::settings::{self, config_dir};
 use crate::setup::json::Document;
 use crate::setup::paths::{self, shown};
 use crate::setup::{files, process};
@@ -53,5 +53,5 @@ pub(crate) fn read(file: &Path) -> anyhow::Result<Document> {
     } else {
         files::read(file)?.unwrap_or_default()
     };
-    Document::parse(&text).with_context(|| format!("{} is invalid", shown(file)))
+    settings::parse(&text).with_context(|| format!("{} is invalid", shown(file)))
 }
