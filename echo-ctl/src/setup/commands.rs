@@ -2,16 +2,17 @@
 
 use std::os::unix::process::CommandExt;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use echo_common::config::Config;
 use echo_proto::Home;
 
 use super::service::{self, Service};
 use super::{daemon, hooks, lock, say};
+use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Start {
-    /// Leave Claude Code's settings alone
+    /// Leave the agents' settings alone
     #[arg(long, conflicts_with = "hook_options")]
     no_hooks: bool,
     /// Run the daemon in this terminal, logging to standard error
@@ -25,9 +26,14 @@ impl Start {
     pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
         let _lock = lock::acquire(home)?;
         hooks::refresh_copy(home)?;
-        if !self.no_hooks {
-            hooks::install(home, &self.hooks)?;
-        }
+        // The agents that did get their hooks need the daemon, even if another failed.
+        let all_installed = self.no_hooks || hooks::install(home, &self.hooks)?;
+        self.start_daemon(home)?;
+        ensure!(all_installed, Exit::Failed);
+        Ok(())
+    }
+
+    fn start_daemon(&self, home: &Home) -> anyhow::Result<()> {
         let is_updated = Service::installed(home).map_or(Ok(false), |service| service.update())?;
         match daemon::find(home)? {
             // launchd keeps to the old definition until the job is loaded again.
@@ -60,12 +66,15 @@ pub(crate) struct InstallHooks {
 
 impl InstallHooks {
     pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
-        if self.print {
-            return hooks::print(home, &self.hooks);
-        }
-        let _lock = lock::acquire(home)?;
-        hooks::refresh_copy(home)?;
-        hooks::install(home, &self.hooks)
+        let all_succeeded = if self.print {
+            hooks::print(home, &self.hooks)?
+        } else {
+            let _lock = lock::acquire(home)?;
+            hooks::refresh_copy(home)?;
+            hooks::install(home, &self.hooks)?
+        };
+        ensure!(all_succeeded, Exit::Failed);
+        Ok(())
     }
 }
 

@@ -15,7 +15,7 @@ mod service;
 mod uninstall;
 
 #[cfg(feature = "fuzzing")]
-pub(crate) use hooks::check_round_trip;
+pub(crate) use hooks::nested::check_round_trip;
 
 use std::path::PathBuf;
 
@@ -28,12 +28,12 @@ pub(crate) enum Command {
     /// Install the hooks and start the daemon
     ///
     /// Returns once the daemon answers. Safe to repeat, and the thing to run after upgrading
-    /// Echo or Claude Code.
+    /// Echo or an agent.
     #[command(after_help = "\
 Examples:
   echo-ctl start
   echo-ctl start --answers    Also allow approve, deny and answer
-  echo-ctl start --no-hooks   Leave Claude Code's settings alone")]
+  echo-ctl start --no-hooks   Leave the agents' settings alone")]
     Start(commands::Start),
 
     /// Stop the daemon; hooks keep their events for its return
@@ -48,7 +48,7 @@ Examples:
   echo-ctl restart   Pick up a change to config.toml")]
     Restart,
 
-    /// Add Echo's hooks to Claude Code's settings, or repair them
+    /// Add Echo's hooks to the settings of each agent that is found, or repair them
     ///
     /// Touches nothing else in the file, and keeps a backup.
     #[command(after_help = "\

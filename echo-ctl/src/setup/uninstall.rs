@@ -1,16 +1,15 @@
 //! Taking Echo off the machine, and nothing else with it.
 
 use std::fs;
-use std::path::PathBuf;
 
 use anyhow::ensure;
 use echo_common::config::Config;
 use echo_common::spool::Spool;
 use echo_proto::Home;
 
-use super::agents::claude_code::settings::Scope;
+use super::agents::AGENTS;
 use super::files::Backups;
-use super::hooks::{self, InstallRecords};
+use super::hooks::{HooksFile, InstallRecords, Scope};
 use super::paths::{self, shown};
 use super::service::Service;
 use super::{commands, lock, say};
@@ -48,20 +47,12 @@ impl Args {
     pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
         let existed = home.dir().exists();
         let _lock = existed.then(|| lock::acquire(home)).transpose()?;
-        let mut everywhere = vec![Scope::User.path()?];
-        everywhere.extend(InstallRecords::load(home).files());
-        let mut files = Vec::from_iter(self.scope.map(Scope::path).transpose()?);
-        if self.scope.is_none() || self.purge {
-            files.extend(everywhere.iter().cloned());
-        }
-        files.sort();
-        files.dedup();
-        let all_removed = remove_hooks(home, &files);
+        let (files, others) = self.hooks_files(home)?;
+        let all_removed = remove_hooks(&files);
 
-        let has_hooks = |file: &&PathBuf| hooks::found_in(file).is_ok_and(|all| !all.is_empty());
-        let kept = everywhere.iter().filter(|file| !files.contains(file)).find(has_hooks);
+        let kept = others.iter().find(|file| file.has_hooks());
         if let Some(kept) = kept {
-            say(format_args!("The daemon stays, for the hooks in {}.", shown(kept)));
+            say(format_args!("The daemon stays, for the hooks in {}.", shown(kept.path())));
         } else {
             remove_daemon(home)?;
             if self.purge && all_removed {
@@ -78,15 +69,42 @@ impl Args {
         ensure!(all_removed, Exit::Failed);
         Ok(())
     }
+
+    /// The files to take the hooks out of, and the others that may have some.
+    ///
+    /// Detection plays no part: an agent may have been removed since.
+    fn hooks_files<'a>(
+        &self,
+        home: &'a Home,
+    ) -> anyhow::Result<(Vec<HooksFile<'a>>, Vec<HooksFile<'a>>)> {
+        let mut chosen = Vec::new();
+        let mut others = Vec::new();
+        for &agent in AGENTS {
+            let file = |path| HooksFile::new(home, agent, path);
+            others.extend(agent.hooks_path(Scope::User)?.map(file));
+            others.extend(HooksFile::recorded(home, agent));
+            if let Some(scope) = self.scope {
+                chosen.extend(agent.hooks_path(scope)?.map(file));
+            }
+        }
+        if self.scope.is_none() || self.purge {
+            chosen.append(&mut others);
+        }
+        chosen.sort_by(|a, b| a.path().cmp(b.path()));
+        chosen.dedup_by(|a, b| a.path() == b.path());
+        others.retain(|other| chosen.iter().all(|file| file.path() != other.path()));
+        Ok((chosen, others))
+    }
 }
 
-/// One file's trouble does not keep the hooks in the others. Returns whether there was none.
-fn remove_hooks(home: &Home, files: &[PathBuf]) -> bool {
-    let (mut found_any, mut all_removed) = (false, true);
+/// A failure in one file does not stop the others. Returns whether all succeeded.
+fn remove_hooks(files: &[HooksFile]) -> bool {
+    let mut found_any = false;
+    let mut all_removed = true;
     for file in files {
-        match hooks::remove(home, file) {
+        match file.uninstall() {
             Ok(false) => continue,
-            Ok(true) => say(format_args!("Removed the hooks from {}.", shown(file))),
+            Ok(true) => say(format_args!("Removed the hooks from {}.", shown(file.path()))),
             Err(error) => {
                 note(format_args!("{error:#}"));
                 all_removed = false;

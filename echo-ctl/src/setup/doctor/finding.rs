@@ -50,6 +50,14 @@ impl Finding {
         Self { fix: Some(fix.to_string()), ..self }
     }
 
+    /// Puts `label`, if any, in front of the message.
+    pub(super) fn labelled(self, label: Option<&str>) -> Self {
+        match label {
+            Some(label) => Self { message: format!("{label}: {}", self.message), ..self },
+            None => self,
+        }
+    }
+
     pub(super) fn lines(&self, width: Option<usize>) -> Vec<Line> {
         let status = match self.status {
             Status::Ok => Line::new(style::GOOD, "ok"),

@@ -1,6 +1,7 @@
 //! `doctor`: checks each link from the agent to the alert, and changes nothing.
 
-pub(super) mod finding;
+mod finding;
+mod hooks;
 mod machine;
 mod running;
 
@@ -8,8 +9,8 @@ use anyhow::ensure;
 use echo_proto::Home;
 use serde::Serialize;
 
-use self::finding::{Finding, Status};
-use super::agents::claude_code;
+use self::finding::Status;
+pub(super) use self::finding::{Check, Finding};
 use crate::exit::Exit;
 use crate::render::{ColorFlag, Line, Output};
 
@@ -31,8 +32,8 @@ struct Report {
 impl Args {
     pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
         let mut checks = Vec::new();
-        let hook = claude_code::doctor::check(home, &mut checks)?;
-        running::check(home, hook.as_ref(), &mut checks);
+        let agents = hooks::check(home, &mut checks)?;
+        running::check(home, &agents, &mut checks);
         checks.extend(machine::check(home));
 
         let ok = checks.iter().all(|check| check.status != Status::Fail);

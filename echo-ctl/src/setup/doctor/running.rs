@@ -1,27 +1,19 @@
 //! Checks on the running daemon, and on the way to it and from it.
 
-use std::process::{self, Command};
 use std::time::Duration;
 
 use echo_common::spool::Spool;
 use echo_proto::wire::{Channel, ChannelState, Reply, Request};
 use echo_proto::{Client, Error, Home};
-use serde_json::json;
 
 use super::finding::{Check, Finding};
+use super::hooks::{DELIVERY_TIMEOUT, Diagnosed};
 use crate::setup::daemon::{self, Running, VERSION};
-use crate::setup::hooks::Hook;
 use crate::setup::paths::{self, shown};
-use crate::setup::process::{poll, run};
+use crate::setup::process::poll;
 use crate::setup::service::Service;
 
-/// On a busy machine the hook spools, and its payload arrives a little later.
-const DELIVERY_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// The daemon shows only the latest probe, which may be another doctor's.
-const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
-
-pub(super) fn check(home: &Home, hook: Option<&Hook>, findings: &mut Vec<Finding>) {
+pub(super) fn check(home: &Home, agents: &[Diagnosed], findings: &mut Vec<Finding>) {
     let running = Running::ask(home);
     findings.push(version(home, &running));
     let is_up = running.is_ok();
@@ -30,10 +22,8 @@ pub(super) fn check(home: &Home, hook: Option<&Hook>, findings: &mut Vec<Finding
         Check("daemon").fail(warning, "remove that cause; the daemon then recovers by itself")
     }));
     // With no daemon or no copy, a probe would only lie in the spool or go nowhere.
-    findings.push(match hook.filter(|_| is_up && paths::is_program(&home.hook())) {
-        Some(hook) => round_trip(home, hook),
-        None => Check("round_trip").info("not tried; it needs the hooks and the daemon"),
-    });
+    let can_probe = is_up && paths::is_program(&home.hook());
+    findings.extend(agents.iter().map(|agent| agent.round_trip(home, can_probe)));
     findings.extend([spool(home, is_up), service(home)]);
     if is_up
         && let Ok(Reply::Channels(found)) =
@@ -61,32 +51,9 @@ fn version(home: &Home, running: &Result<Running, Error>) -> Finding {
     }
 }
 
-/// Sends a probe the way the client sends a payload. The daemon shows it and stores nothing.
-fn round_trip(home: &Home, hook: &Hook) -> Finding {
-    let check = Check("round_trip");
-    let token = format!("{}-{}", process::id(), echo_platform::uptime().as_micros());
-    let payload = format!("{}\n", json!({ "echo_probe": token }));
-    let arrived = || Running::ask(home).ok()?.0.probe.filter(|seen| *seen == token);
-    let attempt = || {
-        let mut shell = Command::new("/bin/sh");
-        // The agent may not have this shell's ECHO_HOME, so the line must work without it.
-        shell.args(["-c", &hook.command]).env_remove("ECHO_HOME");
-        let sent = run(&mut shell, &payload, DELIVERY_TIMEOUT);
-        sent.map(|_| poll(PROBE_TIMEOUT, arrived)).transpose()
-    };
-    let fix = format!(
-        "run `echo-ctl restart`, and make sure that programs may run from {}",
-        shown(home.dir())
-    );
-    match poll(DELIVERY_TIMEOUT, attempt) {
-        Some(Ok(_)) => check.ok("a test payload went through the hook to the daemon"),
-        Some(Err(error)) => check.fail(error, fix),
-        None => check.fail("a test payload never reached the daemon", fix),
-    }
-}
-
 fn spool(home: &Home, is_up: bool) -> Finding {
-    let (check, spool) = (Check("spool"), Spool::of(home));
+    let check = Check("spool");
+    let spool = Spool::of(home);
     let timeout = if is_up { DELIVERY_TIMEOUT } else { Duration::ZERO };
     if poll(timeout, || (spool.count() == 0).then_some(())).is_some() {
         return check.ok("no hook waits for the daemon");
@@ -109,7 +76,8 @@ fn service(home: &Home) -> Finding {
 }
 
 fn channel(Channel { name, state, detail, .. }: Channel) -> Finding {
-    let (check, message) = (Check("alerts"), format!("{name}: {detail}"));
+    let check = Check("alerts");
+    let message = format!("{name}: {detail}");
     match state {
         ChannelState::Ok => check.ok(message),
         ChannelState::Failed => check.fail(

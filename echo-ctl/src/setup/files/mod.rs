@@ -61,7 +61,7 @@ pub(crate) fn update(
             |error| anyhow::anyhow!("cannot write {}: {error}; {BY_HAND}", shown(path));
         let temporary =
             new.map(|new| TemporaryFile::beside(&target, new)).transpose().map_err(cannot_write)?;
-        // The client takes no lock, so look again after all the slow steps.
+        // An agent takes no lock, so look again after all the slow steps.
         if read(path)? == old {
             temporary
                 .map_or_else(|| fs::remove_file(&target), TemporaryFile::commit)
@@ -94,7 +94,7 @@ mod tests {
     /// Appends `!` to a file that a rival appends `+` to during the first `rival_writes` edits.
     fn race(mut rival_writes: usize) -> (anyhow::Result<bool>, String) {
         let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("settings.json");
+        let path = dir.path().join("file.json");
         fs::write(&path, "text").unwrap();
         let outcome = update(&path, &Backups::of(&Home::at(dir.path())), |old| {
             if rival_writes > 0 {

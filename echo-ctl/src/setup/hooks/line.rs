@@ -1,45 +1,35 @@
-//! The shell line that runs Echo's hook, and how to tell it from anybody else's.
+//! The shell line that runs Echo's hook, and how to recognise it among other people's.
 
 use std::path::Path;
 
-use echo_common::hook_line::{ANSWER_WAIT, ANSWERS_FLAG};
+use echo_common::hook_line::{AGENT_FLAG, ANSWERS_FLAG, DEFAULT_AGENT, EVENT_FLAG};
 use echo_proto::Home;
-use serde::{Deserialize, Serialize};
 
 use crate::setup::paths;
 
-/// Lets a waiting hook give up by itself before the client ends it.
-const TIMEOUT_MARGIN_SECS: u64 = 60;
+/// Runs the hook for one agent.
+///
+/// Settings travel between machines, so the line uses `~`. Where Echo is absent it succeeds in
+/// silence, since some agents deny the tool call when a hook fails.
+pub(crate) struct HookLine(String);
 
-/// One hook, as the settings spell it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Hook {
-    r#type: String,
-    pub(crate) command: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    timeout: Option<u64>,
-}
-
-impl Hook {
-    /// Settings travel between machines, so the line uses `~` and is silent where Echo is absent.
-    pub(crate) fn of(home: &Home) -> anyhow::Result<Self> {
+impl HookLine {
+    pub(crate) fn new(home: &Home, agent: &str) -> anyhow::Result<Self> {
         let program = paths::shell_word(&home.hook())?;
         let variable = if paths::is_default(home) {
             String::new()
         } else {
             format!("ECHO_HOME={} ", paths::shell_word(home.dir())?)
         };
-        let command = format!("test ! -x {program} || {variable}exec {program}");
-        Ok(Self { r#type: "command".to_owned(), command, timeout: None })
+        let line = format!("test ! -x {program} || {variable}exec {program}");
+        Ok(Self(if agent == DEFAULT_AGENT { line } else { format!("{line} {AGENT_FLAG} {agent}") }))
     }
 
-    /// The same hook, allowed to wait for a decision.
-    pub(crate) fn answering(&self) -> Self {
-        Self {
-            command: format!("{} {ANSWERS_FLAG}", self.command),
-            timeout: Some(ANSWER_WAIT.as_secs() + TIMEOUT_MARGIN_SECS),
-            ..self.clone()
+    /// Give `event`, as one plain word, if the agent's payloads do not name theirs.
+    pub(crate) fn command(&self, event: Option<&str>) -> String {
+        match event {
+            Some(event) => format!("{} {EVENT_FLAG} {event}", self.0),
+            None => self.0.clone(),
         }
     }
 }
@@ -48,7 +38,7 @@ impl Hook {
 pub(super) fn is_ours(command: &str) -> bool {
     let words = shlex::split(command).unwrap_or_default();
     let words: Vec<_> = words.iter().map(String::as_str).collect();
-    match words.strip_suffix(&[ANSWERS_FLAG]).unwrap_or(&words) {
+    match without_flags(&words) {
         ["test", "!", "-x", tested, "||", between @ .., "exec", program] => {
             between.iter().all(|word| word.starts_with("ECHO_HOME="))
                 && tested == program
@@ -63,6 +53,35 @@ pub(super) fn is_ours(command: &str) -> bool {
     }
 }
 
+fn without_flags<'a>(words: &'a [&'a str]) -> &'a [&'a str] {
+    let is_name = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    let mut words = words.strip_suffix(&[ANSWERS_FLAG]).unwrap_or(words);
+    while let [rest @ .., AGENT_FLAG | EVENT_FLAG, name] = words
+        && is_name(name)
+    {
+        words = rest;
+    }
+    words
+}
+
 pub(super) fn answers(command: &str) -> bool {
     shlex::split(command).is_some_and(|words| words.iter().any(|word| word == ANSWERS_FLAG))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_agents_line_names_it_and_is_recognised() {
+        let line = HookLine::new(&Home::at("/e"), "other").unwrap().command(Some("ask"));
+        assert_eq!(
+            line,
+            "test ! -x /e/hooks/echo-hook || ECHO_HOME=/e exec /e/hooks/echo-hook \
+             --agent other --event ask"
+        );
+        assert!(is_ours(&line));
+        assert!(is_ours(&format!("{line} --answers")));
+        assert!(!is_ours(&format!("{line};make")));
+    }
 }

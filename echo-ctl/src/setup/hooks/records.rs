@@ -1,66 +1,59 @@
-//! Which settings files Echo has edited, and what it needs to give each back as it was.
+//! Which files Echo has installed hooks in, and what it needs to restore each.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use echo_common::hook_line::DEFAULT_AGENT;
 use echo_proto::Home;
 use serde::{Deserialize, Serialize};
 
-use super::entries::{self, EmptyContainers, Plan};
+use super::nested::EmptyContainers;
 use crate::setup::files::TemporaryFile;
-use crate::setup::json::Document;
 use crate::setup::paths::{self, shown};
 
-/// What a file's text cannot tell once Echo's entries are in it. Without a record, removing
-/// them still works, and takes any container that they leave empty.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct InstallRecord {
-    before: Before,
-    empties: EmptyContainers,
+    #[serde(flatten)]
+    pub(super) original: Original,
     pub(super) made_folder: bool,
+    /// The first release knew one agent, and did not name it.
+    #[serde(skip_serializing_if = "is_default_agent")]
+    pub(super) agent: String,
+}
+
+impl Default for InstallRecord {
+    fn default() -> Self {
+        Self { original: Original::default(), made_folder: false, agent: DEFAULT_AGENT.to_owned() }
+    }
+}
+
+fn is_default_agent(agent: &str) -> bool {
+    agent == DEFAULT_AGENT
+}
+
+/// What a file was like before, which its text no longer shows once Echo's hooks are in it.
+///
+/// If this is lost, removing the hooks still works, and takes any container that they leave empty.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Original {
+    #[serde(rename = "before")]
+    pub(super) content: Content,
+    #[serde(rename = "empties")]
+    pub(super) empty_containers: EmptyContainers,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Before {
+pub(super) enum Content {
     NoFile,
+    /// Nothing but this white space.
     Blank(String),
     #[default]
     Json,
-}
-
-impl InstallRecord {
-    /// `text` with the planned entries, and the record that undoes this.
-    pub(super) fn add(&self, text: Option<&str>, plan: &Plan) -> anyhow::Result<(String, Self)> {
-        let bare = self.remove(text)?;
-        let empties = EmptyContainers::of(&Document::parse(bare.as_deref().unwrap_or_default())?);
-        let mut document = entries::check_shape(Document::parse(text.unwrap_or_default())?)?;
-        entries::apply(&mut document, plan, &empties)?;
-        let before = match bare {
-            None => Before::NoFile,
-            Some(bare) if Document::is_blank(&bare) => Before::Blank(bare),
-            Some(_) => Before::Json,
-        };
-        Ok((document.text().to_owned(), Self { before, empties, ..*self }))
-    }
-
-    /// `text` without Echo's entries. `None` stands for no file.
-    pub(super) fn remove(&self, text: Option<&str>) -> anyhow::Result<Option<String>> {
-        let mut document = Document::parse(text.unwrap_or_default())?;
-        if entries::find(&document).is_empty() {
-            return Ok(text.map(str::to_owned));
-        }
-        entries::apply(&mut document, &Plan::new(), &self.empties)?;
-        let nothing_left = document.members(&document.root()).is_empty();
-        Ok(match &self.before {
-            Before::NoFile if nothing_left => None,
-            Before::Blank(blank) if nothing_left => Some(blank.clone()),
-            _ => Some(document.text().to_owned()),
-        })
-    }
 }
 
 pub(crate) struct InstallRecords {
@@ -80,8 +73,9 @@ impl InstallRecords {
         &self.path
     }
 
-    pub(crate) fn files(&self) -> Vec<PathBuf> {
-        self.by_file.keys().map(PathBuf::from).collect()
+    pub(super) fn files_of(&self, agent: &str) -> Vec<PathBuf> {
+        let records = self.by_file.iter().filter(|(_, record)| record.agent == agent);
+        records.map(|(file, _)| file.into()).collect()
     }
 
     pub(super) fn get(&self, file: &Path) -> InstallRecord {
@@ -108,5 +102,23 @@ impl InstallRecords {
         let real = fs::canonicalize(file).ok();
         let same = |known: &&String| real.is_some() && fs::canonicalize(known).ok() == real;
         self.by_file.keys().find(same).cloned().unwrap_or_else(|| file.to_string_lossy().into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_is_stored_as_the_first_release_stored_it() {
+        for stored in [
+            r#"{"before":"no_file","empties":[["root",""]],"made_folder":true}"#,
+            r#"{"before":{"blank":" "},"empties":[],"made_folder":false}"#,
+            r#"{"before":"json","empties":[[{"event":"E"}," "],["hooks",""]],"made_folder":false}"#,
+        ] {
+            let record: InstallRecord = serde_json::from_str(stored).unwrap();
+            assert_eq!(record.agent, DEFAULT_AGENT);
+            assert_eq!(serde_json::to_string(&record).unwrap(), stored);
+        }
     }
 }

@@ -79,6 +79,10 @@ impl Document {
         self.text.starts_with(BOM)
     }
 
+    pub(crate) fn has_comments(&self) -> bool {
+        !self.comments.is_empty()
+    }
+
     pub(crate) fn text(&self) -> &str {
         &self.text
     }

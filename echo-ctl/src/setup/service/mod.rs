@@ -11,6 +11,7 @@ use std::{env, fs};
 use anyhow::{Context, anyhow, ensure};
 use echo_proto::Home;
 
+use super::agents::AGENTS;
 use super::files::TemporaryFile;
 use super::paths::{self, shown};
 use super::{daemon, process, say};
@@ -199,8 +200,10 @@ impl<'a> Service<'a> {
 
     fn write(&self) -> anyhow::Result<()> {
         let mut environment = vec![("ECHO_HOME", paths::utf8(self.home.dir())?.to_owned())];
-        if let Some(dir) = env::var_os("CLAUDE_CONFIG_DIR").filter(|dir| !dir.is_empty()) {
-            environment.push(("CLAUDE_CONFIG_DIR", paths::utf8(&path::absolute(dir)?)?.to_owned()));
+        for &name in AGENTS.iter().flat_map(|agent| agent.folder_variables()) {
+            if let Some(dir) = env::var_os(name).filter(|dir| !dir.is_empty()) {
+                environment.push((name, paths::utf8(&path::absolute(dir)?)?.to_owned()));
+            }
         }
         // Alerts look for tmux, speech and the user's command there.
         environment.extend(env::var("PATH").map(|path| ("PATH", path)));

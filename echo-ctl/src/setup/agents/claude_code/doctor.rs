@@ -1,22 +1,20 @@
-//! Checks on the agent's side: its version, its settings, and the hook that they name.
+//! `doctor`'s checks on Claude Code: its version, its settings, and the hooks in them.
 
 use std::path::{Path, PathBuf};
 
-use echo_proto::Home;
 use semver::Version;
 
 use super::policy::Policy;
-use super::profiles;
-use super::settings::{self, Scope};
-use super::version;
-use crate::setup::doctor::finding::{Check, Finding};
+use super::{install, profiles, settings, version};
+use crate::setup::agents::Diagnosis;
+use crate::setup::doctor::{Check, Finding};
 use crate::setup::files;
-use crate::setup::hooks::entries::{self, Entry};
-use crate::setup::hooks::{self, Hook, InstallRecords};
+use crate::setup::hooks::nested::{self, Entry};
+use crate::setup::hooks::{HookLine, HooksFile, Scope};
 use crate::setup::json::Document;
-use crate::setup::paths::{self, shown};
+use crate::setup::paths::shown;
 
-/// Older clients were seen to run no hook from a file that begins with a byte order mark.
+/// Older releases were seen to run no hook from a file that begins with a byte order mark.
 const READS_BOM: Version = Version::new(2, 1, 50);
 
 /// A valid settings file that applies in the current folder.
@@ -27,32 +25,29 @@ struct Settings {
     entries: Vec<Entry>,
 }
 
-/// Returns the installed hook if it is what Echo would install now. No other line is safe to
-/// run: a project's settings come from whoever wrote the project.
-pub(crate) fn check(home: &Home, findings: &mut Vec<Finding>) -> anyhow::Result<Option<Hook>> {
-    let (hook, client) = (Hook::of(home)?, version::detect());
-    findings.push(client_version(&client));
-    let client = client.ok();
-    let files = read_settings(client.as_ref(), findings)?;
-    let policy = Policy::read(findings);
+pub(super) fn diagnose(user_file: &HooksFile, line: &HookLine) -> Diagnosis {
+    let version = version::detect();
+    let mut findings = vec![check_version(&version)];
+    let version = version.as_ref().ok();
+    let files = read_settings(user_file.path(), version, &mut findings);
+    let policy = Policy::read(&mut findings);
     findings.extend(hooks_enabled(&files, &policy));
 
     let installed: Vec<_> = files.iter().filter(|file| !file.entries.is_empty()).collect();
-    findings.extend(installed.iter().map(|file| events(file, &hook, client.as_ref())));
+    findings.extend(installed.iter().map(|file| events(file, line, version)));
     if let Some(file) = policy.file_with_hooks() {
         findings.push(Check("hooks").ok(format_args!("managed in {}", shown(file))));
     } else {
-        findings.extend(installed.is_empty().then(|| no_hooks(home)));
-        findings.extend(profiles::check(&hook, client.as_ref()));
+        findings.extend(installed.is_empty().then(|| no_hooks(user_file)));
+        findings.extend(profiles::check(line, version));
     }
-    findings.push(hook_copy(home));
     let mut entries = installed.iter().flat_map(|file| &file.entries);
-    Ok(entries.any(|entry| entry.runs(&hook)).then_some(hook))
+    Diagnosis { findings, runs_hook: entries.any(|entry| entry.runs(&line.command(None))) }
 }
 
-fn client_version(client: &anyhow::Result<Version>) -> Finding {
+fn check_version(version: &anyhow::Result<Version>) -> Finding {
     let check = Check("client");
-    match client {
+    match version {
         Ok(version) if *version < version::OLDEST => {
             check.fail(format_args!("Claude Code {version} is too old"), "run `claude update`")
         }
@@ -63,21 +58,23 @@ fn client_version(client: &anyhow::Result<Version>) -> Finding {
     }
 }
 
+/// Where two disagree, the later one wins.
 fn read_settings(
-    client: Option<&Version>,
+    user: &Path,
+    version: Option<&Version>,
     findings: &mut Vec<Finding>,
-) -> anyhow::Result<Vec<Settings>> {
-    let (check, mut files) = (Check("settings"), Vec::new());
-    let user = Scope::User.path()?;
+) -> Vec<Settings> {
+    let check = Check("settings");
+    let mut files = Vec::new();
     for scope in [Scope::User, Scope::Project, Scope::Local] {
-        let Ok(path) = scope.path() else { continue };
+        let Ok(path) = settings::path(scope) else { continue };
         // In the home folder, the project's file is the user's.
         if scope != Scope::User && (!path.exists() || path == user) {
             continue;
         }
         match read(&path) {
             Ok(document) => {
-                findings.push(if document.has_bom() && client.is_some_and(|it| *it < READS_BOM) {
+                findings.push(if document.has_bom() && version.is_some_and(|it| *it < READS_BOM) {
                     let message = format!("{} begins with a byte order mark", shown(&path));
                     check.fail(message, "save it without one, or run `claude update`")
                 } else if path.exists() {
@@ -85,7 +82,7 @@ fn read_settings(
                 } else {
                     check.info(format_args!("{} does not exist yet", shown(&path)))
                 });
-                files.push(Settings { scope, path, entries: entries::find(&document), document });
+                files.push(Settings { scope, path, entries: nested::find(&document), document });
             }
             Err(error) => {
                 findings
@@ -93,12 +90,12 @@ fn read_settings(
             }
         }
     }
-    Ok(files)
+    files
 }
 
 fn read(path: &Path) -> anyhow::Result<Document> {
     let text = files::read(path)?.unwrap_or_default();
-    let document = settings::parse(&text).and_then(entries::check_shape);
+    let document = settings::parse_for_hooks(&text);
     document.map_err(|error| error.context(format!("{} is invalid", shown(path))))
 }
 
@@ -123,15 +120,18 @@ fn hooks_enabled(files: &[Settings], policy: &Policy) -> Vec<Finding> {
     findings
 }
 
-fn events(file: &Settings, hook: &Hook, client: Option<&Version>) -> Finding {
-    let (check, path) = (Check("hooks"), shown(&file.path));
-    let plan = hooks::plan(hook, client, None, &file.entries);
-    let (mut unknown, mut altered) = (Vec::new(), Vec::new());
-    for entry in entries::surplus(&file.entries, &plan) {
+fn events(file: &Settings, line: &HookLine, version: Option<&Version>) -> Finding {
+    let check = Check("hooks");
+    let path = shown(&file.path);
+    let plan = install::plan(line, version, None, &file.entries);
+    let mut unknown = Vec::new();
+    let mut altered = Vec::new();
+    for entry in nested::surplus(&file.entries, &plan) {
         let is_known = plan.iter().any(|(event, _)| *event == entry.event);
         if is_known { &mut altered } else { &mut unknown }.push(entry.event.as_str());
     }
-    let missing = entries::missing(&file.entries, &plan).into_iter().map(|(event, _)| *event);
+    let missing =
+        nested::missing(&file.entries, &plan).into_iter().map(|(event, _)| event.as_str());
     let missing = missing.filter(|event| !altered.contains(event)).collect();
     let faults: Vec<_> = [
         ("not for this client", unknown),
@@ -146,31 +146,17 @@ fn events(file: &Settings, hook: &Hook, client: Option<&Version>) -> Finding {
         return check.ok(format_args!("{} events in {path}", plan.len()));
     }
     let flag = match file.scope {
-        Scope::User => "",
-        Scope::Project => " --scope project",
-        Scope::Local => " --scope local",
+        Scope::User => String::new(),
+        other => format!(" --scope {other}"),
     };
     let message = format!("in {path}, {}", faults.join("; "));
     check.fail(message, format_args!("run `echo-ctl install-hooks{flag}`"))
 }
 
-fn no_hooks(home: &Home) -> Finding {
-    let has_hooks = |file: &PathBuf| hooks::found_in(file).is_ok_and(|found| !found.is_empty());
-    let elsewhere = InstallRecords::load(home).files().into_iter().find(has_hooks);
-    let hint = elsewhere.map(|file| format!(", only in {}", shown(&file))).unwrap_or_default();
+fn no_hooks(user_file: &HooksFile) -> Finding {
+    let elsewhere = user_file.any_with_hooks();
+    let hint =
+        elsewhere.map(|file| format!(", only in {}", shown(file.path()))).unwrap_or_default();
     let message = format!("Echo's hooks are not installed here{hint}");
     Check("hooks").fail(message, "run `echo-ctl install-hooks`")
-}
-
-fn hook_copy(home: &Home) -> Finding {
-    let (check, copy) = (Check("hook_copy"), shown(&home.hook()));
-    let original = paths::echo_program("echo-hook");
-    match original.and_then(|original| Ok(echo_common::hook_copy::is_current(home, &original)?)) {
-        Ok(true) => check.ok(format_args!("{copy} is current")),
-        Ok(false) => check.fail(
-            format_args!("{copy} is missing, outdated or not executable"),
-            "run `echo-ctl start`",
-        ),
-        Err(error) => check.fail(error, "install all three of Echo's programs in one folder"),
-    }
 }

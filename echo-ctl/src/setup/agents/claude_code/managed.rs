@@ -22,18 +22,19 @@ const FOLDER: &str = if cfg!(target_os = "macos") {
 /// Where macOS keeps what device management sends.
 const PREFERENCES_FOLDER: &str = "/Library/Managed Preferences";
 const PREFERENCES_FILE: &str = "com.anthropic.claudecode.plist";
-/// The client's copy of what the organization set on claude.ai.
+/// Claude Code's copy of what the organization set on claude.ai.
 const SERVER_COPY: &str = "remote-settings.json";
 
 const CONVERSION_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Those that exist. Where two disagree, the later one wins.
-pub(crate) fn files() -> Vec<PathBuf> {
+pub(super) fn files() -> Vec<PathBuf> {
     let is_drop_in = |name: &str| name.ends_with(".json") && !name.starts_with('.');
     let mut files = vec![Path::new(FOLDER).join("managed-settings.json")];
     files.extend(paths::files_in(&Path::new(FOLDER).join("managed-settings.d"), is_drop_in));
     if cfg!(target_os = "macos") {
-        let (folder, user) = (Path::new(PREFERENCES_FOLDER), User::from_uid(getuid()));
+        let folder = Path::new(PREFERENCES_FOLDER);
+        let user = User::from_uid(getuid());
         files.push(folder.join(PREFERENCES_FILE));
         files.extend(user.ok().flatten().map(|user| folder.join(user.name).join(PREFERENCES_FILE)));
     }
@@ -42,7 +43,7 @@ pub(crate) fn files() -> Vec<PathBuf> {
     files
 }
 
-pub(crate) fn read(file: &Path) -> anyhow::Result<Document> {
+pub(super) fn read(file: &Path) -> anyhow::Result<Document> {
     let text = if file.ends_with(PREFERENCES_FILE) {
         let mut convert = Command::new("/usr/bin/plutil");
         process::run(

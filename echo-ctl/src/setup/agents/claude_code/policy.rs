@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::managed;
-use crate::setup::doctor::finding::{Check, Finding};
-use crate::setup::hooks::entries;
+use crate::setup::doctor::{Check, Finding};
+use crate::setup::hooks::nested;
 use crate::setup::json::Document;
 use crate::setup::paths::shown;
 
@@ -19,7 +19,8 @@ pub(super) struct Policy(Vec<(PathBuf, Document)>);
 
 impl Policy {
     pub(super) fn read(findings: &mut Vec<Finding>) -> Self {
-        let (check, mut files) = (Check("settings"), Vec::new());
+        let check = Check("settings");
+        let mut files = Vec::new();
         for path in managed::files() {
             match managed::read(&path) {
                 Ok(document) => {
@@ -37,7 +38,7 @@ impl Policy {
 
     /// The file into which the administrator has put Echo's hooks, if any.
     pub(super) fn file_with_hooks(&self) -> Option<&Path> {
-        let found = self.0.iter().find(|(_, document)| !entries::find(document).is_empty());
+        let found = self.0.iter().find(|(_, document)| !nested::find(document).is_empty());
         found.map(|(path, _)| path.as_path())
     }
 
@@ -66,7 +67,7 @@ impl Policy {
         disabled.into_iter().chain(limits).collect()
     }
 
-    /// The client takes a value of the wrong type for `true`.
+    /// Claude Code takes a value of the wrong type for `true`.
     fn managed_only(&self) -> Option<&Path> {
         let (file, value) = self.values(MANAGED_ONLY).next()?;
         (value != false).then_some(file)
@@ -84,7 +85,7 @@ impl Policy {
         lists.find_map(|(file, has_hooks)| has_hooks.then_some(file))
     }
 
-    /// Each file's value for `key`, from the one that wins.
+    /// Each file's value for `key`, starting with the file that wins.
     fn values(&self, key: &str) -> impl Iterator<Item = (&Path, Value)> {
         self.0.iter().rev().filter_map(move |(path, document)| {
             let value: Value = document.value(&document.get(&document.root(), key)?)?;

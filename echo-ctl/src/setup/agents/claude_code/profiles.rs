@@ -6,21 +6,22 @@ use std::{env, fs};
 
 use semver::Version;
 
+use super::install;
 use super::settings::{self, USER_FILE};
-use crate::setup::doctor::finding::{Check, Finding};
-use crate::setup::hooks::{self, Hook, entries};
+use crate::setup::doctor::{Check, Finding};
+use crate::setup::hooks::{HookLine, nested};
 use crate::setup::paths::{self, shown};
 
 /// A look into one of these makes macOS ask for permission.
 const PROTECTED: [&str; 7] =
     ["Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"];
 
-/// These are no failures: the folder may be a backup, or be left out on purpose.
-pub(super) fn check(hook: &Hook, client: Option<&Version>) -> Vec<Finding> {
+/// These are not failures: the folder may be a backup, or be left out on purpose.
+pub(super) fn check(line: &HookLine, version: Option<&Version>) -> Vec<Finding> {
     let finding = |dir: PathBuf| {
-        let found = hooks::found_in(&dir.join(USER_FILE)).unwrap_or_default();
-        let plan = hooks::plan(hook, client, None, &found);
-        let lacks = match entries::missing(&found, &plan).len() {
+        let found = settings::entries_in(&dir.join(USER_FILE));
+        let plan = install::plan(line, version, None, &found);
+        let lacks = match nested::missing(&found, &plan).len() {
             0 => return None,
             _ if found.is_empty() => "lacks Echo's hooks, so its sessions go unseen",
             _ => "lacks some of Echo's hooks",
@@ -47,7 +48,7 @@ fn other_config_dirs() -> Vec<PathBuf> {
     found.filter(|dir| fs::canonicalize(dir).is_ok_and(|real| seen.insert(real))).collect()
 }
 
-/// Judges by what the client leaves there. Under an unrelated name, one sign is not enough.
+/// Judges by what Claude Code leaves there. Under an unrelated name, one sign is not enough.
 fn is_config_dir(dir: &Path) -> bool {
     let is_status_file =
         |name: &str| name.strip_suffix(".json").is_some_and(|pid| pid.parse::<u32>().is_ok());

@@ -8,7 +8,11 @@ use proptest::test_runner::{Config, RngSeed};
 use semver::Version;
 use serde_json::Value;
 
-use super::*;
+use super::ClaudeCode;
+use super::install::plan;
+use crate::setup::agents::Agent;
+use crate::setup::hooks::nested::{self, Plan};
+use crate::setup::hooks::{HookLine, Original};
 
 const SCALARS: &[&str] = &[
     "null",
@@ -74,8 +78,8 @@ fn settings_file() -> impl Strategy<Value = Option<String>> {
 fn any_plan() -> impl Strategy<Value = Plan> {
     (select(&["/a", "/it's here"][..]), select(&[0, 50, 358][..]), any::<bool>()).prop_map(
         |(home, patch, answers)| {
-            let hook = Hook::of(&Home::at(home)).unwrap();
-            plan(&hook, Some(&Version::new(2, 1, patch)), Some(answers), &[])
+            let line = HookLine::new(&Home::at(home), ClaudeCode.name()).unwrap();
+            plan(&line, Some(&Version::new(2, 1, patch)), Some(answers), &[])
         },
     )
 }
@@ -101,16 +105,19 @@ proptest! {
         original in settings_file(),
         plans in vec(any_plan(), 1..3),
     ) {
-        let (mut text, mut record) = (original.clone(), InstallRecord::default());
+        let mut text = original.clone();
+        let mut record = Original::default();
         for plan in &plans {
-            let installed = record.add(text.as_deref(), plan).unwrap();
-            prop_assert_eq!(&installed.1.add(Some(&installed.0), plan).unwrap(), &installed);
-            prop_assert_eq!(installed.0.matches("test ! -x").count(), plan.len());
+            let added = nested::add(text.as_deref(), plan, &record).unwrap();
+            let (installed, new_record) = &added;
+            prop_assert_eq!(&nested::add(Some(installed), plan, new_record).unwrap(), &added);
+            prop_assert_eq!(installed.matches("test ! -x").count(), plan.len());
             for (event, hook) in plan {
-                prop_assert!(commands(&installed.0, event).contains(&hook.command.clone().into()));
+                prop_assert!(commands(installed, event).contains(&hook.command.clone().into()));
             }
-            (text, record) = (Some(installed.0), installed.1);
+            text = Some(added.0);
+            record = added.1;
         }
-        prop_assert_eq!(record.remove(text.as_deref()).unwrap(), original);
+        prop_assert_eq!(ClaudeCode.remove(&text.unwrap(), &record).unwrap(), original);
     }
 }

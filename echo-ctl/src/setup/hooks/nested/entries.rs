@@ -1,18 +1,12 @@
-//! Echo's entries in a settings document: finding, adding and removing them. No I/O.
-//!
-//! An entry lies at `hooks` → event → group → `hooks` → hook.
+//! Finding Echo's entries in a document, and removing one.
 
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::line::{self, Hook};
-use crate::setup::agents::claude_code::version;
-use crate::setup::json::{Document, Kind, Member, Node};
-
-/// The hook that each event should have.
-pub(crate) type Plan = Vec<(&'static str, Hook)>;
+use super::Hook;
+use crate::setup::hooks::line;
+use crate::setup::json::{Document, Member, Node};
 
 /// One of Echo's hooks, as found.
 pub(crate) struct Entry {
@@ -24,7 +18,7 @@ pub(crate) struct Entry {
     ancestors: Vec<(Place, Node, Member)>,
 }
 
-/// A container that a user's file may hold, empty, before Echo comes.
+/// A container that a user's file may hold, empty, before Echo is installed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Place {
@@ -34,31 +28,26 @@ enum Place {
     Group,
 }
 
-/// The containers that were there and empty, with the white space inside each. Nothing in the
-/// file tells them from those that Echo added, which must go when it does.
+/// The containers that were there and empty, with the white space inside each. The file itself
+/// cannot distinguish them from those that Echo added, which uninstalling removes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct EmptyContainers(Vec<(Place, String)>);
-
-#[derive(Serialize)]
-struct Group<'a> {
-    hooks: [&'a Hook; 1],
-}
+pub(crate) struct EmptyContainers(Vec<(Place, String)>);
 
 impl Entry {
     pub(crate) fn answers(&self) -> bool {
         line::answers(&self.command)
     }
 
-    pub(crate) fn runs(&self, hook: &Hook) -> bool {
-        self.command == hook.command
+    pub(crate) fn runs(&self, command: &str) -> bool {
+        self.command == command
     }
 
-    fn fulfils(&self, (event, hook): &(&str, Hook)) -> bool {
+    pub(super) fn fulfils(&self, (event, hook): &(String, Hook)) -> bool {
         self.event == *event && self.intact.as_ref() == Some(hook)
     }
 
-    /// Removes the hook, and each container that was there only for its sake.
-    fn remove(&self, document: &mut Document, empties: &EmptyContainers) {
+    /// Removes the hook, and each container that was there only to hold it.
+    pub(super) fn remove(&self, document: &mut Document, empties: &EmptyContainers) {
         for (place, container, member) in &self.ancestors {
             let blank = empties.0.iter().find(|(empty, _)| empty == place).map(|(_, blank)| blank);
             if blank.is_some() || *place == Place::Root || document.members(container).len() > 1 {
@@ -81,19 +70,7 @@ impl EmptyContainers {
     }
 }
 
-/// Fails, with line and column, unless `hooks` is an object of arrays.
-pub(crate) fn check_shape(document: Document) -> anyhow::Result<Document> {
-    if let Some(hooks) = document.get(&document.root(), "hooks") {
-        document.expect(&hooks, Kind::Object, "`hooks`")?;
-        for event in version::all_events() {
-            let Some(groups) = document.get(&hooks, event) else { continue };
-            document.expect(&groups, Kind::Array, &format!("`hooks.{event}`"))?;
-        }
-    }
-    Ok(document)
-}
-
-/// All of them, even those that a repeated key hides from the client.
+/// All entries, even those that a repeated key hides from the agent.
 pub(crate) fn find(document: &Document) -> Vec<Entry> {
     let root = document.root();
     let mut entries = Vec::new();
@@ -121,7 +98,7 @@ pub(crate) fn find(document: &Document) -> Vec<Entry> {
     entries
 }
 
-/// Each property, and whether the client sees it: of repeated keys, it takes the last.
+/// Each property, and whether the agent sees it: of repeated keys, it takes the last.
 fn properties(document: &Document, object: &Node) -> impl Iterator<Item = (Member, bool)> + use<> {
     let members = document.members(object);
     let last: HashMap<_, _> = members.iter().map(|it| (it.key.clone(), it.value.clone())).collect();
@@ -138,50 +115,4 @@ fn matches_all(document: &Document, group: &Node) -> bool {
 
 fn our_command(document: &Document, hook: &Node) -> Option<String> {
     document.value(&document.get(hook, "command")?).filter(|line: &String| line::is_ours(line))
-}
-
-/// The planned hooks that no entry provides.
-pub(crate) fn missing<'a>(entries: &[Entry], plan: &'a Plan) -> Vec<&'a (&'static str, Hook)> {
-    plan.iter().filter(|wanted| !entries.iter().any(|entry| entry.fulfils(wanted))).collect()
-}
-
-/// The entries that the plan has no use for: repeated, outdated, altered or for another client.
-pub(crate) fn surplus<'a>(entries: &'a [Entry], plan: &Plan) -> Vec<&'a Entry> {
-    let provider = |wanted| entries.iter().position(|entry| entry.fulfils(wanted));
-    let kept: Vec<_> = plan.iter().filter_map(provider).collect();
-    let rest = entries.iter().enumerate().filter(|(index, _)| !kept.contains(index));
-    rest.map(|(_, entry)| entry).collect()
-}
-
-/// Leaves exactly the planned entries. Those that are right already stay where they are.
-///
-/// To be added to, the document must have passed [`check_shape`].
-pub(super) fn apply(
-    document: &mut Document,
-    plan: &Plan,
-    empties: &EmptyContainers,
-) -> anyhow::Result<()> {
-    // Adding comes first, so that an event whose hook is replaced keeps its place.
-    for (event, hook) in missing(&find(document), plan) {
-        let groups = groups_of(document, event)?;
-        document.append(&groups, None, &Group { hooks: [hook] })?;
-    }
-    while let Some(entry) = surplus(&find(document), plan).last() {
-        entry.remove(document, empties);
-    }
-    Ok(())
-}
-
-/// The array of groups for `event`, added if need be.
-fn groups_of(document: &mut Document, event: &str) -> anyhow::Result<Node> {
-    let root = document.root();
-    let Some(hooks) = document.get(&root, "hooks") else {
-        document.append(&root, Some("hooks"), &json!({}))?;
-        return groups_of(document, event);
-    };
-    let Some(groups) = document.get(&hooks, event) else {
-        document.append(&hooks, Some(event), &json!([]))?;
-        return groups_of(document, event);
-    };
-    Ok(groups)
 }

@@ -1,0 +1,57 @@
+//! The options of `start` and `install-hooks` that say which hooks go where.
+
+use std::fmt;
+
+use clap::ValueEnum;
+use semver::Version;
+
+#[derive(Debug, Default, clap::Args)]
+#[group(id = "hook_options")]
+pub(crate) struct Options {
+    /// Let `approve`, `deny` and `answer` resolve blocks; stays on until --no-answers
+    #[arg(long, overrides_with = "no_answers")]
+    answers: bool,
+    /// Undo an earlier --answers
+    #[arg(long)]
+    no_answers: bool,
+    /// Which settings file gets the hooks
+    #[arg(long, value_enum, default_value_t)]
+    pub(crate) scope: Scope,
+    /// Register the events of this release of the agent, without asking it for its version
+    #[arg(long = "client-version", value_name = "VERSION", value_parser = find_version)]
+    pub(crate) agent_version: Option<Version>,
+}
+
+impl Options {
+    /// `None` leaves answers as they are.
+    pub(crate) fn answers(&self) -> Option<bool> {
+        (self.answers || self.no_answers).then_some(self.answers)
+    }
+}
+
+/// Which of an agent's settings files.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Scope {
+    /// Your own settings, for every project
+    #[default]
+    User,
+    /// The settings of the project in the current folder, shared with your team
+    Project,
+    /// The settings of the project in the current folder, for you alone
+    Local,
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
+    }
+}
+
+/// The first word that is a version. A pre-release counts as its release.
+pub(crate) fn find_version(text: &str) -> Result<Version, &'static str> {
+    let release = |word: &str| {
+        let full = Version::parse(word.trim_start_matches('v')).ok()?;
+        Some(Version::new(full.major, full.minor, full.patch))
+    };
+    text.split_whitespace().find_map(release).ok_or("expected a version such as 2.1.50")
+}

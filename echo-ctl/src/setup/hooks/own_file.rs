@@ -1,0 +1,48 @@
+//! Hooks in a file that is Echo's alone, which it writes and deletes whole.
+
+use anyhow::ensure;
+
+use super::records::Content;
+use super::{HooksFile, Original};
+use crate::render::say;
+use crate::setup::agents::Diagnosis;
+use crate::setup::doctor::Check;
+use crate::setup::files;
+use crate::setup::paths::shown;
+
+pub(crate) fn install(file: &HooksFile, wanted: &str) -> anyhow::Result<()> {
+    let path = shown(file.path());
+    let changed = file.install(|text, original| {
+        ensure!(
+            text.is_none_or(|text| is_ours(text, original)),
+            "Echo did not write {path}; move it away and try again"
+        );
+        Ok((wanted.to_owned(), Original { content: Content::NoFile, ..Original::default() }))
+    })?;
+    let state = if changed { "Installed hooks" } else { "Hooks are up to date" };
+    say(format_args!("{state} in {path}."));
+    Ok(())
+}
+
+pub(crate) fn remove(text: &str, original: &Original) -> Option<String> {
+    (!is_ours(text, original)).then(|| text.to_owned())
+}
+
+pub(crate) fn diagnose(file: &HooksFile, wanted: &str) -> anyhow::Result<Diagnosis> {
+    let check = Check("hooks");
+    let path = shown(file.path());
+    let fix = "run `echo-ctl install-hooks`";
+    let text = files::read(file.path())?;
+    let runs_hook = text.as_deref() == Some(wanted);
+    let finding = match text {
+        _ if runs_hook => check.ok(format_args!("{path} is current")),
+        Some(_) => check.fail(format_args!("{path} is outdated or altered"), fix),
+        None => check.fail(format_args!("Echo's hooks are not installed in {path}"), fix),
+    };
+    Ok(Diagnosis { findings: vec![finding], runs_hook })
+}
+
+/// The user may have a file of the same name, and the install record may be lost.
+fn is_ours(text: &str, original: &Original) -> bool {
+    original.content == Content::NoFile || text.contains("/hooks/echo-hook")
+}
