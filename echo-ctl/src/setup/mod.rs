@@ -11,6 +11,7 @@ mod lock;
 mod manual;
 mod paths;
 mod process;
+mod purge;
 mod service;
 mod uninstall;
 

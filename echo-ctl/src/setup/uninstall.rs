@@ -3,35 +3,16 @@
 use std::fs;
 
 use anyhow::ensure;
-use echo_common::config::Config;
-use echo_common::spool::Spool;
 use echo_proto::Home;
 
 use super::agents::AGENTS;
-use super::files::Backups;
-use super::hooks::{HooksFile, InstallRecords, Scope};
+use super::hooks::{HooksFile, Scope};
 use super::paths::{self, shown};
+use super::purge::purge;
 use super::service::Service;
 use super::{commands, lock, say};
 use crate::exit::Exit;
 use crate::render::note;
-
-const DAEMON_FILES: [&str; 12] = [
-    "alerts.json",
-    "alerts.json.new",
-    "echod.sock",
-    "echod.lock",
-    "echod.log",
-    "echod.log.1",
-    "hook-variables.json",
-    "hook-variables.json.new",
-    "journal.db",
-    "journal.db-shm",
-    "journal.db-wal",
-    "journal.seq",
-];
-const CORRUPT_JOURNAL_PREFIX: &str = "journal.db.corrupt-";
-const SPOOL_COUNTERS: [&str; 2] = ["spool.size", "spool.lost"];
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -132,44 +113,4 @@ fn remove_daemon(home: &Home) -> anyhow::Result<()> {
         note(format_args!("cannot withdraw the open alerts: {error:#}"));
     }
     Service::installed(home).map_or(Ok(()), |service| service.uninstall())
-}
-
-/// Deletes by name, never by folder: `ECHO_HOME` may hold other things too.
-fn purge(home: &Home) -> anyhow::Result<()> {
-    let (spool, backups) = (Spool::of(home), Backups::of(home));
-    let daemon_ran = home.lock().exists();
-    let is_ours = |name: &str| SPOOL_COUNTERS.contains(&name) || daemon_ran && is_daemon_file(name);
-    let mut files = paths::files_in(home.dir(), is_ours);
-    files.extend(paths::files_in(spool.dir(), is_spool_entry));
-    files.extend(backups.files());
-    files.extend([InstallRecords::load(home).path().to_owned(), lock::path(home)]);
-    files.iter().try_for_each(|file| paths::remove_if_present(file))?;
-    for folder in [spool.dir(), backups.dir()] {
-        let _ = fs::remove_dir(folder);
-    }
-    // Many programs have a config.toml. Among strangers, it is Echo's only if Echo can read it.
-    let others =
-        paths::files_in(home.dir(), |_| true).into_iter().any(|file| file != home.config());
-    if !others || Config::load(&home.config()).is_ok() {
-        paths::remove_if_present(&home.config())?;
-    }
-    let _ = fs::remove_dir(home.dir());
-    if others {
-        say(format_args!("Deleted Echo's files from {}, and left the rest.", shown(home.dir())));
-    } else {
-        say(format_args!("Deleted everything in {}.", shown(home.dir())));
-    }
-    Ok(())
-}
-
-pub(super) fn is_daemon_file(name: &str) -> bool {
-    DAEMON_FILES.contains(&name) || name.starts_with(CORRUPT_JOURNAL_PREFIX)
-}
-
-/// Such a name begins with two times in hexadecimal, of fixed width.
-fn is_spool_entry(name: &str) -> bool {
-    let is_time = |(part, width): (&str, usize)| {
-        part.len() == width && part.chars().all(|digit| digit.is_ascii_hexdigit())
-    };
-    name.split('-').zip([14, 12]).filter(|&part| is_time(part)).count() == 2
 }

@@ -13,7 +13,7 @@ use notify::{RecursiveMode, Watcher};
 
 use super::finding::{Check, Finding};
 use crate::setup::paths::{self, shown};
-use crate::setup::uninstall::is_daemon_file;
+use crate::setup::purge::is_daemon_file;
 
 pub(super) fn check(home: &Home) -> [Finding; 4] {
     // Before the first start, what counts is the place where the folder will be.

@@ -1,0 +1,69 @@
+//! `uninstall --purge`: deleting what Echo has stored.
+
+use std::fs;
+
+use echo_common::config::Config;
+use echo_common::spool::Spool;
+use echo_proto::Home;
+
+use super::files::Backups;
+use super::hooks::InstallRecords;
+use super::paths::{self, shown};
+use super::{lock, say};
+
+const DAEMON_FILES: [&str; 12] = [
+    "alerts.json",
+    "alerts.json.new",
+    "echod.sock",
+    "echod.lock",
+    "echod.log",
+    "echod.log.1",
+    "hook-variables.json",
+    "hook-variables.json.new",
+    "journal.db",
+    "journal.db-shm",
+    "journal.db-wal",
+    "journal.seq",
+];
+const CORRUPT_JOURNAL_PREFIX: &str = "journal.db.corrupt-";
+const SPOOL_COUNTERS: [&str; 2] = ["spool.size", "spool.lost"];
+
+/// Deletes by name, never by folder: `ECHO_HOME` may hold other things too.
+pub(super) fn purge(home: &Home) -> anyhow::Result<()> {
+    let (spool, backups) = (Spool::of(home), Backups::of(home));
+    let daemon_ran = home.lock().exists();
+    let is_ours = |name: &str| SPOOL_COUNTERS.contains(&name) || daemon_ran && is_daemon_file(name);
+    let mut files = paths::files_in(home.dir(), is_ours);
+    files.extend(paths::files_in(spool.dir(), is_spool_entry));
+    files.extend(backups.files());
+    files.extend([InstallRecords::load(home).path().to_owned(), lock::path(home)]);
+    files.iter().try_for_each(|file| paths::remove_if_present(file))?;
+    for folder in [spool.dir(), backups.dir()] {
+        let _ = fs::remove_dir(folder);
+    }
+    // Many programs have a config.toml. Among strangers, it is Echo's only if Echo can read it.
+    let others =
+        paths::files_in(home.dir(), |_| true).into_iter().any(|file| file != home.config());
+    if !others || Config::load(&home.config()).is_ok() {
+        paths::remove_if_present(&home.config())?;
+    }
+    let _ = fs::remove_dir(home.dir());
+    if others {
+        say(format_args!("Deleted Echo's files from {}, and left the rest.", shown(home.dir())));
+    } else {
+        say(format_args!("Deleted everything in {}.", shown(home.dir())));
+    }
+    Ok(())
+}
+
+pub(super) fn is_daemon_file(name: &str) -> bool {
+    DAEMON_FILES.contains(&name) || name.starts_with(CORRUPT_JOURNAL_PREFIX)
+}
+
+/// Such a name begins with two times in hexadecimal, of fixed width.
+fn is_spool_entry(name: &str) -> bool {
+    let is_time = |(part, width): (&str, usize)| {
+        part.len() == width && part.chars().all(|digit| digit.is_ascii_hexdigit())
+    };
+    name.split('-').zip([14, 12]).filter(|&part| is_time(part)).count() == 2
+}
