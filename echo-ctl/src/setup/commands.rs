@@ -136,7 +136,7 @@ fn stop_for_restart(home: &Home) -> anyhow::Result<()> {
 /// Stops the daemon, whoever started it. Returns whether one ran.
 pub(super) fn stop_daemon(home: &Home) -> anyhow::Result<bool> {
     let ran = daemon::is_alive(home)?;
-    if let Some(service) = service::managing(home) {
+    if let Some(service) = service::reachable(home) {
         service.stop()?;
     }
     daemon::terminate(home)?;
@@ -144,9 +144,9 @@ pub(super) fn stop_daemon(home: &Home) -> anyhow::Result<bool> {
 }
 
 fn launch(home: &Home) -> anyhow::Result<()> {
-    // A service manager would bury this complaint in its own log.
+    // A service manager would show this error only in its own log.
     Config::load(&home.config())?;
-    match service::managing(home) {
+    match service::reachable(home) {
         Some(service) => service.start()?,
         None => daemon::detach(home)?,
     }

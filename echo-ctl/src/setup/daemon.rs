@@ -70,7 +70,7 @@ pub(super) fn command(home: &Home) -> anyhow::Result<Command> {
 
 pub(super) fn detach(home: &Home) -> anyhow::Result<()> {
     match process::run(command(home)?.arg("--daemon"), "", START_TIMEOUT) {
-        // Losing the race to a daemon that something else started is as good as winning it.
+        // Something else may have started a daemon first, which serves as well.
         Err(error) if !is_alive(home)? => Err(error),
         _ => Ok(()),
     }
@@ -114,8 +114,8 @@ pub(super) fn terminate(home: &Home) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The pid in the lock, if it means the daemon here too: the folder may be shared with a
-/// container or another machine, whose pids belong to strangers.
+/// The pid in the lock file, if that process is the daemon. The folder may be shared with a
+/// container or another machine, and then the same pid here is an unrelated process.
 fn lock_holder(home: &Home) -> Option<Pid> {
     let pid: u32 = fs::read_to_string(home.lock()).ok()?.trim().parse().ok()?;
     let serves = || echo_platform::peer(&echo_platform::connect(&home.socket()).ok()?).ok()?.pid;

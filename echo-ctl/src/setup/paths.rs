@@ -11,12 +11,12 @@ pub(super) fn user_home() -> anyhow::Result<PathBuf> {
     env::home_dir().context("cannot find your home folder; set HOME")
 }
 
-/// Whether `home` is where Echo's folder lies when `ECHO_HOME` is not set.
+/// Whether `home` is where Echo's folder is when `ECHO_HOME` is not set.
 pub(super) fn is_default(home: &Home) -> bool {
     env::home_dir().is_some_and(|user| home.dir() == user.join(".echo-copilot"))
 }
 
-/// The rest of `path`, if it lies in the user's home folder.
+/// The rest of `path`, if it is in the user's home folder.
 pub(super) fn under_user_home(path: &Path) -> Option<&Path> {
     path.strip_prefix(env::home_dir().filter(|home| home.parent().is_some())?).ok()
 }

@@ -30,7 +30,8 @@ const SPOOL_COUNTERS: [&str; 2] = ["spool.size", "spool.lost"];
 
 /// Deletes by name, never by folder: `ECHO_HOME` may hold other things too.
 pub(super) fn purge(home: &Home) -> anyhow::Result<()> {
-    let (spool, backups) = (Spool::of(home), Backups::of(home));
+    let spool = Spool::of(home);
+    let backups = Backups::of(home);
     let daemon_ran = home.lock().exists();
     let is_ours = |name: &str| SPOOL_COUNTERS.contains(&name) || daemon_ran && is_daemon_file(name);
     let mut files = paths::files_in(home.dir(), is_ours);
@@ -41,7 +42,7 @@ pub(super) fn purge(home: &Home) -> anyhow::Result<()> {
     for folder in [spool.dir(), backups.dir()] {
         let _ = fs::remove_dir(folder);
     }
-    // Many programs have a config.toml. Among strangers, it is Echo's only if Echo can read it.
+    // Many programs have a config.toml. Beside other files, it is Echo's only if Echo can read it.
     let others =
         paths::files_in(home.dir(), |_| true).into_iter().any(|file| file != home.config());
     if !others || Config::load(&home.config()).is_ok() {
@@ -60,7 +61,7 @@ pub(super) fn is_daemon_file(name: &str) -> bool {
     DAEMON_FILES.contains(&name) || name.starts_with(CORRUPT_JOURNAL_PREFIX)
 }
 
-/// Such a name begins with two times in hexadecimal, of fixed width.
+/// A spool entry's name begins with two times in hexadecimal, of fixed width.
 fn is_spool_entry(name: &str) -> bool {
     let is_time = |(part, width): (&str, usize)| {
         part.len() == width && part.chars().all(|digit| digit.is_ascii_hexdigit())

@@ -106,7 +106,7 @@ fn remove_daemon(home: &Home) -> anyhow::Result<()> {
     if commands::stop_daemon(home)? {
         say("Stopped echod.");
     }
-    // A journal where no daemon ever ran is some other program's.
+    // If no daemon ever ran here, a journal.db belongs to some other program.
     if home.lock().exists()
         && let Err(error) = echo_daemon::withdraw_alerts(home)
     {

@@ -25,7 +25,7 @@ pub(super) fn assert_advice(sandbox: &Sandbox, name: &str, phrases: &[&str]) {
 }
 
 #[test]
-fn a_sound_installation_passes_and_keeps_no_trace_of_the_probe() {
+fn a_healthy_installation_passes_and_keeps_no_trace_of_the_probe() {
     let sandbox = started();
     let said = sandbox.ctl(&["doctor"]).succeeded().stdout;
     assert_mentions(&said, &["Claude Code 2.1.358", "17 events", "went through the hook"]);
@@ -46,14 +46,14 @@ fn nothing_installed() {
 }
 
 #[test]
-fn the_client_has_changed() {
+fn the_agent_has_changed() {
     let sandbox = started();
-    client_is(&sandbox, "2.1.101");
+    agent_version_is(&sandbox, "2.1.101");
     assert_advice(&sandbox, "hooks", &["not for this client: Interrupt", "echo-ctl install-hooks"]);
     sandbox.ctl(&["install-hooks"]).succeeded();
-    client_is(&sandbox, "2.1.358");
+    agent_version_is(&sandbox, "2.1.358");
     assert_advice(&sandbox, "hooks", &["missing: Interrupt", "echo-ctl install-hooks"]);
-    client_is(&sandbox, "0.2.9");
+    agent_version_is(&sandbox, "0.2.9");
     assert_advice(&sandbox, "client", &["too old", "claude update"]);
     sandbox.script("claude", "exit 1");
     assert_mentions(&sandbox.ctl(&["doctor"]).succeeded().stdout, &["--client-version"]);
@@ -65,7 +65,7 @@ fn invalid_settings() {
     sandbox.write(SETTINGS, "{\n  \"model\": opus\n}");
     assert_advice(&sandbox, "settings", &[SETTINGS, "line 2 column 12", "correct the file"]);
     sandbox.write(SETTINGS, "\u{feff}{}");
-    client_is(&sandbox, "2.0.30");
+    agent_version_is(&sandbox, "2.0.30");
     assert_advice(&sandbox, "settings", &["byte order mark", "save it without"]);
 }
 

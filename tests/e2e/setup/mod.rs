@@ -1,7 +1,7 @@
 //! Commands that install, run and check Echo.
 
+mod agent_version;
 mod backlog;
-mod client;
 mod doctor;
 mod lifecycle;
 mod manual;
@@ -45,7 +45,7 @@ fn chmod(path: impl AsRef<Path>, mode: u32) {
     fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
 }
 
-fn client_is(sandbox: &Sandbox, version: &str) {
+fn agent_version_is(sandbox: &Sandbox, version: &str) {
     sandbox.script("claude", &format!("echo '{version} (Claude Code)'"));
 }
 

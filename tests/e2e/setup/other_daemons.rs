@@ -61,7 +61,7 @@ fn stop_kills_a_daemon_that_will_not_go() {
 }
 
 #[test]
-fn doctor_reports_the_version_and_the_troubles() {
+fn doctor_reports_the_version_and_the_warnings() {
     let sandbox = Sandbox::new();
     let status = json!({"running": true, "version": "0.0.1", "warnings": ["the disk is full"]});
     let old = impostor(&sandbox, "", status);

@@ -53,7 +53,8 @@ fn each_setting_that_switches_off_hooks_is_named_with_its_file() {
 fn a_policy_that_lets_the_hooks_run_is_no_failure() {
     let sandbox = Sandbox::new();
     sandbox.ctl(&["start"]).succeeded();
-    let (on, off) = (r#"{"allowManagedHooksOnly": true}"#, r#"{"allowManagedHooksOnly": false}"#);
+    let on = r#"{"allowManagedHooksOnly": true}"#;
+    let off = r#"{"allowManagedHooksOnly": false}"#;
     let hooks = sandbox.ctl(&["install-hooks", "--print"]).succeeded().stdout;
     let harmless: [&[_]; 5] = [
         &[(BASE, "")],

@@ -3,7 +3,7 @@
 use super::*;
 use crate::support::Running;
 
-/// Runs the installed line as the client would.
+/// Runs the installed line as the agent would.
 fn run_line(sandbox: &Sandbox) {
     let line = settings(sandbox)["hooks"]["Stop"][0]["hooks"][0]["command"].clone();
     let mut shell = sandbox.command("/bin/sh");
@@ -39,7 +39,7 @@ fn the_line_is_silent_where_echo_is_absent() {
 }
 
 #[test]
-fn damaged_entries_are_mended() {
+fn damaged_entries_are_repaired() {
     let sandbox = Sandbox::new();
     let dead = "test ! -x /gone/hooks/echo-hook || ECHO_HOME=/gone exec /gone/hooks/echo-hook";
     let [ours, theirs] = [LINE, "make"].map(|command| group(command)["hooks"][0].clone());

@@ -33,7 +33,8 @@ fn words(text: &str) -> Vec<String> {
 #[test]
 fn each_command_fits_a_narrow_terminal_with_every_word_whole() {
     for columns in [30, 44] {
-        let (wrapped, piped) = (Sandbox::new(), Sandbox::new());
+        let wrapped = Sandbox::new();
+        let piped = Sandbox::new();
         for command in ["alert-test", "doctor", "start", "alert-test", "doctor", "uninstall"] {
             let screen = on_terminal(&wrapped, columns, command);
             let fits = |line: &&str| line.chars().count() <= columns.into();

@@ -14,7 +14,8 @@ pub(super) const AGENTS: &[&dyn Agent] = &[&claude_code::ClaudeCode];
 /// How to detect, install, remove and diagnose one agent.
 ///
 /// The provided methods suit an agent that reads hooks from a file which is Echo's alone. One whose
-/// hooks go into the user's own settings overrides them.
+/// hooks go into the user's own settings overrides them, as does one whose file varies with
+/// [`Options`].
 pub(super) trait Agent {
     /// The name in its hook line, its events and its install records.
     fn name(&self) -> &'static str;

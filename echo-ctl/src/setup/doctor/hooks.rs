@@ -22,7 +22,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// An agent whose files have been checked, and whose hook can be tested next.
 pub(super) struct Diagnosed {
-    /// Its name, if there are several agents to tell apart.
+    /// Its name, if there are several agents.
     label: Option<&'static str>,
     /// The line that Echo would install, if the agent has it. No other line is safe to run: a
     /// project's settings come from whoever wrote the project.

@@ -22,7 +22,8 @@ pub(super) fn check(home: &Home) -> [Finding; 4] {
 }
 
 fn config(home: &Home) -> Finding {
-    let (check, file) = (Check("config"), shown(&home.config()));
+    let check = Check("config");
+    let file = shown(&home.config());
     match Config::load(&home.config()) {
         Ok(_) if home.config().exists() => check.ok(format_args!("{file} is valid")),
         Ok(_) => check.ok(format_args!("no {file}, so the defaults apply")),
@@ -38,7 +39,8 @@ fn permissions(home: &Home) -> Finding {
     let files = paths::files_in(home.dir(), is_daemon_file).into_iter().map(|file| (file, 0o600));
     let fault = |(path, wanted): (PathBuf, u32)| {
         let found = fs::metadata(&path).ok().filter(|_| path != home.socket())?;
-        let (name, mode) = (shown(&path), found.mode() & 0o777);
+        let name = shown(&path);
+        let mode = found.mode() & 0o777;
         let word = paths::shell_word(&path).unwrap_or_else(|_| name.clone());
         if found.uid() != geteuid().as_raw() {
             let fix = format!("run `sudo chown {} {word}`", geteuid());
@@ -73,7 +75,7 @@ fn disk(dir: &Path) -> Finding {
     }
 }
 
-/// The limits are shared by all of a user's programs, so only trying tells whether any is left.
+/// The limits are shared by all of a user's programs, so only trying shows whether any is left.
 fn watches(dir: &Path) -> Finding {
     let watcher = notify::recommended_watcher(|_| {});
     judge_watch(watcher.and_then(|mut watcher| watcher.watch(dir, RecursiveMode::NonRecursive)))

@@ -21,7 +21,7 @@ pub(super) fn check(home: &Home, agents: &[Diagnosed], findings: &mut Vec<Findin
     findings.extend(warnings.map(|warning| {
         Check("daemon").fail(warning, "remove that cause; the daemon then recovers by itself")
     }));
-    // With no daemon or no copy, a probe would only lie in the spool or go nowhere.
+    // With no daemon or no copy, a probe would only wait in the spool or go nowhere.
     let can_probe = is_up && paths::is_program(&home.hook());
     findings.extend(agents.iter().map(|agent| agent.round_trip(home, can_probe)));
     findings.extend([spool(home, is_up), service(home)]);

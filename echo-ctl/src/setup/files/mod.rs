@@ -91,14 +91,14 @@ mod tests {
 
     use super::*;
 
-    /// Appends `!` to a file that a rival appends `+` to during the first `rival_writes` edits.
-    fn race(mut rival_writes: usize) -> (anyhow::Result<bool>, String) {
+    /// Appends `!` to a file that another program appends `+` to in the first `other_writes` edits.
+    fn race(mut other_writes: usize) -> (anyhow::Result<bool>, String) {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("file.json");
         fs::write(&path, "text").unwrap();
         let outcome = update(&path, &Backups::of(&Home::at(dir.path())), |old| {
-            if rival_writes > 0 {
-                rival_writes -= 1;
+            if other_writes > 0 {
+                other_writes -= 1;
                 fs::write(&path, format!("{}+", old.unwrap()))?;
             }
             Ok(Some(format!("{}!", old.unwrap())))

@@ -19,7 +19,7 @@ impl TemporaryFile {
     pub(crate) fn beside(target: &Path, text: String) -> io::Result<Self> {
         let dir = target.parent().ok_or(ErrorKind::IsADirectory)?;
         fs::create_dir_all(dir)?;
-        let mut file = tempfile::Builder::new().prefix(".echo-draft").tempfile_in(dir)?;
+        let mut file = tempfile::Builder::new().prefix(".echo-tmp").tempfile_in(dir)?;
         file.write_all(text.as_bytes())?;
         if let Ok(old) = fs::metadata(target) {
             // Only root may give a file away, and for anyone else it is theirs already.

@@ -1,4 +1,4 @@
-//! Writing new JSON in the manner of the file that it goes into.
+//! Writing new JSON in the style of the file that it goes into.
 
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ pub(super) struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    /// Learns from the first property of `text`, whose key and colon lie at `sample`.
+    /// Learns from the first property of `text`, whose key and colon are at `sample`.
     pub(super) fn of(text: &'a str, sample: Option<Range<usize>>) -> Self {
         let (step, spaced) = match sample {
             Some(key) => (own_line_indent(&text[..key.start]), text[key].ends_with(SPACE)),

@@ -127,7 +127,8 @@ mod tests {
     #[test]
     fn a_plist_parser_reads_back_awkward_paths() {
         let dir = "/Users/R&D <!-- log --> \"it's\" é";
-        let (program, log) = (format!("{dir}/echod"), format!("{dir}/echod.log"));
+        let program = format!("{dir}/echod");
+        let log = format!("{dir}/echod.log");
         let variables = vec![Launchd.variable("ECHO_HOME", dir), Launchd.variable("PATH", "/bin")];
         let text = Launchd.render(&Launch { program: &program, log: &log, variables });
 

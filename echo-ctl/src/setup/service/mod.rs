@@ -17,7 +17,7 @@ use super::paths::{self, shown};
 use super::{daemon, process, say};
 use crate::render::note;
 
-/// Both templates say this, which tells our file from one that the user wrote.
+/// Both templates say this, which distinguishes our file from one that the user wrote.
 const SIGNATURE: &str = "`echo-ctl service install` writes it";
 
 /// Longer than a manager itself waits for the daemon to start.
@@ -45,7 +45,7 @@ trait Manager {
     fn newer_settings(&self) -> &'static [&'static str];
     /// Whether the user has enabled a definition that came with a package.
     fn runs_packaged(&self) -> bool;
-    /// Fails if the manager is out of reach.
+    /// Fails if the manager cannot be reached.
     fn probe(&self) -> anyhow::Result<()>;
     /// Makes the next start use the definition as it is now.
     fn reload(&self) -> anyhow::Result<()>;
@@ -69,8 +69,8 @@ pub(super) struct Service<'a> {
     file: PathBuf,
 }
 
-/// The service through which to start and stop the daemon of `home`, if any.
-pub(super) fn managing(home: &Home) -> Option<Service<'_>> {
+/// The service that runs the daemon of `home`, if one is installed and its manager answers.
+pub(super) fn reachable(home: &Home) -> Option<Service<'_>> {
     let service = Service::installed(home)?;
     let unreachable = |error: &_| note(format_args!("going around the service, as {error:#}"));
     MANAGER.probe().inspect_err(unreachable).ok().map(|()| service)
@@ -140,7 +140,7 @@ impl<'a> Service<'a> {
     pub(super) fn update(&self) -> anyhow::Result<bool> {
         let Some(outdated) = self.outdated_definition() else { return Ok(false) };
         self.write_with(MANAGER.variables_in(&outdated))?;
-        // A manager that is out of reach reads the file when it next starts.
+        // A manager that cannot be reached reads the file when it next starts.
         let _ = MANAGER.reload();
         say(format_args!("Updated the service in {}.", shown(&self.file)));
         Ok(true)
@@ -164,7 +164,7 @@ impl<'a> Service<'a> {
         MANAGER.advice()
     }
 
-    /// Fails with what keeps the service from doing its job, and the command that mends that.
+    /// Fails with what keeps the service from doing its job, and the command that fixes it.
     pub(super) fn check(&self) -> Result<(), (String, &'static str)> {
         let reinstall = "run `echo-ctl service install`";
         let from_here = "log in again to get one, or run `echo-ctl service uninstall`";
@@ -214,7 +214,8 @@ impl<'a> Service<'a> {
     }
 
     fn write_with(&self, variables: Vec<String>) -> anyhow::Result<()> {
-        let (program, log) = (paths::echo_program("echod")?, self.home.log());
+        let program = paths::echo_program("echod")?;
+        let log = self.home.log();
         let launch = Launch { program: paths::utf8(&program)?, log: paths::utf8(&log)?, variables };
         TemporaryFile::beside(&self.file, MANAGER.render(&launch))
             .and_then(TemporaryFile::commit)

@@ -1,6 +1,6 @@
 //! Hooks among the user's own, in the JSON layout that several agents share. No I/O.
 //!
-//! An entry lies at `hooks` → event → group → `hooks` → hook.
+//! An entry is at `hooks` → event → group → `hooks` → hook.
 
 mod entries;
 mod plan;

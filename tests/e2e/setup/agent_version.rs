@@ -1,4 +1,4 @@
-//! Only events that the client knows are registered.
+//! Only events that the installed Claude Code knows are registered.
 
 use super::*;
 
@@ -27,7 +27,7 @@ fn newer_events(sandbox: &Sandbox) -> String {
 }
 
 #[test]
-fn events_follow_the_client_up_and_down() {
+fn events_follow_the_agent_up_and_down() {
     let sandbox = Sandbox::new();
     let later = "Elicitation ElicitationResult Interrupt PermissionDenied PermissionRequest \
                  PostToolUseFailure StopFailure SubagentStart";
@@ -38,7 +38,7 @@ fn events_follow_the_client_up_and_down() {
         ("2.0.30", ""),
         ("10.0.0-beta.1", later),
     ] {
-        client_is(&sandbox, version);
+        agent_version_is(&sandbox, version);
         assert_eq!(sandbox.ctl(&["install-hooks"]).succeeded().stderr, "");
         assert_eq!(newer_events(&sandbox), expected, "{version}");
     }
@@ -57,7 +57,7 @@ fn a_wrapper_may_chatter_and_leave_a_child_behind() {
 }
 
 #[test]
-fn a_client_that_does_not_say_gets_the_safe_set() {
+fn an_agent_that_does_not_say_gets_the_safe_set() {
     for (script, cause) in [("exit 9", "failed"), ("echo hi", "no version"), ("sleep 600", "5 s")] {
         let sandbox = Sandbox::new();
         sandbox.script("claude", script);
@@ -68,7 +68,7 @@ fn a_client_that_does_not_say_gets_the_safe_set() {
 }
 
 #[test]
-fn a_path_without_the_client_takes_no_event_away() {
+fn a_path_without_the_agent_takes_no_event_away() {
     let mut sandbox = Sandbox::new();
     sandbox.ctl(&["install-hooks", "--answers"]).succeeded();
     let installed = read(&sandbox, SETTINGS);
@@ -79,11 +79,11 @@ fn a_path_without_the_client_takes_no_event_away() {
 }
 
 #[test]
-fn a_client_too_old_for_the_request_is_refused() {
+fn an_agent_too_old_for_the_request_is_refused() {
     let sandbox = Sandbox::new();
-    client_is(&sandbox, "2.0.30");
+    agent_version_is(&sandbox, "2.0.30");
     assert_fails(&sandbox.ctl(&["install-hooks", "--answers"]), &["too old for --answers"]);
-    client_is(&sandbox, "0.2.9");
+    agent_version_is(&sandbox, "0.2.9");
     assert_fails(&sandbox.ctl(&["install-hooks"]), &["0.2.9 is too old", "claude update"]);
     assert!(!sandbox.path(SETTINGS).exists());
 }
