@@ -87,3 +87,12 @@ fn an_agent_too_old_for_the_request_is_refused() {
     assert_fails(&sandbox.ctl(&["install-hooks"]), &["0.2.9 is too old", "claude update"]);
     assert!(!sandbox.path(SETTINGS).exists());
 }
+
+#[test]
+fn a_relative_folder_in_the_path_is_not_searched() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("PATH", "bin");
+    let done = sandbox.spawn(env!("CARGO_BIN_EXE_echo-ctl"), &["install-hooks"]).finish(b"");
+    assert_mentions(&done.succeeded().stderr, &["no `claude`"]);
+    assert_eq!(newer_events(&sandbox), "", "with no agent found, the default one is set up");
+}

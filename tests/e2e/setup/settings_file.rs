@@ -152,6 +152,16 @@ fn an_invalid_file_is_left_alone_with_the_place_of_the_mistake() {
 }
 
 #[test]
+fn uninstall_refuses_a_comment_too() {
+    let sandbox = Sandbox::new();
+    sandbox.ctl(&["install-hooks"]).succeeded();
+    let commented = read(&sandbox, SETTINGS).replacen('{', "{ // why", 1);
+    sandbox.write(SETTINGS, &commented);
+    assert_fails(&sandbox.ctl(&["uninstall"]), &[SETTINGS, "allows no comments"]);
+    assert_eq!(read(&sandbox, SETTINGS), commented);
+}
+
+#[test]
 fn a_read_only_file_gets_its_hooks_from_print() {
     let sandbox = Sandbox::new();
     let path = sandbox.write(SETTINGS, "{}");
