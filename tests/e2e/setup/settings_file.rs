@@ -64,6 +64,7 @@ fn empty_things_and_odd_json_come_back() {
         "{}",
         "{\n}\n",
         r#"{"hooks": {}}"#,
+        r#"{"hooks": {"Stop": [], "Stop": [ ]}}"#,
         r#"{"hooks": { "Stop": [ ], "Setup": [] }}"#,
         r#"{"hooks": {"Stop": [{"hooks": []}, 7, {"hooks": null}], "//": "a remark"}}"#,
         r#"{"\ud83d": "\ud83d", "big": 1e999}"#,

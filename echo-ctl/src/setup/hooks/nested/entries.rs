@@ -49,7 +49,8 @@ impl Entry {
     /// Removes the hook, and each container that was there only to hold it.
     pub(super) fn remove(&self, document: &mut Document, empties: &EmptyContainers) {
         for (place, container, member) in &self.ancestors {
-            let blank = empties.0.iter().find(|(empty, _)| empty == place).map(|(_, blank)| blank);
+            // Of repeated keys, the last one got the hook.
+            let blank = empties.0.iter().rfind(|(empty, _)| empty == place).map(|(_, blank)| blank);
             if blank.is_some() || *place == Place::Root || document.members(container).len() > 1 {
                 return document.remove(container, member, blank.map_or("", String::as_str));
             }
