@@ -2,7 +2,8 @@
 
 use clap::{Parser, Subcommand};
 
-use crate::{alert_test, emit, sessions, setup};
+use crate::commands::{alert_test, decide, emit, jump, show, status, tail, top, wait};
+use crate::setup;
 
 /// Tells you the moment a coding agent is waiting for you.
 #[derive(Debug, Parser)]
@@ -14,8 +15,15 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    #[command(flatten)]
-    Sessions(sessions::Command),
+    Status(status::Args),
+    Tail(tail::Args),
+    Top(top::Args),
+    Wait(wait::Args),
+    Jump(jump::Args),
+    Show(show::Args),
+    Approve(decide::Approve),
+    Deny(decide::Deny),
+    Answer(decide::Answer),
     Emit(emit::Args),
     #[command(flatten)]
     Setup(setup::Command),
@@ -26,7 +34,15 @@ enum Command {
 impl Cli {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         match self.command {
-            Command::Sessions(command) => command.run(),
+            Command::Status(args) => args.run(),
+            Command::Tail(args) => args.run(),
+            Command::Top(args) => args.run(),
+            Command::Wait(args) => args.run(),
+            Command::Jump(args) => args.run(),
+            Command::Show(args) => args.run(),
+            Command::Approve(args) => args.run(),
+            Command::Deny(args) => args.run(),
+            Command::Answer(args) => args.run(),
             Command::Emit(args) => args.run(),
             Command::Setup(command) => command.run(),
             Command::AlertTest(args) => args.run(),

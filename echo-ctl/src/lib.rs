@@ -1,14 +1,19 @@
 //! `echo-ctl`: Echo's command line. This crate serves that binary and promises nothing to others.
+//!
+//! Imports point one way: `cli` knows `commands` and `setup`, which know the other modules.
+//! `render` knows none of them.
 
-mod alert_test;
 mod cli;
-mod emit;
+mod commands;
 mod exit;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
+mod input;
+mod queries;
 mod render;
-mod sessions;
+mod ruling;
 mod setup;
+mod tmux;
 
 use std::process::ExitCode;
 

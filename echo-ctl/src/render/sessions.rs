@@ -44,6 +44,11 @@ impl<'a> Row<'a> {
     }
 }
 
+/// In the order in which `status` lists them.
+pub(crate) fn open_blocks(sessions: &[SessionStatus]) -> Vec<Row<'_>> {
+    sessions.iter().flat_map(Row::all_of).filter(|row| row.block_id().is_some()).collect()
+}
+
 /// The columns that every listing has: name, state, for how long, and activity.
 #[derive(Debug)]
 pub(crate) struct Columns {

@@ -11,7 +11,7 @@ use unicode_width::UnicodeWidthStr;
 use super::app::{App, Input, Task};
 use super::view;
 use crate::render::examples::{clock, events, review_of, status};
-use crate::sessions::decide::Ruling;
+use crate::ruling::Ruling;
 
 struct Top {
     app: App,

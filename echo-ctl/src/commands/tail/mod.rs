@@ -14,7 +14,8 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use self::format::Format;
-use super::{query, selector, times};
+use crate::input::{selector, times};
+use crate::queries::query;
 use crate::render::events::{Log, needs_a_person};
 use crate::render::{ColorFlag, Output, note};
 
@@ -67,7 +68,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let client = Client::from_env()?;
         let mut subscription = client.subscribe(self.filter())?;
         let mut format: Box<dyn Format> = match self.format {

@@ -3,7 +3,9 @@
 use anyhow::Result;
 use echo_proto::{Client, Error, Review, SessionStatus};
 
-use super::target::{self, Target};
+use crate::input::target::Target;
+use crate::queries;
+use crate::render::sessions::open_blocks;
 use crate::render::style::FAINT;
 use crate::render::units::Clock;
 use crate::render::{ColorFlag, Line, Names, Output, block, review};
@@ -30,7 +32,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(mut self) -> Result<()> {
+    pub(crate) fn run(mut self) -> Result<()> {
         let (client, output) = (Client::from_env()?, Output::new(self.color));
         let sessions = self.target.sessions(&client)?;
         let reviews = self.reviews(&client, &sessions)?;
@@ -44,7 +46,7 @@ impl Args {
     }
 
     fn reviews(&self, client: &Client, sessions: &[SessionStatus]) -> Result<Vec<Review>> {
-        let mut open = target::open_blocks(sessions);
+        let mut open = open_blocks(sessions);
         if let Some(named) = self.target.named(&open)? {
             open.retain(|row| row.block_id() == Some(named));
             if open.is_empty() {
@@ -53,7 +55,7 @@ impl Args {
         }
         let mut reviews = Vec::new();
         for row in open {
-            match target::review(client, row) {
+            match queries::review(client, row) {
                 // It has ended this very moment.
                 Err(Error::Refused(refusal)) if refusal.code == "no_such_block" => {}
                 review => reviews.push(review?),

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::Result;
 use echo_proto::Client;
 
-use crate::sessions::times;
+use crate::input::times;
 
 /// How long the daemon may be silent, or away, while there is something for it to do.
 const PATIENCE: Duration = Duration::from_secs(10);

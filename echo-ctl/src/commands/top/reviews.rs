@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use echo_proto::{Client, Event, Review, Status};
 
-use crate::render::sessions::Row;
+use crate::queries;
+use crate::render::sessions::{Row, open_blocks};
 use crate::render::{Line, review};
-use crate::sessions::target;
 
 /// Knows which blocks it has fetched, and in what state.
 #[derive(Debug, Default)]
@@ -18,12 +18,12 @@ impl Fetcher {
     /// The reviews of the blocks that are new or have changed. One that fails is tried again later.
     pub(super) fn fetch(&mut self, client: &Client, status: &Status) -> Vec<Review> {
         let (before, mut reviews) = (std::mem::take(&mut self.fetched), Vec::new());
-        for row in target::open_blocks(&status.sessions) {
+        for row in open_blocks(&status.sessions) {
             let Some(state) = row.block.cloned().map(|block| (block, row.is_answerable())) else {
                 continue;
             };
             if !before.contains(&state) {
-                let Ok(review) = target::review(client, row) else { continue };
+                let Ok(review) = queries::review(client, row) else { continue };
                 reviews.push(review);
             }
             self.fetched.push(state);
@@ -63,7 +63,7 @@ impl Reviews {
 
     /// Forgets the blocks that have ended. One that has no review gets its stored form.
     pub(super) fn align_with(&mut self, status: &Status) {
-        let open = target::open_blocks(&status.sessions);
+        let open = open_blocks(&status.sessions);
         self.0.retain(|id, _| open.iter().any(|row| row.block_id() == Some(id)));
         for row @ Row { block, .. } in open {
             if let Some(block) =

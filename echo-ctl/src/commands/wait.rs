@@ -8,8 +8,9 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use echo_proto::{Client, Error, EventType, Filter, SessionState, SessionStatus, Status};
 
-use super::{query, selector, times, watch};
 use crate::exit::Exit;
+use crate::input::{selector, times};
+use crate::queries::{self, query};
 use crate::render::note;
 
 /// How long the daemon may take to answer. Even `--timeout 0` gets one look at the state.
@@ -57,7 +58,7 @@ enum Goal {
 }
 
 impl Args {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let began = Instant::now();
         let patience = self.timeout.unwrap_or(MAX_PATIENCE).clamp(MIN_PATIENCE, MAX_PATIENCE);
         let client = Client::from_env()?.timeout(patience);
@@ -140,7 +141,8 @@ impl Wait {
                 stop.map_or(self.began_at, |stop| self.began_at.min(Some(stop.seq - 1)));
         }
         let mut connected = true;
-        for status in watch::statuses(self.client.clone(), query(self.session_id.as_deref(), false))
+        for status in
+            queries::statuses(self.client.clone(), query(self.session_id.as_deref(), false))
         {
             match &status {
                 Ok(status) if self.is_over(status)? => break,

@@ -2,11 +2,14 @@
 
 use anyhow::{Result, bail, ensure};
 use echo_proto::wire::{Scope, Verdict};
-use echo_proto::{Client, Decision, Review, SessionStatus, Via};
+use echo_proto::{Client, Review, SessionStatus, Via};
 
-use super::target::{self, Target};
-use super::{selector, terminal};
+use crate::input::target::Target;
+use crate::input::{selector, terminal};
+use crate::queries;
+use crate::render::sessions::open_blocks;
 use crate::render::{ColorFlag, Line, Output, block, review};
+use crate::ruling::Ruling;
 
 /// Anything shorter is too likely to be the start of an id by chance.
 const MIN_ID_PREFIX: usize = 4;
@@ -79,7 +82,7 @@ pub(crate) struct Answer {
 }
 
 impl Approve {
-    pub(super) fn run(mut self) -> Result<()> {
+    pub(crate) fn run(mut self) -> Result<()> {
         let client = Client::from_env()?;
         let sessions = self.target.sessions(&client).map_err(|error| {
             match self.target.session.as_deref() {
@@ -98,16 +101,16 @@ impl Approve {
         });
         if verdict.always.is_some() || verdict.mode.is_some() {
             // An older daemon would approve, and ignore the rest.
-            let review = client.review(&id).map_err(|error| match target::is_unknown_request(&error) {
+            let review = client.review(&id).map_err(|error| match queries::is_unknown_request(&error) {
                 true => anyhow::anyhow!("the running echod is too old for --always and --mode; run `echo-ctl restart`"),
                 false => error.into(),
             })?;
             disclose(&review, verdict.always)?;
         } else if terminal::is_attended()
             && let Some(row) =
-                target::open_blocks(&sessions).into_iter().find(|row| row.block_id() == Some(&id))
+                open_blocks(&sessions).into_iter().find(|row| row.block_id() == Some(&id))
         {
-            disclose(&target::review(&client, row)?, None)?;
+            disclose(&queries::review(&client, row)?, None)?;
         }
         send(&client, verdict)
     }
@@ -139,7 +142,7 @@ fn disclose(review: &Review, always: Option<Scope>) -> Result<()> {
 }
 
 impl Deny {
-    pub(super) fn run(mut self) -> Result<()> {
+    pub(crate) fn run(mut self) -> Result<()> {
         let client = Client::from_env()?;
         let sessions = self.target.sessions(&client)?;
         let id = self.target.pick(&sessions, "deny")?;
@@ -148,7 +151,7 @@ impl Deny {
 }
 
 impl Answer {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let (client, mut target) =
             (Client::from_env()?, Target { session: self.session, block: self.block });
         let is_aimed = target.session.is_some() || target.block.is_some();
@@ -168,7 +171,7 @@ impl Answer {
 
 /// `approve` and `deny` take a session as their first word, so people give one to `answer` too.
 fn refuse_a_name(word: &str, sessions: &[SessionStatus]) -> Result<()> {
-    let open = target::open_blocks(sessions);
+    let open = open_blocks(sessions);
     let answerable = open.iter().filter(|row| row.is_answerable()).filter_map(|row| row.block);
     let mut labels = answerable
         .filter_map(|block| block::questions(block).into_iter().next())
@@ -200,26 +203,4 @@ fn refuse_a_name(word: &str, sessions: &[SessionStatus]) -> Result<()> {
 fn send(client: &Client, verdict: Verdict) -> Result<()> {
     let decided = client.decide(verdict)?;
     Ok(Output::new(ColorFlag::default()).print(block::receipt(&decided))?)
-}
-
-/// A decision that is not yet bound to a block.
-#[derive(Debug)]
-pub(super) enum Ruling {
-    Approve,
-    Deny(Option<String>),
-    Answer(Vec<String>),
-}
-
-impl Ruling {
-    pub(super) fn on(self, block_id: &str, via: Via) -> Verdict {
-        let mut verdict = Verdict::default();
-        verdict.block_id = block_id.to_owned();
-        verdict.via = Some(via);
-        (verdict.decision, verdict.message, verdict.choices) = match self {
-            Self::Approve => (Decision::Approve, None, Vec::new()),
-            Self::Deny(message) => (Decision::Deny, message, Vec::new()),
-            Self::Answer(choices) => (Decision::Answer, None, choices),
-        };
-        verdict
-    }
 }

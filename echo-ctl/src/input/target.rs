@@ -1,25 +1,26 @@
 //! Which open block a command is about.
 
 use anyhow::{Result, bail, ensure};
-use echo_proto::{Client, Error, Review, SessionStatus};
+use echo_proto::{Client, Error, SessionStatus};
 
-use super::{query, selector, terminal};
-use crate::render::sessions::Row;
-use crate::render::{Line, block, review, style};
+use super::{selector, terminal};
+use crate::queries::query;
+use crate::render::sessions::{Row, open_blocks};
+use crate::render::{Line, block, style};
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Target {
+pub(crate) struct Target {
     /// A session's id, the start of one, a project's name, or a block's id
     #[arg(value_name = "S", value_parser = selector)]
-    pub(super) session: Option<String>,
+    pub(crate) session: Option<String>,
     /// Exactly this block
     #[arg(long, value_name = "ID")]
-    pub(super) block: Option<String>,
+    pub(crate) block: Option<String>,
 }
 
 impl Target {
     /// The sessions in which to look. A block's id in the place of a session's becomes `--block`.
-    pub(super) fn sessions(&mut self, client: &Client) -> Result<Vec<SessionStatus>> {
+    pub(crate) fn sessions(&mut self, client: &Client) -> Result<Vec<SessionStatus>> {
         match client.query(query(self.session.as_deref(), false)) {
             Err(refusal @ Error::Refused(_)) if self.block.is_none() => {
                 let all = client.status()?.sessions;
@@ -34,7 +35,7 @@ impl Target {
     }
 
     /// The block that `--block` names. Whether it is open is otherwise for the daemon to say.
-    pub(super) fn named(&self, open: &[Row<'_>]) -> Result<Option<&str>> {
+    pub(crate) fn named(&self, open: &[Row<'_>]) -> Result<Option<&str>> {
         if let (Some(session), Some(named)) = (&self.session, &self.block) {
             let is_open = open.iter().any(|row| row.block_id() == Some(named));
             ensure!(is_open, "{session} has no open block {named}; see `echo-ctl status`");
@@ -42,7 +43,7 @@ impl Target {
         Ok(self.block.as_deref())
     }
 
-    pub(super) fn nothing_to(&self, verb: &str) -> anyhow::Error {
+    pub(crate) fn nothing_to(&self, verb: &str) -> anyhow::Error {
         match &self.session {
             Some(session) => {
                 anyhow::anyhow!("{session} is not blocked; there is nothing to {verb}")
@@ -53,7 +54,7 @@ impl Target {
 
     /// One block's id. A lone block is picked even if it is not answerable, so that the daemon can
     /// say why. A person is asked wherever they could be thinking of another.
-    pub(super) fn pick(&self, sessions: &[SessionStatus], verb: &str) -> Result<String> {
+    pub(crate) fn pick(&self, sessions: &[SessionStatus], verb: &str) -> Result<String> {
         let open = open_blocks(sessions);
         if let Some(named) = self.named(&open)? {
             return Ok(named.to_owned());
@@ -78,25 +79,6 @@ impl Target {
         };
         Ok(row.block_id().unwrap_or_default().to_owned())
     }
-}
-
-/// In the order in which `status` lists them.
-pub(super) fn open_blocks(sessions: &[SessionStatus]) -> Vec<Row<'_>> {
-    sessions.iter().flat_map(Row::all_of).filter(|row| row.block_id().is_some()).collect()
-}
-
-/// The whole request, or what is stored of it if the daemon is of a release that keeps no more.
-pub(super) fn review(client: &Client, row: Row<'_>) -> Result<Review, Error> {
-    match (client.review(row.block_id().unwrap_or_default()), row.block) {
-        (Err(error), Some(block)) if is_unknown_request(&error) => {
-            Ok(review::of_stored(block, row.is_answerable()))
-        }
-        (review, _) => review,
-    }
-}
-
-pub(super) fn is_unknown_request(error: &Error) -> bool {
-    matches!(error, Error::Refused(refusal) if refusal.code == "bad_request")
 }
 
 fn ask_which<'a>(open: &[Row<'a>], sessions: &[SessionStatus], verb: &str) -> Result<Row<'a>> {

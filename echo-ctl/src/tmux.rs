@@ -11,33 +11,33 @@ const CANNOT_RUN: &str = "cannot run tmux; install it, or add it to the PATH";
 
 /// Which terminal shows a pane.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Seen {
+pub(crate) enum Seen {
     Here,
     Elsewhere,
     /// No client is attached to its server.
     Nowhere,
 }
 
-pub(super) struct Pane<'a> {
+pub(crate) struct Pane<'a> {
     socket: &'a str,
     id: &'a str,
 }
 
 /// Whether we run inside any tmux.
-pub(super) fn is_around_us() -> bool {
+pub(crate) fn is_around_us() -> bool {
     env::var_os("TMUX").is_some_and(|tmux| !tmux.is_empty())
 }
 
 impl<'a> Pane<'a> {
     /// The id comes from the agent's environment, and tmux would read more than an id into a target.
-    pub(super) fn new(place: &'a TmuxPane) -> Result<Self> {
+    pub(crate) fn new(place: &'a TmuxPane) -> Result<Self> {
         let is_id =
             place.pane.strip_prefix('%').is_some_and(|digits| digits.parse::<u32>().is_ok());
         ensure!(is_id, "the agent's TMUX_PANE is `{}`, which is not a pane's id", place.pane);
         Ok(Self { socket: &place.socket, id: &place.pane })
     }
 
-    pub(super) fn focus(&self) -> Result<Seen> {
+    pub(crate) fn focus(&self) -> Result<Seen> {
         self.run(&["select-window", "-t", self.id, ";", "select-pane", "-t", self.id])?;
         let has_clients = |scope: &[&str]| {
             self.run(&[&["list-clients"], scope].concat()).map(|clients| !clients.is_empty())
@@ -53,11 +53,11 @@ impl<'a> Pane<'a> {
     }
 
     /// Becomes a tmux client, and so returns only if that fails.
-    pub(super) fn attach(&self) -> Error {
+    pub(crate) fn attach(&self) -> Error {
         Error::new(self.tmux().args(["attach-session", "-t", self.id]).exec()).context(CANNOT_RUN)
     }
 
-    pub(super) fn attach_command(&self) -> String {
+    pub(crate) fn attach_command(&self) -> String {
         let socket = shlex::try_quote(self.socket).unwrap_or_default();
         format!("tmux -S {socket} attach -t {}", self.id)
     }

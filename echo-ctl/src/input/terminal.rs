@@ -8,12 +8,12 @@ use nix::unistd::ttyname;
 
 use crate::render::Line;
 
-pub(super) fn is_attended() -> bool {
+pub(crate) fn is_attended() -> bool {
     io::stdin().is_terminal()
 }
 
 /// Returns the line that was typed, which is empty if the input has ended.
-pub(super) fn ask(context: impl IntoIterator<Item = Line>, question: &str) -> Result<String> {
+pub(crate) fn ask(context: impl IntoIterator<Item = Line>, question: &str) -> Result<String> {
     // A question in a pipe or a file would go unseen.
     let mut screen: Box<dyn Write> = match io::stderr() {
         stderr if stderr.is_terminal() => Box::new(stderr),
@@ -28,7 +28,7 @@ pub(super) fn ask(context: impl IntoIterator<Item = Line>, question: &str) -> Re
     Ok(typed.trim().to_owned())
 }
 
-pub(super) fn confirm(context: impl IntoIterator<Item = Line>, question: &str) -> Result<()> {
+pub(crate) fn confirm(context: impl IntoIterator<Item = Line>, question: &str) -> Result<()> {
     let typed = ask(context, &format!("{question} [y/N]"))?.to_lowercase();
     ensure!(matches!(&*typed, "y" | "yes"), "nothing was sent");
     Ok(())

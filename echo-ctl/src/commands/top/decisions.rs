@@ -12,7 +12,7 @@ use super::menu::Menu;
 use super::prompt::{Prompt, Purpose};
 use crate::render::block;
 use crate::render::sessions::Row;
-use crate::sessions::decide::Ruling;
+use crate::ruling::Ruling;
 
 impl App {
     fn selected_row(&self) -> Result<Row<'_>, &'static str> {

@@ -12,7 +12,7 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// Gives Unix seconds.
-pub(super) fn parse_time(text: &str) -> Result<f64, &'static str> {
+pub(crate) fn parse_time(text: &str) -> Result<f64, &'static str> {
     let time = time_before(&ZonedDateTime::now(), text.trim()).ok_or(
         "give an age (10m, 2h, 3d), a local time (14:30), a date (2026-03-10), \
          both (\"2026-03-10 14:30\") or RFC 3339 (2026-03-10T14:30:00Z)",

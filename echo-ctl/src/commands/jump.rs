@@ -5,9 +5,10 @@ use std::io::{self, IsTerminal};
 use anyhow::{Context, Result, bail};
 use echo_proto::{Client, SessionState, SessionStatus};
 
-use super::tmux::{self, Pane, Seen};
-use super::{query, selector};
+use crate::input::selector;
+use crate::queries::query;
 use crate::render::{ColorFlag, Line, Output};
+use crate::tmux::{self, Pane, Seen};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,7 +26,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let status = Client::from_env()?.query(query(self.session.as_deref(), false))?;
         let wanted =
             |one: &&SessionStatus| self.session.is_some() || one.state == SessionState::Blocked;

@@ -5,7 +5,7 @@ use echo_proto::{Review, Via};
 
 use crate::render::style::{PLAIN, STRONG};
 use crate::render::{Line, review};
-use crate::sessions::decide::Ruling;
+use crate::ruling::Ruling;
 
 #[derive(Debug)]
 pub(super) struct Menu {

@@ -31,7 +31,8 @@ use signal_hook::iterator::Signals;
 use self::app::{App, Input, Task};
 use self::reviews::Fetcher;
 use self::screen::Screen;
-use super::{jump, query, watch};
+use super::jump;
+use crate::queries::{self, query};
 use crate::render::units::Clock;
 use crate::render::{ColorFlag, Line, block, style};
 
@@ -87,7 +88,7 @@ enum Wake {
 }
 
 impl Args {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let client = Client::from_env()?;
         let status = client.status()?;
         ensure!(
@@ -115,7 +116,7 @@ fn run(
     mut signals: Signals,
 ) -> Result<Option<i32>> {
     let (sender, wakes) = mpsc::sync_channel(0);
-    let statuses = watch::statuses(client.clone(), query(None, false));
+    let statuses = queries::statuses(client.clone(), query(None, false));
     let fetching = client.clone();
     let inputs = statuses.map(move |status| match status {
         Ok(status) => {

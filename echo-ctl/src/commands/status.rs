@@ -6,8 +6,8 @@ use anyhow::Result;
 use echo_common::spool::Spool;
 use echo_proto::{Client, Error, Home, Status};
 
-use super::query;
 use crate::exit::Exit;
+use crate::queries::query;
 use crate::render::units::{Clock, counted};
 use crate::render::{ColorFlag, Line, Output, health, note, sessions, style};
 
@@ -38,7 +38,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<()> {
         let (home, output) = (Home::from_env()?, Output::new(self.color));
         let (client, query) = (Client::new(home.clone()), query(None, self.all));
         if self.short {

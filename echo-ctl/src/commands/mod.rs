@@ -1,0 +1,11 @@
+//! One module for each command, with its arguments and help. Those that set Echo up are in `setup`.
+
+pub(crate) mod alert_test;
+pub(crate) mod decide;
+pub(crate) mod emit;
+pub(crate) mod jump;
+pub(crate) mod show;
+pub(crate) mod status;
+pub(crate) mod tail;
+pub(crate) mod top;
+pub(crate) mod wait;
