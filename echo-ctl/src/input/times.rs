@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use jiff::civil::{DateTime, Time};
-use jiff::{Span, SpanRelativeTo, Timestamp, ZonedDateTime};
+use jiff::{Timestamp, ZonedDateTime};
 
 /// A bare number counts seconds.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
-    seconds().or_else(|| with_units(text)).ok_or("give a duration such as 30s, 500ms, 10m or 1h30m")
+    seconds()
+        .or_else(|| echo_common::parse_duration(text))
+        .ok_or("give a duration such as 30s, 500ms, 10m or 1h30m")
 }
 
 /// Gives Unix seconds.
@@ -27,13 +29,10 @@ fn time_before(now: &ZonedDateTime, text: &str) -> Option<Timestamp> {
         let day = if time <= now.time() { now.date() } else { now.date().yesterday().ok()? };
         return local(day.to_datetime(time));
     }
-    let age = || now.timestamp().checked_sub(with_units(text.trim_end_matches(" ago"))?).ok();
+    // `--since 0` could be meant as the beginning, so it must not pass for "now".
+    let age = Some(text.trim_end_matches(" ago")).filter(|age| *age != "0");
+    let age = || now.timestamp().checked_sub(echo_common::parse_duration(age?)?).ok();
     text.parse().ok().or_else(|| local(text.parse().ok()?)).or_else(age)
-}
-
-fn with_units(text: &str) -> Option<Duration> {
-    let span: Span = text.parse().ok().filter(|_| !text.contains(':'))?;
-    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
 #[cfg(test)]
@@ -64,7 +63,7 @@ mod tests {
 
     #[test]
     fn what_is_not_a_time_is_refused() {
-        for text in ["", "10", "soon", "-5m", "25:00", "25:00:00", "2026-02-30", "7000000d"] {
+        for text in ["", "0", "10", "soon", "-5m", "25:00", "25:00:00", "2026-02-30", "7000000d"] {
             assert_eq!(time(text), None, "{text}");
         }
     }

@@ -1,9 +1,9 @@
 //! `echo-ctl tail`.
 
+mod event_names;
 mod export;
 mod format;
 mod template;
-mod vocabulary;
 
 use std::os::fd::AsFd;
 use std::{io, process, thread};
@@ -52,7 +52,7 @@ pub(crate) struct Args {
     session: Option<String>,
     /// Only these types of event, separated by commas
     #[arg(long = "type", value_name = "T", value_delimiter = ',')]
-    #[arg(value_parser = vocabulary::event_type)]
+    #[arg(value_parser = event_names::parse_event_type)]
     types: Vec<EventType>,
     /// Print each event as one line of JSON
     #[arg(long)]

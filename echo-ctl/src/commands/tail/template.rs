@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use super::vocabulary::event_fields;
+use super::event_names::event_fields;
 use crate::render::units::Clock;
 use crate::render::{Line, style};
 
