@@ -1,6 +1,7 @@
 //! `echo-ctl show`.
 
 use anyhow::Result;
+use echo_common::Time;
 use echo_proto::{Client, Error, Review, SessionStatus};
 
 use crate::input::target::Target;
@@ -68,10 +69,11 @@ impl Args {
 fn page(review: &Review, names: &Names, output: &Output) -> Vec<Line> {
     let (block, width) = (&review.block, output.width().unwrap_or(usize::MAX));
     let session_id = block.session_id.as_deref().unwrap_or_default();
+    let waited = Clock::system().since(Time::from_unix(block.timestamp));
     let heading = [
         names.name(block.project.as_deref(), session_id, usize::MAX),
         block::label(block),
-        Line::new(FAINT, format_args!("waiting {}", Clock::system().since(block.timestamp))),
+        Line::new(FAINT, format_args!("waiting {waited}")),
         Line::new(FAINT, block.cwd.as_ref().map(|cwd| format!("in {cwd}")).unwrap_or_default()),
     ];
     let mut lines = Line::join(heading, "  ").wrap(width);

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use jiff::civil::{DateTime, Time};
+use echo_common::Time;
+use jiff::civil::{self, DateTime};
 use jiff::{Timestamp, ZonedDateTime};
 
 /// A bare number counts seconds.
@@ -13,19 +14,19 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
         .ok_or("give a duration such as 30s, 500ms, 10m or 1h30m")
 }
 
-/// Gives Unix seconds.
-pub(crate) fn parse_time(text: &str) -> Result<f64, &'static str> {
+pub(crate) fn parse_time(text: &str) -> Result<Time, &'static str> {
     let time = time_before(&ZonedDateTime::now(), text.trim()).ok_or(
         "give an age (10m, 2h, 3d), a local time (14:30), a date (2026-03-10), \
          both (\"2026-03-10 14:30\") or RFC 3339 (2026-03-10T14:30:00Z)",
     )?;
-    Ok(time.as_microsecond() as f64 / 1e6)
+    Ok(time.into())
 }
 
 fn time_before(now: &ZonedDateTime, text: &str) -> Option<Timestamp> {
-    let local = |civil: DateTime| now.time_zone().to_timestamp(civil).ok();
+    let local = |time: DateTime| now.time_zone().to_timestamp(time).ok();
     // First, since a duration may be written `14:30:05` too.
-    if let Ok(time) = Time::strptime("%H:%M", text).or_else(|_| Time::strptime("%T%.f", text)) {
+    let time_of_day = |format| civil::Time::strptime(format, text);
+    if let Ok(time) = time_of_day("%H:%M").or_else(|_| time_of_day("%T%.f")) {
         let day = if time <= now.time() { now.date() } else { now.date().yesterday().ok()? };
         return local(day.to_datetime(time));
     }

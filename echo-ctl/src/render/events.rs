@@ -1,6 +1,9 @@
 //! Events as a log: time, session, kind and summary.
 
+use std::time::Duration;
+
 use anstyle::Style;
+use echo_common::Time;
 use echo_proto::{BlockReason, Event, EventType, Outcome, SessionState, SessionStatus, StopReason};
 use jiff::civil::Date;
 
@@ -40,13 +43,14 @@ impl Log {
         let name = self.name(event, width.map_or(usize::MAX, |width| width / 4));
         let lead = |time| Line::join([Line::new(FAINT, time), name, kind(event)], "  ");
         let text = Line::join([summary(event), block::label(event)], "  ");
-        let at = clock.local(event.timestamp);
+        let time = Time::from_unix(event.timestamp);
+        let at = clock.local(time);
         let Some(width) = width else {
             return vec![lead(at.strftime("%F %T").to_string()).append(text)];
         };
         let previous = self.day.replace(at.date()).unwrap_or(clock.local(clock.now).date());
         let heading = (previous != at.date()).then(|| Line::new(STRONG, at.strftime("%A %F")));
-        let lead = lead(clock.time_of_day(event.timestamp));
+        let lead = lead(clock.time_of_day(time));
         // The end of a request may be the part that matters.
         let entry = match event.block_id {
             Some(_) => text.wrap_beside(lead, width),
@@ -83,7 +87,9 @@ pub(crate) fn kind(event: &Event) -> Line {
 pub(crate) fn summary(event: &Event) -> Line {
     let line = Line::new(look(event).2, &event.summary);
     match event.duration_ms {
-        Some(ms @ 1000..) => line.then(FAINT, format_args!(" ({})", duration(ms / 1000))),
+        Some(ms @ 1000..) => {
+            line.then(FAINT, format_args!(" ({})", duration(Duration::from_millis(ms))))
+        }
         _ => line,
     }
 }

@@ -1,5 +1,8 @@
 //! Sessions and events for tests to draw.
 
+use std::time::Duration;
+
+use echo_common::Time;
 use echo_proto::{Event, Review, Status, Usage};
 use jiff::tz::{TimeZone, offset};
 use serde::de::DeserializeOwned;
@@ -9,7 +12,7 @@ use super::Line;
 use super::units::Clock;
 
 /// 2026-03-10 14:30:00 in the zone of [`clock`].
-const NOW: f64 = 1_773_149_400.0;
+const NOW: Time = Time::from_unix(1_773_149_400.0);
 
 const API: (&str, &str) = ("api", "3f2a9c1e-5b7d");
 const OTHER_API: (&str, &str) = ("api", "b81d04aa-90c2");
@@ -123,15 +126,15 @@ fn question() -> Value {
     event(SHOP, 45, "agent_blocked", "Asks: Which database?", fields)
 }
 
-fn event(of: (&str, &str), age: u32, kind: &str, summary: &str, more: Value) -> Value {
-    let timestamp = NOW - f64::from(age);
+fn event(of: (&str, &str), age: u64, kind: &str, summary: &str, more: Value) -> Value {
+    let timestamp = NOW - Duration::from_secs(age);
     let fields =
         json!({"seq": 100_000 - age, "type": kind, "timestamp": timestamp, "source": "hook"});
     merged([common(of, summary), fields, more])
 }
 
-fn session(of: (&str, &str), age: u32, state: &str, summary: &str, more: Value) -> Value {
-    let since = NOW - f64::from(age);
+fn session(of: (&str, &str), age: u64, state: &str, summary: &str, more: Value) -> Value {
+    let since = NOW - Duration::from_secs(age);
     let fields = json!({"state": state, "since": since, "blocks": [], "usage": Usage::default()});
     merged([common(of, summary), fields, more])
 }

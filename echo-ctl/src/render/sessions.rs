@@ -1,5 +1,6 @@
 //! Sessions as a table.
 
+use echo_common::Time;
 use echo_proto::{Event, Question, SessionState, SessionStatus, Usage};
 
 use super::events::needs_a_person;
@@ -96,7 +97,7 @@ impl Columns {
             state @ SessionState::Ended => (Line::new(FAINT, state), FAINT),
             state => (Line::plain(state), PLAIN),
         };
-        let since = row.block.map_or(row.session.since, |block| block.timestamp);
+        let since = Time::from_unix(row.block.map_or(row.session.since, |block| block.timestamp));
         let name = self.names.of(row.session, self.name_room);
         let lead = self.line([name, state, Line::new(style, clock.since(since)), Line::default()]);
         (lead.then(FAINT, GAP), Line::new(style, row.summary()))
@@ -184,7 +185,10 @@ pub(crate) fn tally(sessions: &[SessionStatus], clock: &Clock) -> Line {
         let Some(longest) = matching.next() else { return Line::default() };
         let count = Line::new(style, format_args!("{} {state}", 1 + matching.count()));
         match state {
-            Blocked => count.then(style, format_args!(" ({})", clock.since(longest.since))),
+            Blocked => {
+                let waited = clock.since(Time::from_unix(longest.since));
+                count.then(style, format_args!(" ({waited})"))
+            }
             _ => count,
         }
     };

@@ -1,38 +1,50 @@
 //! Times and amounts, as a person reads them.
 
+use std::time::Duration;
+
+use echo_common::Time;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Clock {
-    /// In Unix seconds.
-    pub(crate) now: f64,
+    pub(crate) now: Time,
     pub(crate) zone: TimeZone,
 }
 
 impl Clock {
     pub(crate) fn system() -> Self {
-        Self { now: echo_platform::now(), zone: TimeZone::system() }
+        Self { now: Time::now(), zone: TimeZone::system() }
     }
 
-    /// A timestamp beyond any calendar reads as the epoch.
-    pub(crate) fn local(&self, timestamp: f64) -> ZonedDateTime {
-        let instant = Timestamp::from_second(timestamp.floor() as i64).unwrap_or_default();
-        instant.to_zoned_datetime(self.zone.clone())
+    /// A time beyond any calendar reads as the epoch.
+    pub(crate) fn local(&self, time: Time) -> ZonedDateTime {
+        Timestamp::from(time).to_zoned_datetime(self.zone.clone())
     }
 
-    pub(crate) fn time_of_day(&self, timestamp: f64) -> String {
-        self.local(timestamp).strftime("%H:%M:%S").to_string()
+    pub(crate) fn time_of_day(&self, time: Time) -> String {
+        self.local(time).strftime("%H:%M:%S").to_string()
     }
 
     /// Counts in the clock's whole seconds, so that all timers on a screen tick together.
-    pub(crate) fn since(&self, timestamp: f64) -> String {
-        duration((self.now.floor() - timestamp.floor()) as u64)
+    pub(crate) fn since(&self, time: Time) -> String {
+        duration(whole_seconds(self.now).since(whole_seconds(time)))
+    }
+
+    /// How long until the timers next change.
+    pub(crate) fn until_next_tick(&self) -> Duration {
+        (whole_seconds(self.now) + Duration::from_secs(1)).since(self.now)
     }
 }
 
-pub(crate) fn duration(seconds: u64) -> String {
-    let (minutes, hours) = (seconds / 60, seconds / 3600);
+fn whole_seconds(time: Time) -> Time {
+    Time::from_unix(time.unix().floor())
+}
+
+pub(crate) fn duration(duration: Duration) -> String {
+    let seconds = duration.as_secs();
+    let minutes = seconds / 60;
+    let hours = minutes / 60;
     match seconds {
         ..60 => format!("{seconds}s"),
         60..3600 => format!("{minutes}m{:02}s", seconds % 60),
@@ -62,7 +74,7 @@ mod tests {
 
     #[test]
     fn durations_show_their_two_largest_units() {
-        let shown = [0, 59, 60, 3599, 3600, 86_399, 90_000].map(duration);
+        let shown = [0, 59, 60, 3599, 3600, 86_399, 90_000].map(Duration::from_secs).map(duration);
         assert_eq!(shown, ["0s", "59s", "1m00s", "59m59s", "1h00m", "23h59m", "1d01h"]);
     }
 
@@ -74,8 +86,8 @@ mod tests {
 
     #[test]
     fn absurd_timestamps_are_harmless() {
-        let clock = Clock { now: 100.0, zone: TimeZone::UTC };
-        assert_eq!(clock.since(200.0), "0s");
-        assert_eq!(clock.time_of_day(1e300), "00:00:00");
+        let clock = Clock { now: Time::from_unix(100.0), zone: TimeZone::UTC };
+        assert_eq!(clock.since(Time::from_unix(200.0)), "0s");
+        assert_eq!(clock.time_of_day(Time::from_unix(1e300)), "00:00:00");
     }
 }

@@ -9,6 +9,7 @@ use std::os::fd::AsFd;
 use std::{io, process, thread};
 
 use anyhow::Result;
+use echo_common::Time;
 use echo_proto::{Client, Event, EventType, Filter, Update};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -40,7 +41,7 @@ pub(crate) struct Args {
     after: Option<u64>,
     /// Begin at a time: 10m, 14:30, 2026-03-10 or RFC 3339
     #[arg(long, value_name = "TIME", value_parser = times::parse_time, allow_hyphen_values = true)]
-    since: Option<f64>,
+    since: Option<Time>,
     /// Exit after the stored events
     #[arg(long)]
     no_follow: bool,
@@ -105,7 +106,7 @@ impl Args {
         let mut filter = Filter::new().types(self.types.iter().copied());
         filter.last = self.last.or((!has_start).then_some(DEFAULT_EVENTS));
         filter.after = self.after;
-        filter.since = self.since;
+        filter.since = self.since.map(Time::unix);
         filter.session = self.session.clone();
         filter.no_follow = self.no_follow;
         filter

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use echo_common::Time;
 use serde_json::Value;
 
 use super::event_names::event_fields;
@@ -29,8 +30,8 @@ impl Template {
         self.0.iter().fold(Line::default(), |line, piece| match piece {
             Piece::Literal(text) => line.then_verbatim(text),
             Piece::Time => {
-                let timestamp = event["timestamp"].as_f64().unwrap_or_default();
-                line.then(style::PLAIN, clock.time_of_day(timestamp))
+                let time = event["timestamp"].as_f64().map_or(Time::EPOCH, Time::from_unix);
+                line.then(style::PLAIN, clock.time_of_day(time))
             }
             Piece::Field(pointer) => match event.pointer(pointer) {
                 None | Some(Value::Null) => line,

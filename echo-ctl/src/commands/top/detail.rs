@@ -1,5 +1,6 @@
 //! What the lower panes say about the row under the cursor.
 
+use echo_common::Time;
 use echo_proto::Event;
 
 use super::app::App;
@@ -53,13 +54,8 @@ pub(super) fn recent(app: &App, cursor: Cursor<'_>, count: usize, clock: &Clock)
     let id = &cursor.row.session.session_id;
     let own = app.recent.events.iter().filter(|event| event.session_id.as_ref() == Some(id));
     let line = |event: &Event| {
-        Line::join(
-            [
-                Line::new(FAINT, clock.time_of_day(event.timestamp)),
-                events::kind(event).append(events::summary(event)),
-            ],
-            "  ",
-        )
+        let time = Line::new(FAINT, clock.time_of_day(Time::from_unix(event.timestamp)));
+        Line::join([time, events::kind(event).append(events::summary(event))], "  ")
     };
     let mut lines: Vec<_> = own.rev().take(count).map(line).collect();
     lines.reverse();

@@ -18,7 +18,6 @@ mod view;
 
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::Duration;
 use std::{iter, thread};
 
 use anyhow::{Result, ensure};
@@ -146,8 +145,8 @@ fn run(
 
 /// Gives `None` when it is time for the timers to tick.
 fn next_wake(wakes: &Receiver<Wake>, ticking: bool) -> Option<Wake> {
-    let until_next_second = Duration::from_secs_f64(1.0 - echo_platform::now().fract());
-    if ticking { wakes.recv_timeout(until_next_second).ok() } else { wakes.recv().ok() }
+    let until_next_tick = Clock::system().until_next_tick();
+    if ticking { wakes.recv_timeout(until_next_tick).ok() } else { wakes.recv().ok() }
 }
 
 fn forward(sender: &SyncSender<Wake>, mut wakes: impl Iterator<Item = Wake> + Send + 'static) {

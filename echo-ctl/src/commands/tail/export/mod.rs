@@ -4,6 +4,7 @@ mod messages;
 
 use std::collections::HashMap;
 
+use echo_common::Time;
 use echo_proto::live_protocol::{Envelope, Message};
 use echo_proto::{Event, EventType};
 use serde_json::Value;
@@ -47,9 +48,7 @@ impl Export {
             }
             messages.extend(self.sessions.entry(session_id.into()).or_default().translate(event));
         }
-        let microseconds = (event.timestamp * 1e6).round() as i64;
-        let time = jiff::Timestamp::from_microsecond(microseconds).unwrap_or_default();
-        let mut envelope = Envelope::precise(session_id, time);
+        let mut envelope = Envelope::precise(session_id, Time::from_unix(event.timestamp).into());
         envelope.subagent_id = event.agent_id.as_deref();
         messages.into_iter().map(|message| envelope.wrap(message)).collect()
     }
