@@ -9,6 +9,7 @@
 use std::collections::HashSet;
 use std::error::Error;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
@@ -101,7 +102,7 @@ fn next_sentence(news: &mut Vec<Event>) -> Option<String> {
                 is_theirs && goes_on
             });
             let distinct: HashSet<_> =
-                rest.map(|event| object(&event)).chain([object(&first)]).collect();
+                rest.map(|event| target(&event)).chain([target(&first)]).collect();
             match distinct.len() {
                 1 => first.summary.clone(),
                 count => format!("{verb} {count} {things}"),
@@ -122,11 +123,15 @@ fn run_of(event: &Event) -> Option<(&'static str, &'static str)> {
     RUNS.into_iter().find(|run| run.0 == verb)
 }
 
-/// What a call was about. A summary names a file without its folder.
-fn object(event: &Event) -> String {
-    let input = event.tool_input.as_ref();
-    let path = ["file_path", "path"].iter().find_map(|key| input?[key].as_str());
-    path.unwrap_or(&event.summary).to_owned()
+/// The file or command that a call was about.
+fn target(event: &Event) -> String {
+    // The first release stored no target, and a summary names a file without its folder.
+    let full_path = || {
+        let (_verb, file) = event.summary.split_once(' ')?;
+        let arguments = event.tool_input.as_ref()?.as_object()?.values();
+        arguments.filter_map(|value| value.as_str()).find(|text| Path::new(text).ends_with(file))
+    };
+    event.target.as_deref().or_else(full_path).unwrap_or(&event.summary).to_owned()
 }
 
 fn say(sentence: &str, voice: &[String]) -> Result<()> {

@@ -2,7 +2,8 @@
 
 use anstyle::Style;
 use echo_proto::wire::Decided;
-use echo_proto::{BlockReason, Decision, Event, Question, SessionStatus, Source};
+use echo_proto::{Action, BlockReason, Decision, Event, Question, SessionStatus, Source};
+use serde_json::Value;
 
 use super::sessions::Row;
 use super::style::{BAD, CAUTION, FAINT, GOOD, PLAIN, STRONG};
@@ -31,14 +32,25 @@ fn content(block: &Event) -> Vec<Line> {
     let text = block.detail.clone().or_else(input).or_else(|| block.message.clone());
     let text =
         text.filter(|text| !block.summary.ends_with(&format!(" {text}"))).unwrap_or_default();
-    let has_argument =
-        |name| block.tool_input.as_ref().is_some_and(|input| input.get(name).is_some());
-    let may_be_diff = block.block_reason == Some(BlockReason::PermissionPrompt)
-        && !["command", "content"].into_iter().any(has_argument);
-    match may_be_diff {
-        true => diff::lines(&text),
-        false => paragraph(&text, PLAIN),
+    if may_be_diff(block) { diff::lines(&text) } else { paragraph(&text, PLAIN) }
+}
+
+fn may_be_diff(block: &Event) -> bool {
+    match block.action {
+        Some(Action::Edit) => true,
+        Some(Action::Run) => false,
+        // A write may come with a diff or with its content, and the first release stored no action.
+        // A command or a file's content is a copy of an argument, which a diff is not.
+        _ => {
+            block.block_reason == Some(BlockReason::PermissionPrompt)
+                && !detail_is_an_argument(block)
+        }
     }
+}
+
+fn detail_is_an_argument(block: &Event) -> bool {
+    let Some(Value::Object(arguments)) = &block.tool_input else { return false };
+    arguments.values().filter_map(Value::as_str).any(|text| Some(text) == block.detail.as_deref())
 }
 
 /// What a block asks, also where it only has a message and options.
@@ -166,7 +178,7 @@ fn indented(line: Line) -> Line {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
     use crate::render::examples::{from_json, status, text};
@@ -191,6 +203,23 @@ mod tests {
         Truncated: the request is longer than what is shown here.
         Redacted: a secret in the request is hidden here.
         ");
+    }
+
+    #[test]
+    fn only_a_diff_is_coloured_as_one_with_or_without_an_action() {
+        let is_coloured = |action, input| {
+            let mut block = status().sessions[0].blocks[0].clone();
+            block.detail = Some("- item".into());
+            block.action = action;
+            block.tool_input = Some(input);
+            content(&block) == [Line::new(BAD, "- item")]
+        };
+        assert!(is_coloured(Some(Action::Edit), json!({"patch": "- item"})));
+        assert!(!is_coloured(Some(Action::Run), json!({})));
+        for action in [Some(Action::Write), None] {
+            assert!(is_coloured(action, json!({"file": "list.md"})));
+            assert!(!is_coloured(action, json!({"file": "list.md", "text": "- item"})));
+        }
     }
 
     #[test]

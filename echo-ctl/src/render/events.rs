@@ -86,6 +86,9 @@ pub(crate) fn kind(event: &Event) -> Line {
 
 pub(crate) fn summary(event: &Event) -> Line {
     let line = Line::new(look(event).2, &event.summary);
+    if let (EventType::Usage, Some(model)) = (event.kind, &event.model) {
+        return line.then(FAINT, format_args!(" ({model})"));
+    }
     match event.duration_ms {
         Some(ms @ 1000..) => {
             line.then(FAINT, format_args!(" ({})", duration(Duration::from_millis(ms))))
@@ -120,6 +123,7 @@ fn look(event: &Event) -> (&'static str, Style, Style) {
         EventType::AgentError => ("ERROR", BAD.bold(), BAD),
         EventType::SubagentStart | EventType::SubagentStop => ("subagent", FAINT, PLAIN),
         EventType::ContextCompacted => ("context", FAINT, FAINT),
+        EventType::Usage => ("usage", FAINT, PLAIN),
         EventType::Gap => ("GAP", BAD.bold().invert(), BAD),
         _ => ("other", FAINT, FAINT),
     }
@@ -128,7 +132,7 @@ fn look(event: &Event) -> (&'static str, Style, Style) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::render::examples::{clock, events, status, text};
+    use crate::render::examples::{clock, events, status, text, usage};
 
     fn log(width: Option<usize>) -> String {
         let mut log = Log::new(&status().sessions);
@@ -138,6 +142,12 @@ mod tests {
     #[test]
     fn fitted_to_a_terminal() {
         insta::assert_snapshot!(log(Some(72)));
+    }
+
+    #[test]
+    fn usage_names_its_model() {
+        let entry = text(Log::new(&[]).entry(&usage(), &clock(), Some(80)));
+        assert_eq!(entry, "14:30:00  api         usage    Used 1,200 tokens (claude-opus-4-5)\n");
     }
 
     #[test]

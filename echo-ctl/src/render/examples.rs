@@ -112,6 +112,11 @@ pub(crate) fn events() -> Vec<Event> {
     events.map(from_json).into()
 }
 
+pub(crate) fn usage() -> Event {
+    let fields = json!({"model": "claude-opus-4-5", "input_tokens": 1000, "output_tokens": 200});
+    from_json(event(API, 0, "usage", "Used 1,200 tokens", fields))
+}
+
 fn publish() -> Value {
     let fields = json!({"block_id": "b1", "block_reason": "permission_prompt", "tool_name": "Bash",
         "detail": "npm run build &&\n  npm publish --access public"});

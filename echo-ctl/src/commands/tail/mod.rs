@@ -4,6 +4,7 @@ mod event_names;
 mod export;
 mod format;
 mod template;
+mod usage;
 
 use std::os::fd::AsFd;
 use std::{io, process, thread};
@@ -51,7 +52,7 @@ pub(crate) struct Args {
     /// Only this session: an id, the start of one, or a project's name
     #[arg(long, value_name = "S", value_parser = selector)]
     session: Option<String>,
-    /// Only these types of event, separated by commas
+    /// Only these types of event, separated by commas [default: all, but usage only with --json]
     #[arg(long = "type", value_name = "T", value_delimiter = ',')]
     #[arg(value_parser = event_names::parse_event_type)]
     types: Vec<EventType>,
@@ -71,7 +72,11 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
         let client = Client::from_env()?;
-        let mut subscription = client.subscribe(self.filter())?;
+        let hides_usage = self.hides_usage();
+        let mut subscription = match hides_usage {
+            true => usage::subscribe_without_counting(&client, self.filter())?,
+            false => client.subscribe(self.filter())?,
+        };
         let mut format: Box<dyn Format> = match self.format {
             Some(choice) => choice.into_format(),
             None if self.json => Box::new(format::Json),
@@ -86,6 +91,7 @@ impl Args {
         let mut live = false;
         while let Some(update) = subscription.next_update()? {
             match update {
+                Update::Event(json) if hides_usage && usage::is_usage(json) => {}
                 Update::Event(json) => {
                     output.print(format.lines(json, output.width())?)?;
                     if self.bell && live && is_block(json) {
@@ -99,6 +105,13 @@ impl Args {
             }
         }
         Ok(())
+    }
+
+    /// Output for people has `usage` events only if `--type` names them.
+    fn hides_usage(&self) -> bool {
+        let is_for_programs =
+            self.json || matches!(self.format, Some(format::Choice::LiveProtocol));
+        self.types.is_empty() && !is_for_programs
     }
 
     fn filter(&self) -> Filter {
@@ -130,5 +143,28 @@ fn exit_when_nobody_reads() {
     let closed = PollFlags::POLLHUP | PollFlags::POLLERR;
     if watched[0].revents().is_some_and(|flags| flags.intersects(closed)) {
         process::exit(0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args as _, Command, FromArgMatches};
+
+    use super::*;
+
+    fn hides_usage(flags: &str) -> bool {
+        let command = Args::augment_args(Command::new("tail").no_binary_name(true));
+        let matches = command.try_get_matches_from(flags.split_whitespace()).unwrap();
+        Args::from_arg_matches(&matches).unwrap().hides_usage()
+    }
+
+    #[test]
+    fn people_see_usage_only_when_they_ask() {
+        for flags in ["", "--bell", "--after 0", "--format {summary}"] {
+            assert!(hides_usage(flags), "{flags}");
+        }
+        for flags in ["--json", "--type usage", "--type gap,usage --format {summary}"] {
+            assert!(!hides_usage(flags), "{flags}");
+        }
     }
 }

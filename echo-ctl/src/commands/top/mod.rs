@@ -36,7 +36,8 @@ use crate::render::units::Clock;
 use crate::render::{ColorFlag, Line, block, style};
 
 const RECENT_EVENTS: u64 = 40;
-/// A call's start and a message's pieces would only repeat what follows them.
+/// A call's start and a message's pieces would only repeat what follows them, and `usage` shows
+/// in the session's totals.
 const RECENT_TYPES: [EventType; 14] = {
     use EventType::*;
     [

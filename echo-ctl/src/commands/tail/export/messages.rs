@@ -4,7 +4,7 @@ use echo_proto::live_protocol::{
     ConfirmationDetails, ErrorCode, Message, SessionStart, SessionStatus, ToolCall, ToolError,
     ToolResponse,
 };
-use echo_proto::{BlockReason, Event, Outcome, StopReason};
+use echo_proto::{Action, BlockReason, Event, Outcome, StopReason};
 
 pub(super) fn session_start(event: &Event, reason: Option<&str>) -> Message {
     Message::session_start(&SessionStart {
@@ -24,8 +24,7 @@ pub(super) fn request(call_id: &str, event: &Event) -> Message {
 
 pub(super) fn confirmation(call_id: &str, event: &Event) -> Message {
     let title = event.message.as_ref().unwrap_or(&event.summary).clone();
-    let command = event.tool_input.as_ref().and_then(|input| input["command"].as_str());
-    let details = match (event.block_reason, command) {
+    let details = match (event.block_reason, command(event)) {
         (Some(BlockReason::PlanApproval), _) => {
             ConfirmationDetails::Plan { title, plan: event.detail.clone() }
         }
@@ -75,6 +74,17 @@ pub(super) fn error(event: &Event) -> Message {
     let code = event.error_code.clone().unwrap_or_else(|| ErrorCode::OperationFailed.to_string());
     let message = event.message.as_ref().unwrap_or(&event.summary);
     Message::error(&code, message, event.severity.as_ref(), event.retriable)
+}
+
+/// The command that a block asks to run.
+fn command(block: &Event) -> Option<&str> {
+    let is_command = match block.action {
+        Some(action) => action == Action::Run,
+        // The first release stored no action.
+        None => block.summary.starts_with("Wants to run"),
+    };
+    // A long `target` is cut sooner than the `detail`.
+    block.detail.as_deref().or(block.target.as_deref()).filter(|_| is_command)
 }
 
 fn tool_call<'a>(call_id: &'a str, event: &'a Event) -> ToolCall<'a> {

@@ -36,6 +36,9 @@ struct Call {
 
 impl Export {
     pub(super) fn messages(&mut self, event: &Event) -> Vec<Value> {
+        if event.kind == EventType::Usage {
+            return Vec::new();
+        }
         let session_id = event.session_id.as_deref().unwrap_or(NO_SESSION);
         let mut messages = Vec::new();
         if event.kind == EventType::Gap {
@@ -136,5 +139,34 @@ impl Session {
             Message::content_block_stop(),
             Message::message_stop(),
         ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use echo_proto::Action;
+    use serde_json::json;
+
+    use super::*;
+    use crate::render::examples::{status, usage};
+
+    #[test]
+    fn usage_gives_no_message_and_starts_no_session() {
+        assert_eq!(Export::default().messages(&usage()), [] as [Value; 0]);
+    }
+
+    #[test]
+    fn a_block_is_a_command_by_its_action_or_else_by_its_summary() {
+        let mut block = status().sessions[0].blocks[0].clone();
+        let details =
+            |block: &Event| Export::default().messages(block)[1]["data"]["details"].clone();
+        assert_eq!(details(&block)["command"], json!(block.detail));
+
+        block.action = Some(Action::Other);
+        assert_eq!(details(&block)["type"], "info");
+
+        block.action = Some(Action::Run);
+        block.summary = "Needs permission".into();
+        assert_eq!(details(&block)["command"], json!(block.detail));
     }
 }
