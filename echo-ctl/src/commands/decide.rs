@@ -19,9 +19,9 @@ Examples:
   echo-ctl approve
   echo-ctl approve b12-9f3a            the block that `echo-ctl show` showed
   echo-ctl approve api --always        and stop asking this for the session
-  echo-ctl approve --mode acceptEdits  a plan
+  echo-ctl approve --mode M            a plan, into a mode that `echo-ctl show` lists
 
-Claude Code takes decisions from here after `echo-ctl start --answers`.";
+An agent that reports through hooks takes decisions after `echo-ctl start --answers`.";
 
 const DENY_EXAMPLES: &str = "\
 Examples:
@@ -44,7 +44,7 @@ pub(crate) struct Approve {
     /// Also add the permissions that the agent suggests, which are shown first
     #[arg(long, value_name = "SCOPE", num_args = 0..=1, require_equals = true, default_missing_value = "session", ignore_case = true)]
     always: Option<ScopeFlag>,
-    /// The permission mode in which a plan is carried out: default, acceptEdits, auto or dontAsk
+    /// The permission mode in which a plan is carried out; `echo-ctl show` lists the agent's modes
     #[arg(long, value_name = "M")]
     mode: Option<String>,
 }

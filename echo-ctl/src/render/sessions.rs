@@ -9,7 +9,7 @@ use super::units::{Clock, amount, counted};
 use super::{Line, Names, block};
 
 pub(crate) const NO_SESSIONS: [&str; 2] = [
-    "No live sessions. Start `claude` in any folder and it shows up here.",
+    "No live sessions. Start an agent in any folder and it shows up here.",
     "If one is running already, `echo-ctl doctor` finds out why it is missing.",
 ];
 
