@@ -50,7 +50,8 @@ fn narrate() -> Result<()> {
         return Ok(());
     }
 
-    let (subscription, (sender, events)) = (client.subscribe(filter)?, mpsc::channel());
+    let subscription = client.subscribe(filter)?;
+    let (sender, events) = mpsc::channel();
     eprintln!("narrator: listening");
     thread::spawn(move || subscription.into_iter().any(|event| sender.send(event).is_err()));
     let mut news = Vec::new();

@@ -19,8 +19,8 @@ pub(crate) fn query(session: Option<&str>, all: bool) -> StatusQuery {
     query
 }
 
-/// The status as it changes, without end.
-/// While the daemon is away it gives an error for each attempt to reach it.
+/// The status as it changes, without end. While the daemon is away it gives an error for each
+/// attempt to reach it.
 pub(crate) fn statuses(
     client: Client,
     query: StatusQuery,
@@ -28,11 +28,10 @@ pub(crate) fn statuses(
     let pauses = iter::once(Duration::ZERO).chain(iter::repeat(RETRY));
     pauses.flat_map(move |pause| {
         thread::sleep(pause);
-        let (watch, failure) = match client.watch(query.clone()) {
-            Ok(watch) => (Some(watch), None),
-            Err(error) => (None, Some(Err(error))),
-        };
-        watch.into_iter().flatten().chain(failure)
+        match client.watch(query.clone()) {
+            Ok(watch) => Box::new(watch) as Box<dyn Iterator<Item = _> + Send>,
+            Err(error) => Box::new(iter::once(Err(error))),
+        }
     })
 }
 

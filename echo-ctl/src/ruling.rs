@@ -16,11 +16,17 @@ impl Ruling {
         let mut verdict = Verdict::default();
         verdict.block_id = block_id.to_owned();
         verdict.via = Some(via);
-        (verdict.decision, verdict.message, verdict.choices) = match self {
-            Self::Approve => (Decision::Approve, None, Vec::new()),
-            Self::Deny(message) => (Decision::Deny, message, Vec::new()),
-            Self::Answer(choices) => (Decision::Answer, None, choices),
-        };
+        match self {
+            Self::Approve => verdict.decision = Decision::Approve,
+            Self::Deny(message) => {
+                verdict.decision = Decision::Deny;
+                verdict.message = message;
+            }
+            Self::Answer(choices) => {
+                verdict.decision = Decision::Answer;
+                verdict.choices = choices;
+            }
+        }
         verdict
     }
 }

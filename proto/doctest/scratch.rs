@@ -31,7 +31,8 @@ fn in_scratch_home() {
     };
 
     let home = Home::at(scratch.path().join(".echo-copilot"));
-    let (client, mut daemon) = (Client::new(home.clone()), spawn("daemon"));
+    let client = Client::new(home.clone());
+    let mut daemon = spawn("daemon");
     until(&mut || client.status().is_ok());
     std::thread::spawn(move || {
         let agent = Emitter::new(home, Session::new("builder"));

@@ -71,7 +71,8 @@ impl Connection {
 
 /// A blocking connection whose reads and writes give up after `timeout`.
 pub(crate) fn connect(home: &Home, timeout: Duration) -> Result<UnixStream, Error> {
-    let (socket, began) = (home.socket(), Instant::now());
+    let socket = home.socket();
+    let began = Instant::now();
     let stream = loop {
         match echo_platform::connect_to_lock_holder(&socket, &home.lock()) {
             Ok(stream) => break stream,

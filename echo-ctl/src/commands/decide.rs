@@ -152,8 +152,8 @@ impl Deny {
 
 impl Answer {
     pub(crate) fn run(self) -> Result<()> {
-        let (client, mut target) =
-            (Client::from_env()?, Target { session: self.session, block: self.block });
+        let client = Client::from_env()?;
+        let mut target = Target { session: self.session, block: self.block };
         let is_aimed = target.session.is_some() || target.block.is_some();
         let sessions = target.sessions(&client)?;
         if let [first, rest @ ..] = self.choices.as_slice()

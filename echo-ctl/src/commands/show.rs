@@ -34,7 +34,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(mut self) -> Result<()> {
-        let (client, output) = (Client::from_env()?, Output::new(self.color));
+        let client = Client::from_env()?;
+        let output = Output::new(self.color);
         let sessions = self.target.sessions(&client)?;
         let reviews = self.reviews(&client, &sessions)?;
         if self.json {
@@ -67,7 +68,8 @@ impl Args {
 }
 
 fn page(review: &Review, names: &Names, output: &Output) -> Vec<Line> {
-    let (block, width) = (&review.block, output.width().unwrap_or(usize::MAX));
+    let block = &review.block;
+    let width = output.width().unwrap_or(usize::MAX);
     let session_id = block.session_id.as_deref().unwrap_or_default();
     let waited = Clock::system().since(Time::from_unix(block.timestamp));
     let heading = [

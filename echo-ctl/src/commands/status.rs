@@ -39,8 +39,10 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
-        let (home, output) = (Home::from_env()?, Output::new(self.color));
-        let (client, query) = (Client::new(home.clone()), query(None, self.all));
+        let home = Home::from_env()?;
+        let output = Output::new(self.color);
+        let client = Client::new(home.clone());
+        let query = query(None, self.all);
         if self.short {
             let status = client.timeout(SHORT_PATIENCE).query(query);
             return Ok(output.print(short(&status.map_err(|error| Exit::from(&error))?))?);

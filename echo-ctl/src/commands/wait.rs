@@ -65,7 +65,8 @@ impl Args {
         let first = client.query(query(self.session.as_deref(), false))?;
         // A name or a prefix could come to mean another session while we wait.
         let session_id = self.session.and(first.sessions.first()).map(|one| one.session_id.clone());
-        let (began_at, wanted) = (first.daemon.head, listed(&self.goals));
+        let began_at = first.daemon.head;
+        let wanted = listed(&self.goals);
         let mut wait =
             Wait { client, goals: self.goals, session_id, began_at, ignored: Vec::new() };
         if self.next {
@@ -171,7 +172,8 @@ impl Wait {
     }
 
     fn met(&self, status: &Status) -> Vec<Met> {
-        let (sessions, mut met) = (&status.sessions, Vec::new());
+        let sessions = &status.sessions;
+        let mut met = Vec::new();
         for &goal in &self.goals {
             let holders = sessions.iter().filter(|session| goal.holds_of(session));
             let is_for_any = matches!(goal, Goal::Blocked | Goal::Working);

@@ -67,7 +67,8 @@ pub(crate) fn questions(block: &Event) -> Vec<Question> {
 pub(crate) fn question(question: &Question, width: usize) -> Vec<Line> {
     let text = paragraph(&question.text, STRONG);
     let mut lines: Vec<_> = text.iter().flat_map(|line| line.wrap(width)).collect();
-    let [margin, deeper] = [INDENT, "     "].map(Line::plain);
+    let margin = Line::plain(INDENT);
+    let deeper = Line::plain("     ");
     for (index, option) in options(question).enumerate() {
         lines.extend(option.wrap_after(&margin, width));
         let description = question.descriptions.get(index).map_or("", String::as_str);
@@ -156,7 +157,8 @@ pub(crate) fn list(blocks: &[Row<'_>], sessions: &[SessionStatus]) -> Vec<Line> 
     };
     let rows: Vec<_> = blocks.iter().map(cells).collect();
     let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
-    let (id_width, name_width) = (widest(0), widest(1));
+    let id_width = widest(0);
+    let name_width = widest(1);
     let line = |[id, name, summary]: [Line; 3]| {
         Line::join([id.pad(id_width), name.pad(name_width), summary], INDENT)
     };

@@ -60,7 +60,8 @@ impl Log {
     }
 
     fn name(&mut self, event: &Event, room: usize) -> Line {
-        let (project, id) = (event.project.as_deref(), event.session_id.as_deref());
+        let project = event.project.as_deref();
+        let id = event.session_id.as_deref();
         let id = id.unwrap_or(&event.agent);
         self.names.add(project, id);
         let name = self.names.name(project, id, room);
@@ -86,7 +87,9 @@ pub(crate) fn kind(event: &Event) -> Line {
 
 pub(crate) fn summary(event: &Event) -> Line {
     let line = Line::new(look(event).2, &event.summary);
-    if let (EventType::Usage, Some(model)) = (event.kind, &event.model) {
+    if event.kind == EventType::Usage
+        && let Some(model) = &event.model
+    {
         return line.then(FAINT, format_args!(" ({model})"));
     }
     match event.duration_ms {

@@ -84,7 +84,8 @@ impl Line {
     /// The whole text, in lines of at most `width` cells that break after a space if they can.
     pub(crate) fn wrap(&self, width: usize) -> Vec<Self> {
         let graphemes: Vec<_> = self.graphemes().collect();
-        let (mut rest, mut lines) = (graphemes.as_slice(), Vec::new());
+        let mut rest = graphemes.as_slice();
+        let mut lines = Vec::new();
         while !rest.is_empty() || lines.is_empty() {
             let fit = fitting(rest.iter().copied(), width).count().max(1).min(rest.len());
             let space = rest[..fit].iter().rposition(|(_, grapheme)| *grapheme == " ");

@@ -10,7 +10,8 @@ const INDENT_BELOW: usize = 2;
 
 /// Lines of at most `width` cells, unless a word is longer. No width means one line.
 pub(crate) fn wrap(style: Style, text: &str, width: Option<usize>) -> Vec<Line> {
-    let (text, width) = (escape(text), width.unwrap_or(usize::MAX));
+    let text = escape(text);
+    let width = width.unwrap_or(usize::MAX);
     if cells(&text) <= width {
         return vec![Line::new(style, text)];
     }
@@ -46,7 +47,8 @@ pub(crate) fn labelled(
         let below = column(INDENT_BELOW).map(|(margin, line)| margin.append(line));
         return [label].into_iter().chain(below).collect();
     }
-    let (beside, mut label) = (column(label.width()), Some(label));
+    let beside = column(label.width());
+    let mut label = Some(label);
     beside.map(|(margin, line)| label.take().unwrap_or(margin).append(line)).collect()
 }
 

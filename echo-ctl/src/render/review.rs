@@ -33,7 +33,8 @@ pub(crate) fn warnings(review: &Review, width: usize) -> Vec<Line> {
 
 /// Warnings come first, so that no length of request can push them off a screen.
 pub(crate) fn request(review: &Review, width: usize) -> Vec<Line> {
-    let (block, mut lines) = (&review.block, warnings(review, width));
+    let block = &review.block;
+    let mut lines = warnings(review, width);
     let questions = block::questions(block);
     if questions.is_empty() {
         lines.extend(Line::new(STRONG, lead(review)).wrap(width));
@@ -90,7 +91,8 @@ fn detail(review: &Review) -> Vec<Line> {
 
 /// `label: text`, or the text below its label if it has several lines.
 fn labelled(label: Line, text: &str, width: usize) -> Vec<Line> {
-    let (label, margin) = (label.then(FAINT, ": "), Line::plain(INDENT.repeat(2)));
+    let label = label.then(FAINT, ": ");
+    let margin = Line::plain(INDENT.repeat(2));
     match paragraph(text, PLAIN).as_slice() {
         [only] if label.width() <= width / 2 => only.wrap_after(&label, width),
         several => {

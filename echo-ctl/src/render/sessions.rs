@@ -61,7 +61,8 @@ pub(crate) struct Columns {
 
 impl Columns {
     pub(crate) fn new(sessions: &[SessionStatus], width: usize) -> Self {
-        let (names, name_room) = (Names::among(sessions), width / 4);
+        let names = Names::among(sessions);
+        let name_room = width / 4;
         let widths = sessions.iter().map(|session| names.of(session, name_room).width());
         Self { name_width: widths.fold("PROJECT".len(), usize::max), name_room, names }
     }
@@ -104,7 +105,8 @@ impl Columns {
     }
 
     fn line(&self, [name, state, timer, activity]: [Line; 4]) -> Line {
-        let (name, state) = (name.pad(self.name_width), state.pad(STATE_WIDTH));
+        let name = name.pad(self.name_width);
+        let state = state.pad(STATE_WIDTH);
         Line::join([name, state, timer.align_right(TIMER_WIDTH), activity], GAP)
     }
 
@@ -126,7 +128,8 @@ pub(crate) fn table(sessions: &[SessionStatus], clock: &Clock, width: Option<usi
 
     let mut lines = vec![columns.heading()];
     for session in sessions {
-        let (first, facts) = (lines.len(), facts(session));
+        let first = lines.len();
+        let facts = facts(session);
         for row in Row::all_of(session) {
             lines.extend(columns.full_row(row, clock, width));
             let choices = row.block.into_iter().flat_map(|block| choices(block, below));
@@ -172,7 +175,8 @@ pub(crate) fn facts(session: &SessionStatus) -> Line {
 
 fn tokens(usage: Usage) -> Option<String> {
     let cached = usage.cache_read_tokens.saturating_add(usage.cache_write_tokens);
-    let (input, output) = (usage.input_tokens.saturating_add(cached), usage.output_tokens);
+    let input = usage.input_tokens.saturating_add(cached);
+    let output = usage.output_tokens;
     (input > 0 || output > 0)
         .then(|| format!("{} tokens in, {} out", amount(input), amount(output)))
 }

@@ -76,7 +76,9 @@ impl Link {
         confirmation: Message,
         timeout: Option<Duration>,
     ) -> Answer {
-        let (mut state, began, mut missed) = (self.shared.lock(), Instant::now(), 0);
+        let mut state = self.shared.lock();
+        let began = Instant::now();
+        let mut missed = 0;
         let Some(question) = state.queue.ask(call_id, confirmation) else {
             return Answer::Unanswered;
         };
@@ -95,7 +97,8 @@ impl Link {
 
     pub(super) fn flush(&self, patience: Duration) -> bool {
         let mut state = self.shared.lock();
-        let (sync, failures) = (state.queue.sync(), state.failed_connections);
+        let sync = state.queue.sync();
+        let failures = state.failed_connections;
         state = self.shared.hurry(state);
         while !state.queue.is_acknowledged(sync) {
             let heard = state.replies_heard;

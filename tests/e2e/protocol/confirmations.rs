@@ -12,7 +12,8 @@ use crate::support::{Running, Sandbox};
 fn each_decision_goes_to_the_connection_and_session_that_asked() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
-    let (mut shared, mut own) = (Wire::to(&sandbox), Wire::to(&sandbox));
+    let mut shared = Wire::to(&sandbox);
+    let mut own = Wire::to(&sandbox);
     let ask = |id| with(confirmation("c"), json!({"session_id": id, "correlation_id": id}));
     assert!(shared.send(&[ask("one"), ask("two"), ask("two")]).is_empty());
     own.send(&[ask("three")]);
@@ -47,7 +48,8 @@ fn an_agent_that_moves_on_ends_the_block_and_is_told_that_no_decision_will_come(
         message("session_end", json!({})),
     ];
     for (index, ending) in endings.into_iter().enumerate() {
-        let (mut wire, id) = (Wire::to(&sandbox), index.to_string());
+        let mut wire = Wire::to(&sandbox);
+        let id = index.to_string();
         wire.send(&[confirmation(&id)]);
         assert_eq!(states(&sandbox), [Blocked]);
         Wire::to(&sandbox).send(&[ending]);
@@ -84,7 +86,8 @@ fn silence_ends_a_block_only_if_its_agent_has_sent_heartbeats() {
     let mut hurried = sandbox.command("echod");
     hurried.env("LD_PRELOAD", sandbox.libfaketime()).env("FAKETIME", "+0 x30");
     let _daemon = sandbox.await_daemon(Running::spawn(&mut hurried));
-    let (mut quiet, mut beating) = (Wire::to(&sandbox), Wire::to(&sandbox));
+    let mut quiet = Wire::to(&sandbox);
+    let mut beating = Wire::to(&sandbox);
     quiet.send(&[with(confirmation("c"), json!({"session_id": "quiet"}))]);
     beating.send(&[message("heartbeat", json!({})), confirmation("c")]);
 

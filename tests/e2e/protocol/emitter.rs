@@ -111,7 +111,8 @@ fn a_frozen_then_restarted_daemon_stalls_nobody_and_gets_everything_once() {
 #[test]
 fn what_overflows_the_queue_is_counted_and_becomes_a_gap() {
     let sandbox = Sandbox::new();
-    let (echo, mebibyte) = (emitter(&sandbox), "a b ".repeat(1 << 18));
+    let echo = emitter(&sandbox);
+    let mebibyte = "a b ".repeat(1 << 18);
     (0..67).for_each(|_| echo.user_input(&mebibyte));
     assert_eq!(echo.dropped(), 3);
 

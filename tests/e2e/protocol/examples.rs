@@ -75,7 +75,8 @@ fn the_python_agent_works_without_a_daemon_and_takes_that_for_a_no() {
 
 #[test]
 fn the_narrator_merges_runs_and_puts_blocks_first() {
-    let (sandbox, narrator) = (Sandbox::new(), narrator());
+    let sandbox = Sandbox::new();
+    let narrator = narrator();
     let _daemon = sandbox.daemon();
     let call = |(id, path)| {
         let data = json!({"call_id": id, "name": "edit_file", "args": {"path": path}, "result": 1});

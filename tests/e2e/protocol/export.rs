@@ -47,7 +47,8 @@ fn gist(sandbox: &Sandbox) -> Value {
 /// Returns the second sandbox's events, having checked that their gist is the first's.
 #[track_caller]
 fn round_trip(first: &Sandbox) -> Vec<Value> {
-    let (second, expected) = (Sandbox::new(), gist(first));
+    let second = Sandbox::new();
+    let expected = gist(first);
     let _daemon = second.daemon();
     let export = first.ctl(&["tail", "--after", "0", "--no-follow", "--format", "live-protocol"]);
     second.spawn("echo-ctl", &["emit"]).finish(export.succeeded().stdout.as_bytes()).succeeded();

@@ -12,7 +12,9 @@ use crate::support::Sandbox;
 fn an_agent_that_obeys_its_credit_is_never_left_without() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
-    let (mut wire, mut credit, mut sent) = (Wire::to(&sandbox), 10, 0);
+    let mut wire = Wire::to(&sandbox);
+    let mut credit = 10;
+    let mut sent = 0;
     while sent < 1000 {
         wire.write(&lines(&vec![prompt("Again"); credit]));
         sent += credit;

@@ -19,7 +19,8 @@ fn committed(name: &str) -> Value {
 }
 
 fn validator(name: &str) -> impl Fn(&Value) -> Result<(), String> {
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    let mut compiler = boon::Compiler::new();
+    let mut schemas = boon::Schemas::new();
     compiler.add_resource("urn:echo", committed(name)).unwrap();
     let schema = compiler.compile("urn:echo", &mut schemas).unwrap();
     move |value| schemas.validate(value, schema).map_err(|error| format!("{error:#}"))
@@ -44,8 +45,9 @@ fn the_schemas_are_those_of_the_types() {
 
 #[test]
 fn real_output_fits_the_schemas() {
-    let (sandbox, check_event, check_status) =
-        (Sandbox::new(), validator("event"), validator("status"));
+    let sandbox = Sandbox::new();
+    let check_event = validator("event");
+    let check_status = validator("status");
     let status = || sandbox.ctl(&["status", "--all", "--json"]).json_lines().remove(0);
     assert_eq!(check_status(&status()), Ok(()));
 

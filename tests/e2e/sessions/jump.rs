@@ -23,7 +23,8 @@ fn await_client_on(tmux: &Tmux<'_>, pane: &str) {
 fn it_selects_attaches_or_switches_as_fits() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
-    let (tmux, terminal) = (Tmux::new(&sandbox, "agents"), Tmux::new(&sandbox, "terminal"));
+    let tmux = Tmux::new(&sandbox, "agents");
+    let terminal = Tmux::new(&sandbox, "terminal");
     let [api, web] = ["api", "web"].map(|project| hidden_agent(&sandbox, &tmux, project));
 
     assert_has(&sandbox.ctl(&["jump"]).succeeded().stdout, &[&format!("attach -t {api}")]);

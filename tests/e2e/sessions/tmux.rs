@@ -21,7 +21,8 @@ impl<'a> Tmux<'a> {
     /// Runs a shell command in a session of its own, and returns its pane, which outlives it.
     #[track_caller]
     pub(super) fn open(&self, width: u16, height: u16, command: &str) -> String {
-        let (width, height) = (width.to_string(), height.to_string());
+        let width = width.to_string();
+        let height = height.to_string();
         let script = format!("{command}; echo \"exit status $?\"; exec cat");
         let new = ["new-session", "-dP", "-F", "#{pane_id}", "-x", &width, "-y", &height];
         self.run(&[&new[..], &["sh", "-c", &script]].concat())

@@ -71,7 +71,8 @@ impl Ledger {
             return;
         };
         let is_replayed = message.data.as_ref().is_some_and(|data| data.replayed == true);
-        let (call, correlation_id) = (message.call(), label(&message.correlation_id));
+        let call = message.call();
+        let correlation_id = label(&message.correlation_id);
         let kind = message.kind.as_str().and_then(MessageType::parse);
         if kind == Some(MessageType::ToolCallConfirmation) && !is_replayed {
             self.open.insert(call, Confirmation { correlation_id, may_be_settled: false });

@@ -34,7 +34,8 @@ struct Relay {
 }
 
 pub(super) fn run(client: Client, timeout: Option<Duration>) -> Result<()> {
-    let ((sender, news), ledger) = (mpsc::channel(), Ledger::default());
+    let (sender, news) = mpsc::channel();
+    let ledger = Ledger::default();
     let mut relay = Relay { client, stream: None, connections: 0, ledger, sender, news };
     relay.connect(Duration::ZERO)?;
     let relayed = relay

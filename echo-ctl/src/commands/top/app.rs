@@ -135,9 +135,13 @@ impl App {
                     Err("Nothing was sent: the file has changed. Read the diff again.")
                 });
             }
-            Input::Disconnected => (self.connected, self.recent.asked_for) = (false, None),
+            Input::Disconnected => {
+                self.connected = false;
+                self.recent.asked_for = None;
+            }
             Input::Recent(events) => {
-                (self.recent.events, self.recent.is_fetching) = (events, false)
+                self.recent.events = events;
+                self.recent.is_fetching = false;
             }
             Input::Notice(notice) => self.notice = Some(notice),
         }

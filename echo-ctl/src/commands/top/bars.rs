@@ -13,7 +13,8 @@ const PROMPT_KEYS: [(&str, &str); 2] = [("enter", "confirm"), ("esc", "cancel")]
 
 /// The last line is the daemon's most pressing trouble, or blank.
 pub(super) fn header(app: &App, clock: &Clock) -> Vec<Line> {
-    let (status, filter) = (app.board.status(), app.board.filter());
+    let status = app.board.status();
+    let filter = app.board.filter();
     let filter = (!filter.is_empty()).then(|| Line::new(CAUTION, format_args!("filter: {filter}")));
     let title =
         [Line::new(STRONG, "Echo"), tally(&status.sessions, clock), filter.unwrap_or_default()];
@@ -57,14 +58,13 @@ fn keys(app: &App, width: usize) -> Vec<Line> {
         }
         _ => vec![("a", "approve")],
     };
-    let (first, last) = match app.full_screen {
-        Some(_) => (&[("↑↓ space", "scroll")][..], ("esc", "back")),
-        None => (&[("↑↓ tab", "select"), ("s", "show")][..], ("/", "filter")),
+    let moves: &[_] = match app.full_screen {
+        Some(_) => &[("↑↓ space", "scroll")],
+        None => &[("↑↓ tab", "select"), ("s", "show")],
     };
-    help(
-        &[first, &approvals, &[("d D", "deny"), ("g", "jump"), last, ("q", "quit")]].concat(),
-        width,
-    )
+    let back_or_filter = if app.full_screen.is_some() { ("esc", "back") } else { ("/", "filter") };
+    let others = [("d D", "deny"), ("g", "jump"), back_or_filter, ("q", "quit")];
+    help(&[moves, &approvals, &others].concat(), width)
 }
 
 fn hint(app: &App, prompt: &Prompt) -> Line {

@@ -109,7 +109,8 @@ impl Board {
     pub(super) fn select(&mut self, index: usize) {
         let rows = self.rows();
         let Some(row) = rows.get(index).or(rows.last()) else { return };
-        let (session_id, block) = (row.session.session_id.clone(), row.block.cloned());
+        let session_id = row.session.session_id.clone();
+        let block = row.block.cloned();
         self.selection = Some(Selection { session_id, block });
     }
 }

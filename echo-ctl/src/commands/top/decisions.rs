@@ -24,7 +24,8 @@ impl App {
     pub(super) fn act_on_selected_block(&mut self, key: KeyCode) -> Result<(), &'static str> {
         let row = self.selected_row()?;
         let (block, id) = row.block.zip(row.block_id()).ok_or("This session is not blocked.")?;
-        let (block_id, is_answerable) = (id.to_owned(), row.is_answerable());
+        let block_id = id.to_owned();
+        let is_answerable = row.is_answerable();
         let questions =
             block::questions(self.reviews.get(id).map_or(block, |page| &page.review.block));
         match key {
@@ -96,7 +97,8 @@ impl App {
         });
         self.tasks
             .push(Task::Decide { diff: shown.and_then(|it| it.block.detail.clone()), verdict });
-        (self.menu, self.full_screen) = (None, None);
+        self.menu = None;
+        self.full_screen = None;
     }
 
     pub(super) fn submit(&mut self) {

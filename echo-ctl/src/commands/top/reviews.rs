@@ -17,7 +17,8 @@ pub(super) struct Fetcher {
 impl Fetcher {
     /// The reviews of the blocks that are new or have changed. One that fails is tried again later.
     pub(super) fn fetch(&mut self, client: &Client, status: &Status) -> Vec<Review> {
-        let (before, mut reviews) = (std::mem::take(&mut self.fetched), Vec::new());
+        let before = std::mem::take(&mut self.fetched);
+        let mut reviews = Vec::new();
         for row in open_blocks(&status.sessions) {
             let Some(state) = row.block.cloned().map(|block| (block, row.is_answerable())) else {
                 continue;

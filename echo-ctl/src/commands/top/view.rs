@@ -30,7 +30,8 @@ pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App, clock: &Clock) {
         return paint(frame, screen, plea.wrap(screen.width.into()));
     }
     let inside = screen.inner(Margin::new(1, 0));
-    let (header, footer) = (bars::header(app, clock), bars::footer(app, inside.width.into()));
+    let header = bars::header(app, clock);
+    let footer = bars::footer(app, inside.width.into());
     let [top, body, bottom] =
         Layout::vertical([height(&header), Fill(1), height(&footer)]).areas(inside);
     paint(frame, top, header);
@@ -56,15 +57,16 @@ pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App, clock: &Clock) {
 
 fn draw_sessions(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock) {
     let [heading, list] = Layout::vertical([Length(1), Fill(1)]).areas(area);
-    let (width, cursor) = (usize::from(area.width), app.board.cursor());
+    let width = usize::from(area.width);
+    let cursor = app.board.cursor();
     let columns = Columns::new(&app.board.status().sessions, width);
     let rows = app.board.rows();
     let widest_facts = rows.iter().map(|row| facts(row.session).width()).max().unwrap_or(0);
     let facts_at = width.checked_sub(widest_facts).filter(|at| *at >= MIN_ROW_WIDTH);
     let lines = rows.iter().enumerate().map(|(index, &row)| {
         let room = facts_at.map_or(width, |at| at - 2) - 2;
-        let (marker, line) =
-            (cursor.filter(|cursor| cursor.index == index), columns.row(row, clock, room));
+        let marker = cursor.filter(|cursor| cursor.index == index);
+        let line = columns.row(row, clock, room);
         let line = match marker {
             Some(cursor) if cursor.is_selected => Line::new(STRONG, "▶ ").append(line),
             Some(_) => Line::new(FAINT, "▷ ").append(line),
@@ -100,7 +102,8 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock) 
         };
         return paint(frame, inner, vec![Line::new(FAINT, text)]);
     };
-    let (width, title) = (usize::from(area.width), detail::title(cursor));
+    let width = usize::from(area.width);
+    let title = detail::title(cursor);
     let banner = wrapped(detail::banner(cursor).as_slice(), area.width);
     let other = detail::instead_of_request(app, cursor, width);
     let wanted = if cursor.is_selected { app.viewport.first_detail_line } else { 0 };
