@@ -20,7 +20,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-PATIENCE_SECONDS = 5.0
+TIMEOUT_SECONDS = 5.0
 NOTES = "Release notes: fewer bugs.\n"
 
 
@@ -32,7 +32,7 @@ class Echo:
         self.dropped = 0
         self._unread = b""
         self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.settimeout(PATIENCE_SECONDS)
+        self._socket.settimeout(TIMEOUT_SECONDS)
         home = Path(os.environ.get("ECHO_HOME") or "~/.echo-copilot").expanduser()
         try:
             self._socket.connect(str(home / "echod.sock"))

@@ -3,7 +3,7 @@
 //! ```text
 //! cargo run --example narrator                  # prints
 //! cargo run --example narrator -- say           # speaks; each sentence is the command's stdin
-//! cargo run --example narrator -- --replay      # tells what is stored, then exits
+//! cargo run --example narrator -- --replay      # narrates what is stored, then exits
 //! ```
 
 use std::collections::HashSet;
@@ -17,8 +17,8 @@ use std::{env, thread};
 
 use echo_proto::{BlockReason, Client, Event, EventType, Filter, Outcome};
 
-/// How long news is gathered before it is told, unless an agent is blocked.
-const BREATH: Duration = Duration::from_millis(700);
+/// How long events are gathered before one is narrated, unless an agent is blocked.
+const GATHER_TIME: Duration = Duration::from_millis(700);
 
 /// The summaries that can be merged, by their first word, and what is then counted.
 const RUNS: [(&str, &str); 4] =
@@ -43,8 +43,8 @@ fn narrate() -> Result<()> {
     let client = Client::from_env()?;
     if is_replay {
         let stored = client.subscribe(filter.after(0).no_follow())?;
-        let mut news = stored.collect::<std::result::Result<_, _>>()?;
-        while let Some(sentence) = next_sentence(&mut news) {
+        let mut pending = stored.collect::<std::result::Result<_, _>>()?;
+        while let Some(sentence) = next_sentence(&mut pending) {
             say(&sentence, &voice)?;
         }
         return Ok(());
@@ -54,50 +54,51 @@ fn narrate() -> Result<()> {
     let (sender, events) = mpsc::channel();
     eprintln!("narrator: listening");
     thread::spawn(move || subscription.into_iter().any(|event| sender.send(event).is_err()));
-    let mut news = Vec::new();
+    let mut pending = Vec::new();
     loop {
-        gather(&events, &mut news)?;
-        if let Some(sentence) = next_sentence(&mut news) {
+        gather(&events, &mut pending)?;
+        if let Some(sentence) = next_sentence(&mut pending) {
             say(&sentence, &voice)?;
         }
     }
 }
 
-/// Adds what has arrived. With nothing left to tell, waits for an event and then a breath more.
+/// Adds what has arrived. With nothing pending, waits for an event and then for `GATHER_TIME`.
 fn gather(
     events: &Receiver<std::result::Result<Event, echo_proto::Error>>,
-    news: &mut Vec<Event>,
+    pending: &mut Vec<Event>,
 ) -> Result<()> {
-    if news.is_empty() {
-        news.push(events.recv()??);
+    if pending.is_empty() {
+        pending.push(events.recv()??);
         let began = Instant::now();
-        while !news.last().is_some_and(is_block)
-            && let Ok(event) = events.recv_timeout(BREATH.saturating_sub(began.elapsed()))
+        while !pending.last().is_some_and(is_block)
+            && let Ok(event) = events.recv_timeout(GATHER_TIME.saturating_sub(began.elapsed()))
         {
-            news.push(event?);
+            pending.push(event?);
         }
     }
     for event in events.try_iter() {
-        news.push(event?);
+        pending.push(event?);
     }
     Ok(())
 }
 
-/// Takes what is most worth saying out of `news`.
-fn next_sentence(news: &mut Vec<Event>) -> Option<String> {
+/// Takes what is most worth saying out of `pending`.
+fn next_sentence(pending: &mut Vec<Event>) -> Option<String> {
     let is_unblock = |event: &&Event| event.kind == EventType::AgentUnblocked;
-    let over: HashSet<_> = news.iter().filter(is_unblock).map(|end| end.block_id.clone()).collect();
-    news.retain(|event| {
+    let over: HashSet<_> =
+        pending.iter().filter(is_unblock).map(|end| end.block_id.clone()).collect();
+    pending.retain(|event| {
         event.block_id.is_none() || is_block(event) && !over.contains(&event.block_id)
     });
-    let index = news.iter().position(is_block).or((!news.is_empty()).then_some(0))?;
-    let first = news.remove(index);
+    let index = pending.iter().position(is_block).or((!pending.is_empty()).then_some(0))?;
+    let first = pending.remove(index);
     let who = first.project.as_ref().unwrap_or(&first.agent);
     let sentence = match run_of(&first) {
         Some(run @ (verb, things)) => {
             // Other sessions' events do not interrupt a run.
             let mut goes_on = true;
-            let rest = news.extract_if(.., |event| {
+            let rest = pending.extract_if(.., |event| {
                 let is_theirs = event.session_id == first.session_id;
                 goes_on &= !is_theirs || run_of(event) == Some(run);
                 is_theirs && goes_on

@@ -14,7 +14,7 @@ pub(crate) enum Exit {
     TimedOut = 4,
 }
 
-/// Ends a command that has already said all there is to say.
+/// Ends a command that has already printed its own error.
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "exit status {}", *self as u8)

@@ -28,10 +28,11 @@ pub(crate) fn statuses(
     let pauses = iter::once(Duration::ZERO).chain(iter::repeat(RETRY));
     pauses.flat_map(move |pause| {
         thread::sleep(pause);
-        match client.watch(query.clone()) {
-            Ok(watch) => Box::new(watch) as Box<dyn Iterator<Item = _> + Send>,
-            Err(error) => Box::new(iter::once(Err(error))),
-        }
+        let (watch, failure) = match client.watch(query.clone()) {
+            Ok(watch) => (Some(watch), None),
+            Err(error) => (None, Some(Err(error))),
+        };
+        watch.into_iter().flatten().chain(failure)
     })
 }
 

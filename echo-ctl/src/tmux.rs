@@ -11,7 +11,7 @@ const CANNOT_RUN: &str = "cannot run tmux; install it, or add it to the PATH";
 
 /// Which terminal shows a pane.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Seen {
+pub(crate) enum ShownIn {
     Here,
     Elsewhere,
     /// No client is attached to its server.
@@ -24,7 +24,7 @@ pub(crate) struct Pane<'a> {
 }
 
 /// Whether we run inside any tmux.
-pub(crate) fn is_around_us() -> bool {
+pub(crate) fn is_inside() -> bool {
     env::var_os("TMUX").is_some_and(|tmux| !tmux.is_empty())
 }
 
@@ -37,19 +37,19 @@ impl<'a> Pane<'a> {
         Ok(Self { socket: &place.socket, id: &place.pane })
     }
 
-    pub(crate) fn focus(&self) -> Result<Seen> {
+    pub(crate) fn focus(&self) -> Result<ShownIn> {
         self.run(&["select-window", "-t", self.id, ";", "select-pane", "-t", self.id])?;
         let has_clients = |scope: &[&str]| {
             self.run(&[&["list-clients"], scope].concat()).map(|clients| !clients.is_empty())
         };
         if !has_clients(&[])? {
-            return Ok(Seen::Nowhere);
+            return Ok(ShownIn::Nowhere);
         }
         // From outside, a client that shows the pane already will do; no other is disturbed.
         if self.shares_our_server() || !has_clients(&["-t", self.id])? {
             self.run(&["switch-client", "-t", self.id])?;
         }
-        Ok(if self.shares_our_server() { Seen::Here } else { Seen::Elsewhere })
+        Ok(if self.shares_our_server() { ShownIn::Here } else { ShownIn::Elsewhere })
     }
 
     /// Becomes a tmux client, and so returns only if that fails.
@@ -70,7 +70,7 @@ impl<'a> Pane<'a> {
         let mut tmux = Command::new("tmux");
         tmux.args(["-S", self.socket]);
         if !self.shares_our_server() {
-            // Our own pane's id would name a stranger there.
+            // Our own pane's id would name an unrelated pane on that server.
             tmux.env_remove("TMUX").env_remove("TMUX_PANE");
         }
         tmux

@@ -288,7 +288,7 @@ pub enum Action {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum BlockReason {
-    /// Leave to use a tool.
+    /// Permission to use a tool.
     PermissionPrompt,
     /// An answer.
     Question,

@@ -85,7 +85,7 @@ pub struct Cursor {
     pub seq: u64,
 }
 
-/// What [`Subscription::next_update`] has to tell.
+/// What [`Subscription::next_update`] returns.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Update<'a> {
@@ -109,7 +109,7 @@ pub struct Subscription {
     timeout: Duration,
     filter: Filter,
     cursor: Cursor,
-    /// The journal now being served, which the cursor adopts once the daemon has judged it.
+    /// The journal now being served, which the cursor adopts once the daemon has checked it.
     journal: String,
     link: Link,
 }
@@ -148,7 +148,7 @@ impl Subscription {
         &self.cursor
     }
 
-    /// Like `next`, but leaves events unparsed and also tells of the connection.
+    /// Like `next`, but leaves events unparsed and also reports on the connection.
     pub fn next_update(&mut self) -> Result<Option<Update<'_>>, Error> {
         let line = match self.link {
             Link::Finished => return Ok(None),

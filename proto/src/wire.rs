@@ -135,7 +135,7 @@ pub struct Delivery {
 pub struct AgentProcess {
     /// Its id.
     pub pid: u32,
-    /// Its start time in the system's unit, which tells it from a later one with that id.
+    /// Its start time in the system's unit, to distinguish it from a later one with that id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started: Option<u64>,
     /// The pid namespace in which the id has its meaning.

@@ -10,7 +10,7 @@ use echo_proto::wire::{Channel, ChannelState, Reply, Request};
 use crate::render::{self, ColorFlag, Line, Output, prose, style};
 
 /// Longer than the daemon gives its slowest channel.
-const PATIENCE: Duration = Duration::from_mins(1);
+const TIMEOUT: Duration = Duration::from_mins(1);
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -20,7 +20,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
-        let client = Client::from_env()?.timeout(PATIENCE);
+        let client = Client::from_env()?.timeout(TIMEOUT);
         let Reply::Channels(mut report) = client.request(Request::AlertTest)? else {
             bail!("echod did not report on its channels; run `echo-ctl restart` after an upgrade");
         };

@@ -105,20 +105,20 @@ impl Approve {
                 true => anyhow::anyhow!("the running echod is too old for --always and --mode; run `echo-ctl restart`"),
                 false => error.into(),
             })?;
-            disclose(&review, verdict.always)?;
-        } else if terminal::is_attended()
+            confirm_approval(&review, verdict.always)?;
+        } else if terminal::is_interactive()
             && let Some(row) =
                 open_blocks(&sessions).into_iter().find(|row| row.block_id() == Some(&id))
         {
-            disclose(&queries::review(&client, row)?, None)?;
+            confirm_approval(&queries::review(&client, row)?, None)?;
         }
         send(&client, verdict)
     }
 }
 
-/// Shows what an approval would grant. A person confirms that, and any request whose summary
-/// cannot be trusted to say what will run.
-fn disclose(review: &Review, always: Option<Scope>) -> Result<()> {
+/// Shows what an approval would grant. At a terminal it asks for confirmation, as it also does for
+/// a request whose summary may not say all that will run.
+fn confirm_approval(review: &Review, always: Option<Scope>) -> Result<()> {
     let grants = match always {
         Some(Scope::Project) => &review.always_project[..],
         Some(_) => &review.always_session[..],
@@ -131,7 +131,7 @@ fn disclose(review: &Review, always: Option<Scope>) -> Result<()> {
     }
     let heading = (!grants.is_empty()).then(|| Line::plain("Approving will also:"));
     let grants = heading.into_iter().chain(review::grants(grants, usize::MAX));
-    if terminal::is_attended() {
+    if terminal::is_interactive() {
         let context = review::request(review, usize::MAX).into_iter().chain(grants);
         return terminal::confirm(context, "Approve?");
     }
@@ -154,23 +154,23 @@ impl Answer {
     pub(crate) fn run(self) -> Result<()> {
         let client = Client::from_env()?;
         let mut target = Target { session: self.session, block: self.block };
-        let is_aimed = target.session.is_some() || target.block.is_some();
+        let has_target = target.session.is_some() || target.block.is_some();
         let sessions = target.sessions(&client)?;
         if let [first, rest @ ..] = self.choices.as_slice()
-            && !is_aimed
-            && (!rest.is_empty() || terminal::is_attended())
+            && !has_target
+            && (!rest.is_empty() || terminal::is_interactive())
         {
-            refuse_a_name(first, &sessions)?;
+            refuse_name_as_answer(first, &sessions)?;
         }
         let id = target.pick(&sessions, "answer")?;
         let mut verdict = Ruling::Answer(self.choices).on(&id, Via::Cli);
-        verdict.strict = terminal::is_attended();
+        verdict.strict = terminal::is_interactive();
         send(&client, verdict)
     }
 }
 
 /// `approve` and `deny` take a session as their first word, so people give one to `answer` too.
-fn refuse_a_name(word: &str, sessions: &[SessionStatus]) -> Result<()> {
+fn refuse_name_as_answer(word: &str, sessions: &[SessionStatus]) -> Result<()> {
     let open = open_blocks(sessions);
     let answerable = open.iter().filter(|row| row.is_answerable()).filter_map(|row| row.block);
     let mut labels = answerable

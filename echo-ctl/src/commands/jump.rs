@@ -8,7 +8,7 @@ use echo_proto::{Client, SessionState, SessionStatus};
 use crate::input::selector;
 use crate::queries::query;
 use crate::render::{ColorFlag, Line, Output};
-use crate::tmux::{self, Pane, Seen};
+use crate::tmux::{self, Pane, ShownIn};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,19 +34,20 @@ impl Args {
             "no session is blocked; name one from `echo-ctl status`, as in `echo-ctl jump PROJECT`",
         )?;
         let pane = pane_of(session)?;
-        let seen = pane.focus()?;
+        let shown_in = pane.focus()?;
         let at_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-        if seen == Seen::Nowhere && at_a_terminal && !tmux::is_around_us() {
+        if shown_in == ShownIn::Nowhere && at_a_terminal && !tmux::is_inside() {
             return Err(pane.attach());
         }
-        Ok(Output::new(ColorFlag::default()).print([Line::plain(arrival(session, &pane, seen))])?)
+        Ok(Output::new(ColorFlag::default())
+            .print([Line::plain(describe_jump(session, &pane, shown_in))])?)
     }
 }
 
 /// Focuses the session's pane, and says where that is.
 pub(super) fn focus(session: &SessionStatus) -> Result<String> {
     let pane = pane_of(session)?;
-    Ok(arrival(session, &pane, pane.focus()?))
+    Ok(describe_jump(session, &pane, pane.focus()?))
 }
 
 fn pane_of(session: &SessionStatus) -> Result<Pane<'_>> {
@@ -62,12 +63,12 @@ fn pane_of(session: &SessionStatus) -> Result<Pane<'_>> {
     Pane::new(place)
 }
 
-fn arrival(session: &SessionStatus, pane: &Pane<'_>, seen: Seen) -> String {
+fn describe_jump(session: &SessionStatus, pane: &Pane<'_>, shown_in: ShownIn) -> String {
     let name = name(session);
-    match seen {
-        Seen::Here => format!("Jumped to {name}."),
-        Seen::Elsewhere => format!("Jumped to {name}, in the terminal attached to its tmux."),
-        Seen::Nowhere => format!("Selected {name}. To see it: {}", pane.attach_command()),
+    match shown_in {
+        ShownIn::Here => format!("Jumped to {name}."),
+        ShownIn::Elsewhere => format!("Jumped to {name}, in the terminal attached to its tmux."),
+        ShownIn::Nowhere => format!("Selected {name}. To see it: {}", pane.attach_command()),
     }
 }
 

@@ -12,7 +12,7 @@ use crate::render::units::{Clock, counted};
 use crate::render::{ColorFlag, Line, Output, health, note, sessions, style};
 
 /// A frozen daemon must not hold up a shell prompt for longer.
-const SHORT_PATIENCE: Duration = Duration::from_secs(1);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(1);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,17 +44,17 @@ impl Args {
         let client = Client::new(home.clone());
         let query = query(None, self.all);
         if self.short {
-            let status = client.timeout(SHORT_PATIENCE).query(query);
+            let status = client.timeout(SHORT_TIMEOUT).query(query);
             return Ok(output.print(short(&status.map_err(|error| Exit::from(&error))?))?);
         }
         match client.query(query) {
             Ok(status) if self.json => Ok(output.print([json(&status)?])?),
             Ok(status) => Ok(output.print(report(&status, output.width()))?),
-            Err(error) => self.report_absence(error, &home, &output),
+            Err(error) => self.report_unreachable(error, &home, &output),
         }
     }
 
-    fn report_absence(&self, error: Error, home: &Home, output: &Output) -> Result<()> {
+    fn report_unreachable(&self, error: Error, home: &Home, output: &Output) -> Result<()> {
         let mut status = Status::default();
         let spool = Spool::of(home);
         status.daemon.spooled = spool.count();
@@ -91,7 +91,7 @@ fn report(status: &Status, width: Option<usize>) -> Vec<Line> {
         [] => sessions::NO_SESSIONS.map(Line::plain).into(),
         sessions => sessions::table(sessions, &Clock::system(), width),
     };
-    lines.extend([Line::default(), health::identity(&status.daemon)]);
-    lines.extend(health::troubles(&status.daemon));
+    lines.extend([Line::default(), health::version_line(&status.daemon)]);
+    lines.extend(health::problems(&status.daemon));
     lines.iter().flat_map(|line| line.wrap(width.unwrap_or(usize::MAX))).collect()
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
+use echo_common::Time;
 use echo_proto::{Client, Error, EventType, Filter, SessionState, SessionStatus, Status};
 
 use crate::exit::Exit;
@@ -14,8 +15,8 @@ use crate::queries::{self, query};
 use crate::render::note;
 
 /// How long the daemon may take to answer. Even `--timeout 0` gets one look at the state.
-const MIN_PATIENCE: Duration = Duration::from_secs(1);
-const MAX_PATIENCE: Duration = Duration::from_secs(5);
+const MIN_REPLY_TIMEOUT: Duration = Duration::from_secs(1);
+const MAX_REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -60,15 +61,16 @@ enum Goal {
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
         let began = Instant::now();
-        let patience = self.timeout.unwrap_or(MAX_PATIENCE).clamp(MIN_PATIENCE, MAX_PATIENCE);
-        let client = Client::from_env()?.timeout(patience);
+        let reply_timeout =
+            self.timeout.unwrap_or(MAX_REPLY_TIMEOUT).clamp(MIN_REPLY_TIMEOUT, MAX_REPLY_TIMEOUT);
+        let client = Client::from_env()?.timeout(reply_timeout);
         let first = client.query(query(self.session.as_deref(), false))?;
         // A name or a prefix could come to mean another session while we wait.
         let session_id = self.session.and(first.sessions.first()).map(|one| one.session_id.clone());
-        let began_at = first.daemon.head;
+        let start_seq = first.daemon.head;
         let wanted = listed(&self.goals);
         let mut wait =
-            Wait { client, goals: self.goals, session_id, began_at, ignored: Vec::new() };
+            Wait { client, goals: self.goals, session_id, start_seq, ignored: Vec::new() };
         if self.next {
             wait.ignored = wait.met(&first);
         }
@@ -106,12 +108,22 @@ fn listed(goals: &[Goal]) -> String {
     Vec::from_iter(names).join(" or ")
 }
 
-/// A goal that holds. Reaching it again makes another, even if we never saw it left.
+/// A goal that holds. If a session reaches it again, that is a different `Met`, for `--next`.
 #[derive(PartialEq)]
 struct Met {
     goal: Goal,
-    /// The session, and what tells this time from its others. `None` for all sessions together.
-    by: Option<(String, String)>,
+    /// `None` if it holds of all sessions together.
+    session_id: Option<String>,
+    occurrence: Occurrence,
+}
+
+/// What distinguishes one time that a session reached a goal from the next.
+#[derive(PartialEq)]
+enum Occurrence {
+    Block(String),
+    Since(Time),
+    /// Nothing does: the goal must be seen to stop holding in between.
+    Unmarked,
 }
 
 struct Wait {
@@ -119,13 +131,14 @@ struct Wait {
     goals: Vec<Goal>,
     session_id: Option<String>,
     /// The journal's head when the wait began.
-    began_at: Option<u64>,
+    start_seq: Option<u64>,
     /// For `--next`: what has held ever since then.
     ignored: Vec<Met>,
 }
 
 impl Wait {
-    /// A session that is working may have made its last stop already.
+    /// A session that shows as working may already have ended its last turn, while a subagent runs
+    /// on. If so, the wait counts from that turn's end.
     fn until_over(&mut self, may_have_stopped: bool) -> Result<()> {
         if let Some(id) = self.session_id.as_ref().filter(|_| may_have_stopped) {
             let types =
@@ -138,8 +151,8 @@ impl Wait {
                 .flatten()
                 .flatten()
                 .find(|it| it.kind == EventType::AgentStopped);
-            self.began_at =
-                stop.map_or(self.began_at, |stop| self.began_at.min(Some(stop.seq - 1)));
+            self.start_seq =
+                stop.map_or(self.start_seq, |stop| self.start_seq.min(Some(stop.seq - 1)));
         }
         let mut connected = true;
         for status in
@@ -178,11 +191,11 @@ impl Wait {
             let holders = sessions.iter().filter(|session| goal.holds_of(session));
             let is_for_any = matches!(goal, Goal::Blocked | Goal::Working);
             if is_for_any || self.session_id.is_some() && !sessions.is_empty() {
-                met.extend(holders.flat_map(|session| occasions(goal, session)));
+                met.extend(holders.flat_map(|session| occurrences(goal, session)));
             } else if holders.count() == sessions.len()
                 && (self.session_id.is_none() || goal == Goal::Ended)
             {
-                met.push(Met { goal, by: None });
+                met.push(Met { goal, session_id: None, occurrence: Occurrence::Unmarked });
             }
         }
         met
@@ -196,7 +209,7 @@ impl Wait {
         }
         let types = [EventType::AgentStopped, EventType::SessionEnd];
         let ends = Filter::new().session(id).types(types).no_follow();
-        let mut ends = self.client.subscribe(ends.after(self.began_at.unwrap_or_default()))?;
+        let mut ends = self.client.subscribe(ends.after(self.start_seq.unwrap_or_default()))?;
         ends.try_fold(false, |finished, end| {
             let end = end.context("cannot tell how the session ended")?;
             let is_last = wants(Goal::Stopped) || end.background_tasks.unwrap_or_default() == 0;
@@ -209,14 +222,18 @@ impl Wait {
     }
 }
 
-fn occasions(goal: Goal, session: &SessionStatus) -> Vec<Met> {
-    let by = |when: String| Met { goal, by: Some((session.session_id.clone(), when)) };
+fn occurrences(goal: Goal, session: &SessionStatus) -> Vec<Met> {
+    let met = |occurrence| Met { goal, session_id: Some(session.session_id.clone()), occurrence };
     match goal {
-        Goal::Blocked => {
-            session.blocks.iter().filter_map(|it| it.block_id.clone()).map(by).collect()
-        }
+        Goal::Blocked => session
+            .blocks
+            .iter()
+            .filter_map(|it| it.block_id.clone())
+            .map(Occurrence::Block)
+            .map(met)
+            .collect(),
         // It stays stopped while its subagents go from working to blocked and back.
-        Goal::Stopped => vec![by(String::new())],
-        _ => vec![by(session.since.to_string())],
+        Goal::Stopped => vec![met(Occurrence::Unmarked)],
+        _ => vec![met(Occurrence::Since(Time::from_unix(session.since)))],
     }
 }

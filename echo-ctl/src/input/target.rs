@@ -53,7 +53,7 @@ impl Target {
     }
 
     /// One block's id. A lone block is picked even if it is not answerable, so that the daemon can
-    /// say why. A person is asked wherever they could be thinking of another.
+    /// say why. At a terminal, the user is asked if they could mean another block.
     pub(crate) fn pick(&self, sessions: &[SessionStatus], verb: &str) -> Result<String> {
         let open = open_blocks(sessions);
         if let Some(named) = self.named(&open)? {
@@ -71,8 +71,8 @@ impl Target {
                  oldest, and --block ID tells why not:{}",
                 list(several)
             ),
-            ([only], [first, ..]) if first.is_answerable() || !terminal::is_attended() => *only,
-            _ if terminal::is_attended() => ask_which(&open, sessions, verb)?,
+            ([only], [first, ..]) if first.is_answerable() || !terminal::is_interactive() => *only,
+            _ if terminal::is_interactive() => ask_which(&open, sessions, verb)?,
             (several, _) => {
                 bail!("several blocks are open; name one with --block ID:{}", list(several))
             }

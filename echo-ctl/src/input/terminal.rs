@@ -8,7 +8,7 @@ use nix::unistd::ttyname;
 
 use crate::render::Line;
 
-pub(crate) fn is_attended() -> bool {
+pub(crate) fn is_interactive() -> bool {
     io::stdin().is_terminal()
 }
 

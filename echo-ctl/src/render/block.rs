@@ -192,7 +192,7 @@ mod tests {
     }
 
     #[test]
-    fn a_receipt_shows_everything_and_owns_up_to_cuts() {
+    fn a_receipt_shows_everything_and_says_what_was_cut() {
         let mut edit = status().sessions[1].blocks[1].clone();
         edit.redacted = true;
         edit.detail = Some("+\tsafe\rhidden\r\n+done\n".into());

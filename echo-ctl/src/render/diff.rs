@@ -13,9 +13,10 @@ use super::style::{BAD, FAINT, GOOD, PLAIN};
 /// Longer lines are not compared word by word, and nor is any in a longer diff.
 const MAX_LINE_BYTES: usize = 1 << 10;
 const MAX_DIFF_BYTES: usize = 256 << 10;
-const PATIENCE: Duration = Duration::from_millis(5);
+/// For comparing one pair of lines.
+const COMPARE_TIMEOUT: Duration = Duration::from_millis(5);
 /// Lines that have less in common are different lines.
-const MIN_LIKENESS: f32 = 0.5;
+const MIN_SIMILARITY: f32 = 0.5;
 
 pub(super) fn lines(diff: &str) -> Vec<Line> {
     let diff = if swaps_tabs_and_spaces(diff) { diff.to_owned() } else { expand_tabs(diff) };
@@ -56,8 +57,9 @@ fn style(line: &str) -> Style {
 /// A line and its replacement. `None` if they are not alike.
 fn compare(old: &str, new: &str) -> Option<[Line; 2]> {
     let is_short = old.len().max(new.len()) <= MAX_LINE_BYTES;
-    let words = is_short.then(|| TextDiff::configure().timeout(PATIENCE).diff_words(old, new));
-    let words = words.filter(|words| words.ratio() >= MIN_LIKENESS)?;
+    let words =
+        is_short.then(|| TextDiff::configure().timeout(COMPARE_TIMEOUT).diff_words(old, new));
+    let words = words.filter(|words| words.ratio() >= MIN_SIMILARITY)?;
     let side = |own: ChangeTag, style: Style| {
         words.iter_all_changes().fold(Line::new(style, own), |line, word| match word.tag() {
             ChangeTag::Equal => line.then(style, word.value()),

@@ -78,15 +78,15 @@ pub(crate) fn needs_a_person(event: &Event) -> bool {
     event.kind == EventType::AgentBlocked && event.block_reason != Some(BlockReason::IdlePrompt)
 }
 
-/// A word for an event, as wide as any other's.
+/// A word for an event, padded to the width of its column.
 pub(crate) fn kind(event: &Event) -> Line {
-    let (word, style, _) = look(event);
+    let (word, style, _) = appearance(event);
     let line = Line::new(style, word).pad(KIND_WIDTH + 1);
     line.then(FAINT, if event.agent_id.is_some() { "↳ " } else { "" })
 }
 
 pub(crate) fn summary(event: &Event) -> Line {
-    let line = Line::new(look(event).2, &event.summary);
+    let line = Line::new(appearance(event).2, &event.summary);
     if event.kind == EventType::Usage
         && let Some(model) = &event.model
     {
@@ -101,7 +101,7 @@ pub(crate) fn summary(event: &Event) -> Line {
 }
 
 /// A word for the event, that word's style, and the summary's.
-fn look(event: &Event) -> (&'static str, Style, Style) {
+fn appearance(event: &Event) -> (&'static str, Style, Style) {
     match event.kind {
         EventType::SessionStart | EventType::SessionEnd => ("session", FAINT, FAINT),
         EventType::PromptSubmitted => ("you", USER, STRONG),

@@ -6,14 +6,14 @@ use super::Line;
 use super::style::{BAD, CAUTION, FAINT};
 use super::units::counted;
 
-pub(crate) fn identity(daemon: &DaemonStatus) -> Line {
+pub(crate) fn version_line(daemon: &DaemonStatus) -> Line {
     let version = daemon.version.as_deref().unwrap_or_default();
     let pid = daemon.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
     Line::new(FAINT, format_args!("echod {version} is running{pid}"))
 }
 
 /// One line for each thing that is or went wrong, the most pressing first.
-pub(crate) fn troubles(daemon: &DaemonStatus) -> Vec<Line> {
+pub(crate) fn problems(daemon: &DaemonStatus) -> Vec<Line> {
     let warn = |warning| Line::new(BAD, format_args!("Warning: {warning}"));
     let latest = daemon.last_gap.as_ref().map(|gap| format!(" The latest: {gap}"));
     let counters = [
@@ -34,13 +34,13 @@ mod tests {
     use crate::render::examples::{from_json, text};
 
     #[test]
-    fn every_trouble_has_a_line_and_health_has_none() {
-        assert_eq!(troubles(&DaemonStatus::default()), []);
+    fn every_problem_has_a_line_and_health_has_none() {
+        assert_eq!(problems(&DaemonStatus::default()), []);
         let daemon = from_json(serde_json::json!({
             "running": true, "spooled": 3, "rejected": 1, "gaps": 2,
             "last_gap": "A payload was too large", "warnings": ["the disk is full"],
         }));
-        insta::assert_snapshot!(text(troubles(&daemon)), @r"
+        insta::assert_snapshot!(text(problems(&daemon)), @r"
         Warning: the disk is full
         2 gaps in the events. The latest: A payload was too large
         1 input rejected. The daemon's log gives each cause.

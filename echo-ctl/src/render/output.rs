@@ -64,7 +64,7 @@ impl Output {
     }
 }
 
-/// Tells the user something on standard error. It may span lines and quote an agent.
+/// Prints a message for the user on standard error. It may span lines and quote an agent.
 pub(crate) fn note(message: impl Display) {
     write_prose(io::stderr(), format!("echo-ctl: {message}").lines());
 }

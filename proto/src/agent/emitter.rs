@@ -1,4 +1,4 @@
-//! Puts what an agent does into the protocol's words.
+//! Turns what an agent does into protocol messages.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ use crate::live_protocol::{
 };
 
 /// How long a silent daemon may hold up the emitter's end.
-const PARTING_PATIENCE: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Reports one session. Threads may share it.
 ///
@@ -151,9 +151,9 @@ impl Emitter {
     }
 
     /// Waits until everything reported so far is stored, and returns whether it is. Gives up at
-    /// once if the daemon is absent, and after `patience` if it is silent for that long.
-    pub fn flush(&self, patience: Duration) -> bool {
-        self.link.flush(patience)
+    /// once if the daemon is absent, and if it is silent for `timeout`.
+    pub fn flush(&self, timeout: Duration) -> bool {
+        self.link.flush(timeout)
     }
 
     /// How many messages have been given up: those that found the 64 MiB queue full, and pieces of
@@ -165,7 +165,7 @@ impl Emitter {
     /// Ends the session. Returns how many of its messages are not known to have been stored.
     pub fn end(self, reason: &str) -> u64 {
         self.link.report(WireMessage::session_end(Some(reason)));
-        self.link.close(PARTING_PATIENCE)
+        self.link.close(CLOSE_TIMEOUT)
     }
 
     fn respond(&self, call: &Call, result: Option<&Value>, error: Option<ToolError>) {
@@ -182,7 +182,7 @@ impl Emitter {
 
 impl Drop for Emitter {
     fn drop(&mut self) {
-        self.link.close(PARTING_PATIENCE);
+        self.link.close(CLOSE_TIMEOUT);
     }
 }
 

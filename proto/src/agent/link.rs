@@ -1,4 +1,4 @@
-//! The thread that carries the queue to the daemon, and the few ways of waiting on it.
+//! The thread that delivers the queue to the daemon, and the ways of waiting on it.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::Shutdown;
@@ -13,7 +13,7 @@ use crate::live_protocol::Message;
 use crate::{Home, connection};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
-/// While a question is open, the daemon is pinged this often, and may miss so many in a row.
+/// While a confirmation is open, the daemon is pinged this often, and may miss so many in a row.
 const PING_EVERY: Duration = Duration::from_secs(1);
 const MAX_MISSED_PINGS: u32 = 3;
 
@@ -33,10 +33,10 @@ struct Shared {
 struct State {
     queue: Queue,
     stream: Option<Arc<UnixStream>>,
-    replies_heard: u64,
+    replies_received: u64,
     failed_connections: u64,
-    /// Somebody is waiting, so the next attempt to connect should not.
-    is_urgent: bool,
+    /// A caller is waiting, so the next attempt to connect skips `RECONNECT_PAUSE`.
+    skips_pause: bool,
     is_closed: bool,
 }
 
@@ -46,9 +46,9 @@ impl Link {
     pub(super) fn open(home: Option<Home>, session_id: String) -> Self {
         let shared = Arc::new(Shared::default());
         shared.lock().queue = Queue::new(session_id.clone());
-        let carrier = Arc::clone(&shared);
+        let for_thread = Arc::clone(&shared);
         let thread = thread::Builder::new().name("echo-emitter".into());
-        if home.is_none_or(|home| thread.spawn(move || carrier.carry(&home)).is_err()) {
+        if home.is_none_or(|home| thread.spawn(move || for_thread.deliver(&home)).is_err()) {
             shared.lock().is_closed = true;
         }
         Self { session_id, shared }
@@ -79,35 +79,35 @@ impl Link {
         let mut state = self.shared.lock();
         let began = Instant::now();
         let mut missed = 0;
-        let Some(question) = state.queue.ask(call_id, confirmation) else {
+        let Some(number) = state.queue.ask(call_id, confirmation) else {
             return Answer::Unanswered;
         };
-        let is_over = |state: &State| state.is_closed || state.queue.is_answered(question);
+        let is_over = |state: &State| state.is_closed || state.queue.is_answered(number);
         let time_left = || timeout.unwrap_or(Duration::MAX).saturating_sub(began.elapsed());
         while !is_over(&state) && missed < MAX_MISSED_PINGS && !time_left().is_zero() {
-            let heard = state.replies_heard;
-            state = self.shared.hurry(state);
+            let received = state.replies_received;
+            state = self.shared.connect_now(state);
             state = self.shared.wait(state, time_left().min(PING_EVERY), is_over);
-            missed = if state.replies_heard == heard { missed + 1 } else { 0 };
+            missed = if state.replies_received == received { missed + 1 } else { 0 };
             state.queue.sync();
         }
         self.shared.changed.notify_all();
-        state.queue.take_answer(question)
+        state.queue.take_answer(number)
     }
 
-    pub(super) fn flush(&self, patience: Duration) -> bool {
+    pub(super) fn flush(&self, timeout: Duration) -> bool {
         let mut state = self.shared.lock();
         let sync = state.queue.sync();
         let failures = state.failed_connections;
-        state = self.shared.hurry(state);
+        state = self.shared.connect_now(state);
         while !state.queue.is_acknowledged(sync) {
-            let heard = state.replies_heard;
-            state = self.shared.wait(state, patience, |state| {
+            let received = state.replies_received;
+            state = self.shared.wait(state, timeout, |state| {
                 state.is_closed
                     || state.failed_connections > failures
-                    || state.replies_heard > heard
+                    || state.replies_received > received
             });
-            if state.replies_heard == heard {
+            if state.replies_received == received {
                 return false;
             }
         }
@@ -115,8 +115,8 @@ impl Link {
     }
 
     /// Returns how many messages are not known to have been stored.
-    pub(super) fn close(&self, patience: Duration) -> u64 {
-        self.flush(patience);
+    pub(super) fn close(&self, timeout: Duration) -> u64 {
+        self.flush(timeout);
         self.shared.change(|state| {
             state.is_closed = true;
             state.hang_up();
@@ -135,35 +135,37 @@ impl State {
 }
 
 impl Shared {
-    fn carry(&self, home: &Home) {
+    fn deliver(&self, home: &Home) {
         loop {
             let has_work = |state: &State| state.is_closed || state.queue.has_lines_to_send();
             let mut state = self.wait(self.lock(), Duration::MAX, has_work);
             if state.is_closed {
                 return;
             }
-            state.is_urgent = false;
+            state.skips_pause = false;
             drop(state);
-            let was_connected = connect(home).map(|stream| self.converse(stream)).is_some();
+            let was_connected = connect(home).map(|stream| self.exchange(stream)).is_some();
             self.change(|state| {
-                // An attempt that began before somebody waited says nothing to them.
-                if was_connected || !state.is_urgent {
+                // If a caller began to wait during a failed attempt, they get a fresh one.
+                if was_connected || !state.skips_pause {
                     state.failed_connections += u64::from(!was_connected);
-                    state.queue.rewind();
+                    state.queue.reset_connection();
                 }
             });
             drop(
-                self.wait(self.lock(), RECONNECT_PAUSE, |state| state.is_closed || state.is_urgent),
+                self.wait(self.lock(), RECONNECT_PAUSE, |state| {
+                    state.is_closed || state.skips_pause
+                }),
             );
         }
     }
 
-    fn converse(&self, stream: Arc<UnixStream>) {
+    fn exchange(&self, stream: Arc<UnixStream>) {
         self.lock().stream = Some(Arc::clone(&stream));
         let is_over = |state: &State| state.is_closed || state.stream.is_none();
         thread::scope(|scope| {
-            let listener = thread::Builder::new().spawn_scoped(scope, || self.listen(&stream));
-            while listener.is_ok() {
+            let reader = thread::Builder::new().spawn_scoped(scope, || self.read_replies(&stream));
+            while reader.is_ok() {
                 let has_work = |state: &State| is_over(state) || state.queue.has_lines_to_send();
                 let mut state = self.wait(self.lock(), Duration::MAX, has_work);
                 if is_over(&state) {
@@ -179,12 +181,12 @@ impl Shared {
         });
     }
 
-    fn listen(&self, stream: &UnixStream) {
+    fn read_replies(&self, stream: &UnixStream) {
         for line in BufReader::new(stream).lines().map_while(Result::ok) {
             let reply = serde_json::from_str(&line).unwrap_or_default();
             self.change(|state| {
-                state.replies_heard += 1;
-                state.queue.hear(&reply);
+                state.replies_received += 1;
+                state.queue.handle_reply(&reply);
             });
         }
         self.change(State::hang_up);
@@ -200,8 +202,8 @@ impl Shared {
         result
     }
 
-    fn hurry<'a>(&self, mut state: Locked<'a>) -> Locked<'a> {
-        state.is_urgent = true;
+    fn connect_now<'a>(&self, mut state: Locked<'a>) -> Locked<'a> {
+        state.skips_pause = true;
         self.changed.notify_all();
         state
     }

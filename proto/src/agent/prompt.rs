@@ -10,12 +10,12 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// Asks leave to run a command.
+    /// Asks permission to run a command.
     pub fn command(title: &str, command: &str) -> Self {
         Self::of(ConfirmationDetails::Exec { title: title.into(), command: command.into() })
     }
 
-    /// Asks leave to change a file.
+    /// Asks permission to change a file.
     pub fn edit(title: &str, path: &str, diff: &str) -> Self {
         Self::of(ConfirmationDetails::Edit {
             title: title.into(),
@@ -29,7 +29,7 @@ impl Prompt {
         Self::of(ConfirmationDetails::Plan { title: title.into(), plan: Some(plan.into()) })
     }
 
-    /// Asks leave for anything else.
+    /// Asks permission for anything else.
     pub fn info(title: &str, text: &str) -> Self {
         Self::of(ConfirmationDetails::Info { title: title.into(), prompt: text.into() })
     }
@@ -45,7 +45,7 @@ impl Prompt {
     }
 }
 
-/// How a confirmation ended. Only [`Approved`](Self::Approved) is leave to go ahead.
+/// How a confirmation ended. Only [`Approved`](Self::Approved) is permission to go ahead.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use = "a call that was not approved must not run"]
 #[non_exhaustive]

@@ -10,7 +10,7 @@ use crate::live_protocol::{Envelope, Message, MessageType, Reply};
 
 /// Past this much that is unacknowledged, new messages are dropped and counted.
 const MAX_QUEUED_BYTES: usize = 64 << 20;
-/// What the protocol lets a sender assume until it is told otherwise.
+/// What the protocol lets a sender assume until the first `flow_control`.
 const FIRST_CREDIT: u64 = 10;
 
 /// Whether a message may be sent again when a connection breaks before its acknowledgement.
@@ -18,7 +18,7 @@ const FIRST_CREDIT: u64 = 10;
 pub(super) enum Resend {
     /// The daemon stores it once.
     Safely,
-    /// The daemon could not tell it from a new one.
+    /// The daemon could not distinguish it from a new one.
     Never,
 }
 
@@ -31,21 +31,27 @@ struct Entry {
     is_sync: bool,
 }
 
+#[derive(Debug)]
+struct Confirmation {
+    call_id: String,
+    answer: Option<Answer>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Queue {
     session_id: String,
     /// Begins every correlation id, by which the daemon knows a resend.
     prefix: String,
-    numbered: u64,
+    last_number: u64,
     entries: VecDeque<Entry>,
     /// How many of the entries have been sent on this connection.
     sent: usize,
     bytes: usize,
     credit: u64,
     pub(super) dropped: u64,
-    dropped_and_told: u64,
-    /// The confirmations that callers wait on, by number: each one's call, and its end.
-    questions: HashMap<u64, (String, Option<Answer>)>,
+    dropped_and_reported: u64,
+    /// The confirmations that callers wait on, by number.
+    confirmations: HashMap<u64, Confirmation>,
 }
 
 impl Queue {
@@ -59,16 +65,16 @@ impl Queue {
             self.dropped += 1;
             return None;
         }
-        self.tell_of_losses();
+        self.report_losses();
         self.append(message, resend)
     }
 
     /// Returns a number that is acknowledged once everything so far is stored.
     pub(super) fn sync(&mut self) -> u64 {
-        self.tell_of_losses();
+        self.report_losses();
         match self.entries.back() {
             Some(last) if last.is_sync => last.number,
-            _ => self.append(Message::sync(), Resend::Safely).unwrap_or(self.numbered),
+            _ => self.append(Message::sync(), Resend::Safely).unwrap_or(self.last_number),
         }
     }
 
@@ -82,23 +88,24 @@ impl Queue {
 
     pub(super) fn ask(&mut self, call_id: &str, confirmation: Message) -> Option<u64> {
         let number = self.push(confirmation, Resend::Safely)?;
-        self.questions.insert(number, (call_id.to_owned(), None));
+        self.confirmations
+            .insert(number, Confirmation { call_id: call_id.to_owned(), answer: None });
         Some(number)
     }
 
-    pub(super) fn is_answered(&self, question: u64) -> bool {
-        self.questions.get(&question).is_none_or(|(_, answer)| answer.is_some())
+    pub(super) fn is_answered(&self, number: u64) -> bool {
+        self.confirmations.get(&number).is_none_or(|asked| asked.answer.is_some())
     }
 
-    /// Ends the wait. A question that nobody waits on must not stay, or come to be, a block.
-    pub(super) fn take_answer(&mut self, question: u64) -> Answer {
-        let Some((call_id, answer)) = self.questions.remove(&question) else {
+    /// Ends the wait. An unsent confirmation is dropped, and one that is still open is withdrawn.
+    pub(super) fn take_answer(&mut self, number: u64) -> Answer {
+        let Some(Confirmation { call_id, answer }) = self.confirmations.remove(&number) else {
             return Answer::Unanswered;
         };
-        match self.forget(question) {
+        match self.remove_entry(number) {
             Some(index) if index >= self.sent => {}
-            forgotten => {
-                self.sent -= usize::from(forgotten.is_some());
+            removed => {
+                self.sent -= usize::from(removed.is_some());
                 if answer.is_none() {
                     self.append(Message::confirmation_closed(&call_id), Resend::Safely);
                 }
@@ -123,7 +130,7 @@ impl Queue {
         lines
     }
 
-    pub(super) fn hear(&mut self, reply: &Value) {
+    pub(super) fn handle_reply(&mut self, reply: &Value) {
         let id = reply["correlation_id"].as_str().and_then(|id| id.strip_prefix(&self.prefix));
         let number = id.and_then(|number| number.parse().ok());
         match (Reply::read(reply), number) {
@@ -134,7 +141,7 @@ impl Queue {
             (Some(Reply::Error), Some(number)) => {
                 self.dropped += 1;
                 // The daemon has counted it, and might refuse our report of it too.
-                self.dropped_and_told += 1;
+                self.dropped_and_reported += 1;
                 self.acknowledge(number);
                 self.answer(number, Answer::Unanswered);
             }
@@ -152,23 +159,23 @@ impl Queue {
     }
 
     /// The connection broke, or could not be made.
-    pub(super) fn rewind(&mut self) {
+    pub(super) fn reset_connection(&mut self) {
         let unsent = self.entries.split_off(std::mem::take(&mut self.sent));
-        let in_doubt = self.entries.len();
+        let unacknowledged = self.entries.len();
         self.entries.retain(|entry| entry.resend == Resend::Safely);
-        self.dropped += (in_doubt - self.entries.len()) as u64;
+        self.dropped += (unacknowledged - self.entries.len()) as u64;
         self.entries.extend(unsent);
         self.bytes = self.entries.iter().map(|entry| entry.line.len()).sum();
         self.credit = FIRST_CREDIT;
-        for question in Vec::from_iter(self.questions.keys().copied()) {
-            self.answer(question, Answer::Unanswered);
-            self.forget(question);
+        for number in Vec::from_iter(self.confirmations.keys().copied()) {
+            self.answer(number, Answer::Unanswered);
+            self.remove_entry(number);
         }
     }
 
     fn append(&mut self, message: Message, resend: Resend) -> Option<u64> {
-        self.numbered += 1;
-        let number = self.numbered;
+        self.last_number += 1;
+        let number = self.last_number;
         let is_sync = message.kind() == MessageType::Sync;
         let correlation_id = format!("{}{number}", self.prefix);
         let mut envelope = Envelope::new(&self.session_id, jiff::Timestamp::now());
@@ -187,28 +194,28 @@ impl Queue {
         Some(number)
     }
 
-    fn tell_of_losses(&mut self) {
-        let lost = self.dropped - std::mem::replace(&mut self.dropped_and_told, self.dropped);
+    fn report_losses(&mut self) {
+        let lost = self.dropped - std::mem::replace(&mut self.dropped_and_reported, self.dropped);
         if lost > 0 {
             self.append(Message::messages_dropped(lost, None), Resend::Safely);
         }
     }
 
-    /// An acknowledgement vouches for everything before it.
+    /// An acknowledgement covers everything before it.
     fn acknowledge(&mut self, number: u64) {
         let count = self.entries.partition_point(|entry| entry.number <= number).min(self.sent);
         self.bytes -= self.entries.drain(..count).map(|entry| entry.line.len()).sum::<usize>();
         self.sent -= count;
     }
 
-    fn answer(&mut self, question: u64, answer: Answer) {
-        if let Some((_, slot @ None)) = self.questions.get_mut(&question) {
-            *slot = Some(answer);
+    fn answer(&mut self, number: u64, answer: Answer) {
+        if let Some(asked) = self.confirmations.get_mut(&number) {
+            asked.answer.get_or_insert(answer);
         }
     }
 
     /// Removes an entry, and returns where it was.
-    fn forget(&mut self, number: u64) -> Option<usize> {
+    fn remove_entry(&mut self, number: u64) -> Option<usize> {
         let index = self.entries.binary_search_by_key(&number, |entry| entry.number).ok()?;
         self.bytes -= self.entries.remove(index)?.line.len();
         Some(index)

@@ -38,7 +38,7 @@ fn each_decision_goes_to_the_connection_and_session_that_asked() {
 }
 
 #[test]
-fn an_agent_that_moves_on_ends_the_block_and_is_told_that_no_decision_will_come() {
+fn an_agent_that_moves_on_ends_the_block_and_learns_that_no_decision_will_come() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
     let endings = [

@@ -86,8 +86,8 @@ fn the_narrator_merges_runs_and_puts_blocks_first() {
     wire.send(&[message("session_start", json!({"cwd": "/src/api"}))]);
     wire.send(&[(1, "a/x.rs"), (2, "b/x.rs"), (3, "a/x.rs"), (4, "y.rs")].map(call));
     wire.send(&[confirmation("c")]);
-    let told = sandbox.spawn(&narrator, &["--replay"]).wait().succeeded();
-    assert_eq!(told.stdout, "api: Wants to run: make clean\napi: Edited 3 files\n");
+    let narrated = sandbox.spawn(&narrator, &["--replay"]).wait().succeeded();
+    assert_eq!(narrated.stdout, "api: Wants to run: make clean\napi: Edited 3 files\n");
 
     let live = sandbox.spawn(&narrator, &["tr", "a-z", "A-Z"]);
     until("the narrator to listen", || live.stderr().contains("listening"));

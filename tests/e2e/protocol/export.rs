@@ -76,7 +76,7 @@ fn calls_survive_with_or_without_ids_and_starts() {
 }
 
 #[test]
-fn a_stream_is_told_once_and_an_open_block_holds_nothing_up() {
+fn a_stream_is_exported_once_and_an_open_block_holds_nothing_up() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
     let mut wire = Wire::to(&sandbox);

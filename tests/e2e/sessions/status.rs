@@ -5,7 +5,7 @@ use super::{HOSTILE, assert_fails, assert_harmless, assert_has};
 use crate::support::Sandbox;
 
 #[test]
-fn blocked_sessions_come_first_and_namesakes_are_told_apart() {
+fn blocked_sessions_come_first_and_namesakes_are_distinguished() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
     Agent::start(&sandbox, "11111111-a", "docs").stop();

@@ -3,8 +3,8 @@
 //! It succeeds only if every line is stored and every confirmation was approved, or was settled by
 //! the agent itself.
 
-mod feed;
-mod ledger;
+mod outcomes;
+mod readers;
 mod relay;
 
 use std::time::Duration;
@@ -15,7 +15,7 @@ use echo_proto::Client;
 use crate::input::times;
 
 /// How long the daemon may be silent, or away, while there is something for it to do.
-const PATIENCE: Duration = Duration::from_secs(10);
+const DAEMON_TIMEOUT: Duration = Duration::from_secs(10);
 
 const HELP: &str = r#"Exit status:
   0  everything is stored, and no confirmation was denied or left unanswered
@@ -37,6 +37,6 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
-        relay::run(Client::from_env()?.timeout(PATIENCE), self.timeout)
+        relay::run(Client::from_env()?.timeout(DAEMON_TIMEOUT), self.timeout)
     }
 }

@@ -14,57 +14,57 @@ use echo_proto::{Client, Error};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde_json::Value;
 
-use super::PATIENCE;
-use super::feed::{self, News};
-use super::ledger::Ledger;
+use super::DAEMON_TIMEOUT;
+use super::outcomes::Outcomes;
+use super::readers::{self, Input};
 use crate::exit::Exit;
 use crate::render::{ColorFlag, Line, Output, note};
 
-/// After this much quiet we ask what is stored, so that a later restart leaves nothing in doubt.
-const QUIET: Duration = Duration::from_millis(100);
+/// When the input pauses this long we send a `sync`, so that a restart loses track of no line.
+const SYNC_AFTER: Duration = Duration::from_millis(100);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 
 struct Relay {
     client: Client,
     stream: Option<UnixStream>,
     connections: u64,
-    ledger: Ledger,
-    sender: Sender<News>,
-    news: Receiver<News>,
+    outcomes: Outcomes,
+    sender: Sender<Input>,
+    inputs: Receiver<Input>,
 }
 
 pub(super) fn run(client: Client, timeout: Option<Duration>) -> Result<()> {
-    let (sender, news) = mpsc::channel();
-    let ledger = Ledger::default();
-    let mut relay = Relay { client, stream: None, connections: 0, ledger, sender, news };
+    let (sender, inputs) = mpsc::channel();
+    let outcomes = Outcomes::default();
+    let mut relay = Relay { client, stream: None, connections: 0, outcomes, sender, inputs };
     relay.connect(Duration::ZERO)?;
     let relayed = relay
-        .pass_input()
+        .forward_stdin()
         .and_then(|()| relay.await_commit())
         .and_then(|()| relay.await_answers(timeout));
     relay.hang_up();
-    relayed.and_then(|()| relay.ledger.verdict())
+    relayed.and_then(|()| relay.outcomes.result())
 }
 
 impl Relay {
-    fn pass_input(&mut self) -> Result<()> {
-        feed::read_input(self.sender.clone());
-        let mut quiet = Duration::MAX;
+    fn forward_stdin(&mut self) -> Result<()> {
+        readers::read_stdin(self.sender.clone());
+        let mut sync_after = Duration::MAX;
         loop {
-            match self.news.recv_timeout(quiet) {
-                Ok(News::Lines(lines, _turn)) => {
+            match self.inputs.recv_timeout(sync_after) {
+                Ok(Input::Lines(lines, _guard)) => {
                     if self.stream.is_none() {
-                        self.connect(PATIENCE)?;
+                        self.connect(DAEMON_TIMEOUT)?;
                     }
-                    lines.iter().for_each(|line| self.ledger.note_sent(line));
+                    lines.iter().for_each(|line| self.outcomes.record_sent(line));
                     self.write(&lines.concat())?;
-                    quiet = QUIET;
+                    sync_after = SYNC_AFTER;
                 }
-                Ok(News::EndOfInput(end)) => return end.context("cannot read standard input"),
-                Ok(news) => self.hear(news),
+                Ok(Input::EndOfStdin(end)) => return end.context("cannot read standard input"),
+                Ok(input) => self.handle(input),
                 Err(_) => {
                     self.sync()?;
-                    quiet = Duration::MAX;
+                    sync_after = Duration::MAX;
                 }
             }
         }
@@ -72,33 +72,33 @@ impl Relay {
 
     fn await_commit(&mut self) -> Result<()> {
         self.sync()?;
-        while !self.ledger.is_settled() {
-            let news = self.news.recv_timeout(PATIENCE).map_err(|_| Error::TimedOut)?;
-            self.hear(news);
+        while !self.outcomes.is_synced() {
+            let input = self.inputs.recv_timeout(DAEMON_TIMEOUT).map_err(|_| Error::TimedOut)?;
+            self.handle(input);
         }
         Ok(())
     }
 
     fn await_answers(&mut self, timeout: Option<Duration>) -> Result<()> {
-        // Told that no more is coming, the daemon hangs up once it has nothing left to answer.
+        // With our half closed, the daemon hangs up once it has nothing left to answer.
         let _ = self.stream.as_ref().map(|stream| stream.shutdown(Shutdown::Write));
         let began = Instant::now();
-        while self.ledger.awaits_answers() {
+        while self.outcomes.awaits_answers() {
             let left = timeout.unwrap_or(Duration::MAX).saturating_sub(began.elapsed());
-            let Ok(news) = self.news.recv_timeout(left) else {
+            let Ok(input) = self.inputs.recv_timeout(left) else {
                 note("no answer came in time; do not go ahead without asking again");
                 return Err(Exit::TimedOut.into());
             };
-            self.hear(news);
+            self.handle(input);
         }
         Ok(())
     }
 
-    fn connect(&mut self, patience: Duration) -> Result<(), Error> {
+    fn connect(&mut self, timeout: Duration) -> Result<(), Error> {
         let began = Instant::now();
         let stream = loop {
             match self.client.connect() {
-                Err(Error::NotRunning(_) | Error::TimedOut) if began.elapsed() < patience => {
+                Err(Error::NotRunning(_) | Error::TimedOut) if began.elapsed() < timeout => {
                     thread::sleep(RECONNECT_PAUSE);
                 }
                 connected => break connected?,
@@ -106,14 +106,14 @@ impl Relay {
         };
         stream.set_read_timeout(None)?;
         self.connections += 1;
-        feed::read_replies(stream.try_clone()?, self.connections, self.sender.clone());
+        readers::read_replies(stream.try_clone()?, self.connections, self.sender.clone());
         self.stream = Some(stream);
-        // Whatever the input's first line says, this is an agent's connection.
-        self.write(Ledger::default().sync().as_bytes())
+        // The daemon judges a connection by its first line, so that must be a protocol message.
+        self.write(Outcomes::default().sync_line().as_bytes())
     }
 
     fn sync(&mut self) -> Result<(), Error> {
-        self.write(self.ledger.sync().as_bytes())
+        self.write(self.outcomes.sync_line().as_bytes())
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
@@ -126,17 +126,17 @@ impl Relay {
         Ok(())
     }
 
-    fn hear(&mut self, news: News) {
-        match news {
-            News::Reply(reply) => self.ledger.hear(reply).iter().for_each(print),
-            News::Hangup(connection) if connection == self.connections => self.hang_up(),
+    fn handle(&mut self, input: Input) {
+        match input {
+            Input::Reply(reply) => self.outcomes.record_reply(reply).iter().for_each(print),
+            Input::Hangup(connection) if connection == self.connections => self.hang_up(),
             _ => {}
         }
     }
 
     fn hang_up(&mut self) {
         let _ = self.stream.take().map(|stream| stream.shutdown(Shutdown::Both));
-        self.ledger.give_up().iter().for_each(print);
+        self.outcomes.abandon_pending().iter().for_each(print);
     }
 }
 

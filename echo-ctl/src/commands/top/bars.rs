@@ -11,21 +11,21 @@ const MAX_NOTICE_LINES: usize = 3;
 
 const PROMPT_KEYS: [(&str, &str); 2] = [("enter", "confirm"), ("esc", "cancel")];
 
-/// The last line is the daemon's most pressing trouble, or blank.
+/// The last line is the daemon's most pressing problem, or blank.
 pub(super) fn header(app: &App, clock: &Clock) -> Vec<Line> {
     let status = app.board.status();
     let filter = app.board.filter();
     let filter = (!filter.is_empty()).then(|| Line::new(CAUTION, format_args!("filter: {filter}")));
     let title =
         [Line::new(STRONG, "Echo"), tally(&status.sessions, clock), filter.unwrap_or_default()];
-    let trouble = match app.connected {
-        true => health::troubles(&status.daemon).into_iter().next().unwrap_or_default(),
+    let problem = match app.connected {
+        true => health::problems(&status.daemon).into_iter().next().unwrap_or_default(),
         false => Line::new(
             BAD.bold(),
             "echod is not answering, so this may be out of date. Reconnecting…",
         ),
     };
-    vec![Line::join(title, "  "), trouble]
+    vec![Line::join(title, "  "), problem]
 }
 
 pub(super) fn footer(app: &App, width: usize) -> Vec<Line> {

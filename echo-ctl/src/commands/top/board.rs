@@ -1,7 +1,7 @@
 //! The rows on show, and which of them is selected.
 //!
 //! A selection holds one block as it was shown, and only a key changes it. When that block ends or
-//! is updated, the cursor stays with its session but does not take hold of what comes next.
+//! is updated, the cursor stays with its session but does not select its next block.
 
 use echo_proto::{Event, SessionStatus, Status};
 

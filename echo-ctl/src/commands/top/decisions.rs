@@ -56,7 +56,7 @@ impl App {
                 Some(Menu::always(&page.review).ok_or("The agent suggests no permission to add.")?)
             }
             'm' => Some(Menu::modes(&page.review).ok_or("Only a plan is approved into a mode.")?),
-            _ => Menu::despite_gaps(&page.review),
+            _ => Menu::if_incomplete(&page.review),
         };
         match self.menu {
             Some(_) => self.viewport.first_detail_line = 0,

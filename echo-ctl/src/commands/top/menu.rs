@@ -50,7 +50,7 @@ impl Menu {
     }
 
     /// `None` if all of the request can be shown.
-    pub(super) fn despite_gaps(review: &Review) -> Option<Self> {
+    pub(super) fn if_incomplete(review: &Review) -> Option<Self> {
         let entry = (!review.whole).then(|| Entry::new('y', "approve it all the same", review));
         Self::new(review, "Part of this request cannot be shown.", entry.into_iter())
     }

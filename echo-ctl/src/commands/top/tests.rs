@@ -242,7 +242,7 @@ fn always_shows_what_it_grants_and_waits_for_a_choice() {
 }
 
 #[test]
-fn a_plan_takes_a_mode_and_a_request_with_gaps_a_confirmation() {
+fn a_plan_takes_a_mode_and_an_incomplete_request_a_confirmation() {
     let verdicts = Top::reviewing(json!({"modes": ["default", "auto"]})).types("m2").verdicts();
     assert_eq!(verdicts[0].mode.as_deref(), Some("auto"));
 

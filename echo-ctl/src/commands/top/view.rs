@@ -26,8 +26,8 @@ pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App, clock: &Clock) {
     let screen = frame.area();
     app.viewport.detail_height = 0;
     if screen.width < MIN_WIDTH || screen.height < MIN_HEIGHT {
-        let plea = Line::plain("Too small. Enlarge the window, or press q.");
-        return paint(frame, screen, plea.wrap(screen.width.into()));
+        let message = Line::plain("Too small. Enlarge the window, or press q.");
+        return paint(frame, screen, message.wrap(screen.width.into()));
     }
     let inside = screen.inner(Margin::new(1, 0));
     let header = bars::header(app, clock);

@@ -77,11 +77,11 @@ impl Session {
             EventType::ToolExecuted => {
                 let index = self.call_of(event);
                 let call = self.open_calls.remove(index);
-                let is_due = !call.is_requested && event.tool_name.is_some();
-                let request = is_due.then(|| request(&call.id, event));
+                let needs_request = !call.is_requested && event.tool_name.is_some();
+                let request = needs_request.then(|| request(&call.id, event));
                 return request.into_iter().chain([response(&call.id, event)]).collect();
             }
-            // A guess that named no call has had no confirmation yet.
+            // A block gets its confirmation once its call is known, which may take an update.
             EventType::AgentBlocked | EventType::BlockUpdated
                 if event.tool_name.is_some()
                     && event.block_id.as_ref().is_none_or(|id| !self.blocks.contains_key(id)) =>
@@ -120,7 +120,7 @@ impl Session {
             .or_else(|| {
                 find(&|call| could_be(call) && call.first_event.tool_input == event.tool_input)
             })
-            // A question's input gains its answers.
+            // A question ends with its answers added to its input, so the inputs differ.
             .or_else(|| find(&could_be).filter(|_| event.kind == EventType::ToolExecuted));
         known.unwrap_or_else(|| {
             let made_up = || format!("echo-{}-{:.0}", event.seq, event.timestamp);

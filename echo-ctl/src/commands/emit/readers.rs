@@ -10,47 +10,48 @@ use serde_json::Value;
 
 const READ_BYTES: usize = 64 << 10;
 
-pub(super) enum News {
-    /// Lines of input, each with its newline. No more is read until the [`Turn`] is dropped.
-    Lines(Vec<Vec<u8>>, Turn),
-    EndOfInput(io::Result<()>),
+pub(super) enum Input {
+    /// Lines of input, each with its newline. No more is read until the [`ReadGuard`] is dropped.
+    Lines(Vec<Vec<u8>>, ReadGuard),
+    EndOfStdin(io::Result<()>),
     Reply(Value),
     /// The connection with this number has ended.
     Hangup(u64),
 }
 
-pub(super) type Turn = Sender<()>;
+/// Holds back the reading of standard input, so that a fast agent cannot fill our memory.
+pub(super) type ReadGuard = Sender<()>;
 
-pub(super) fn read_input(news: Sender<News>) {
+pub(super) fn read_stdin(sender: Sender<Input>) {
     thread::spawn(move || {
         let mut input = BufReader::with_capacity(READ_BYTES, io::stdin());
         let end = loop {
-            match lines_at_hand(&mut input) {
+            match read_available_lines(&mut input) {
                 Ok(lines) if !lines.is_empty() => {
-                    let (turn, turn_is_over) = mpsc::channel();
-                    let _ = news.send(News::Lines(lines, turn));
-                    let _ = turn_is_over.recv();
+                    let (guard, guard_dropped) = mpsc::channel();
+                    let _ = sender.send(Input::Lines(lines, guard));
+                    let _ = guard_dropped.recv();
                 }
                 end => break end.map(drop),
             }
         };
-        let _ = news.send(News::EndOfInput(end));
+        let _ = sender.send(Input::EndOfStdin(end));
     });
 }
 
-pub(super) fn read_replies(stream: UnixStream, connection: u64, news: Sender<News>) {
+pub(super) fn read_replies(stream: UnixStream, connection: u64, sender: Sender<Input>) {
     thread::spawn(move || {
         let lines = BufReader::new(stream).lines().map_while(Result::ok);
         for reply in lines.filter_map(|line| serde_json::from_str(&line).ok()) {
-            let _ = news.send(News::Reply(reply));
+            let _ = sender.send(Input::Reply(reply));
         }
-        let _ = news.send(News::Hangup(connection));
+        let _ = sender.send(Input::Hangup(connection));
     });
 }
 
 /// Waits for one line, and adds those that came with it. Of a line that is over the limit, it keeps
 /// just enough for the daemon to refuse it and record the loss.
-fn lines_at_hand(input: &mut BufReader<impl Read>) -> io::Result<Vec<Vec<u8>>> {
+fn read_available_lines(input: &mut BufReader<impl Read>) -> io::Result<Vec<Vec<u8>>> {
     let mut lines = Vec::new();
     while lines.is_empty() || input.buffer().contains(&b'\n') {
         let mut line = Vec::new();
