@@ -5,8 +5,8 @@
 //! hook's path, and no timer is set while nothing is pending.
 
 mod channels;
+mod notification;
 mod planner;
-mod signal;
 mod unsent;
 mod watcher;
 
@@ -17,7 +17,7 @@ use echo_proto::wire::Channels;
 use echo_proto::{Event, EventType, Source, TmuxPane};
 use tokio::sync::watch;
 
-use self::signal::{Action, Signal, Subject};
+use self::notification::{Action, Notification, Subject};
 use self::watcher::Watcher;
 use crate::engine::Engine;
 use crate::model::CatchUp;
@@ -54,8 +54,9 @@ impl Alerts {
         (event.agent, event.summary) = ("echo".into(), "This is a test alert".into());
         event.timestamp = echo_platform::now();
         let subjects = vec![Subject { event: event.clone(), pane: None }];
-        let signal = Signal { action: Action::Raise, id: 0, event, subjects, panes: self.panes() };
-        channels::test(&self.config, signal).await
+        let notification =
+            Notification { action: Action::Raise, id: 0, event, subjects, panes: self.panes() };
+        channels::test(&self.config, notification).await
     }
 
     fn panes(&self) -> Vec<TmuxPane> {

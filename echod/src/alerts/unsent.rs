@@ -4,7 +4,7 @@
 use echo_proto::{Event, TmuxPane};
 use serde::{Deserialize, Serialize};
 
-use super::signal::{Signal, Subject};
+use super::notification::{Notification, Subject};
 
 /// It is stored as JSON: add fields, never rename.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -16,18 +16,19 @@ pub(super) struct Unsent {
 }
 
 impl Unsent {
-    pub(super) fn new(raise: &Signal, channels: Vec<String>) -> Self {
+    pub(super) fn new(raise: &Notification, channels: Vec<String>) -> Self {
         let subjects = raise.subjects.iter().map(|it| (it.event.seq, it.pane.clone())).collect();
         Self { id: raise.id, subjects, channels }
     }
 
     /// The raise again, about those of its subjects that `find` still has.
-    pub(super) fn signal(&self, find: impl Fn(u64) -> Option<Event>) -> Option<Signal> {
+    pub(super) fn notification(&self, find: impl Fn(u64) -> Option<Event>) -> Option<Notification> {
         let subject = |(seq, pane): &(u64, Option<TmuxPane>)| {
             Some(Subject { event: find(*seq)?, pane: pane.clone() })
         };
         let subjects: Vec<_> = self.subjects.iter().filter_map(subject).collect();
-        (!subjects.is_empty()).then(|| Signal { id: self.id, ..Signal::raising(subjects) })
+        (!subjects.is_empty())
+            .then(|| Notification { id: self.id, ..Notification::raise(subjects) })
     }
 
     pub(super) fn seqs(&self) -> impl Iterator<Item = u64> {

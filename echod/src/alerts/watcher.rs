@@ -11,9 +11,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::channels::{Queues, Receipt};
-use super::planner::{self, News, Planner, STALE_AFTER_RESTART};
-use super::signal::Action;
+use super::channels::{Queues, Report};
+use super::notification::Action;
+use super::planner::{self, MAX_AGE_AFTER_RESTART, OneShots, Planner};
 use super::unsent::Unsent;
 use crate::engine::{Batch, Engine};
 use crate::journal::{Page, Selection};
@@ -23,7 +23,7 @@ use crate::model::{CatchUp, digest};
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Events are read this long after the first, so that a run of hooks need not wake us for each.
-const GATHER: Duration = Duration::from_millis(25);
+const BATCH_DELAY: Duration = Duration::from_millis(25);
 
 /// The notes that the watcher keeps.
 const RAISED: &str = "alerts";
@@ -47,7 +47,8 @@ pub(super) struct Watcher {
 #[serde(default)]
 struct Progress {
     cursor: Option<u64>,
-    news: News,
+    #[serde(rename = "news")]
+    one_shots: OneShots,
     unsent: Vec<Unsent>,
 }
 
@@ -58,12 +59,12 @@ impl Watcher {
         let raised = engine.feed().note(RAISED).ok().flatten().unwrap_or_default();
         let head = engine.feed().head();
         let progress = engine.feed().note(PROGRESS).ok().flatten();
-        let Progress { cursor, news, unsent } = progress.unwrap_or_default();
-        let news = news.resume(&config.on, head, now());
+        let Progress { cursor, one_shots, unsent } = progress.unwrap_or_default();
+        let one_shots = one_shots.resume(&config.on, head, now());
         Self {
             engine: Arc::clone(engine),
             config: config.clone(),
-            planner: Planner::new(config.clone(), raised, news, now()),
+            planner: Planner::new(config.clone(), raised, one_shots, now()),
             unsent,
             cursor: cursor.map_or(head, |it| it.clamp(head.saturating_sub(MAX_UNREAD), head)),
             saved: 0,
@@ -73,20 +74,20 @@ impl Watcher {
     pub(super) async fn run(mut self, mut caught_up: watch::Receiver<CatchUp>) {
         let mut queues = Queues::start(&self.engine, &self.config);
         if let Err(error) = self.find_missed_endings().await {
-            self.complain(error);
+            self.report_error(error);
         }
         let mut left_unsent = Some(self.unsent.clone());
         loop {
             let CatchUp { is_done, sessions } = caught_up.borrow_and_update().clone();
             self.planner.note_caught_up(&sessions);
             if is_done && let Some(unsent) = left_unsent.take() {
-                self.planner.meet(&self.engine.status(None).1, now());
+                self.planner.finish_catch_up(&self.engine.status(None).1, now());
                 if let Err(error) = self.send_again(&unsent, &queues).await {
-                    self.complain(error);
+                    self.report_error(error);
                 }
             }
             if let Err(error) = self.round(&mut queues, &mut caught_up).await {
-                self.complain(error);
+                self.report_error(error);
                 tokio::time::sleep(RETRY).await;
             }
         }
@@ -100,11 +101,12 @@ impl Watcher {
     ) -> Result<()> {
         let (daemon, sessions) = self.engine.status(None);
         self.read_through(daemon.head.unwrap_or_default()).await?;
-        let (signals, channels) = (self.planner.plan(&sessions, now()), queues.channels());
-        let raises = signals.iter().filter(|it| it.action == Action::Raise && !channels.is_empty());
+        let (notifications, channels) = (self.planner.plan(&sessions, now()), queues.channels());
+        let raises =
+            notifications.iter().filter(|it| it.action == Action::Raise && !channels.is_empty());
         self.unsent.extend(raises.map(|raise| Unsent::new(raise, channels.clone())));
         self.save();
-        queues.send(signals, self.planner.waiting_panes(&sessions), &channels);
+        queues.send(notifications, self.planner.waiting_panes(&sessions), &channels);
         drop(sessions);
 
         let alarm = sleep_until(self.planner.next_due());
@@ -114,8 +116,8 @@ impl Watcher {
                 () = &mut alarm => return Ok(()),
                 () = self.engine.session_stopped() => return Ok(()),
                 Ok(()) = caught_up.changed() => return Ok(()),
-                receipt = queues.receipt() => self.take(receipt),
-                () = self.news() => {
+                report = queues.report() => self.take(report),
+                () = self.new_events() => {
                     if self.read_through(self.engine.feed().head()).await? {
                         return Ok(());
                     }
@@ -124,10 +126,10 @@ impl Watcher {
         }
     }
 
-    fn take(&mut self, receipt: Receipt) {
-        match receipt {
-            Receipt::Cleared(id) => self.planner.forget(id),
-            Receipt::Raised(id, channel) => self.note_delivered(id, channel),
+    fn take(&mut self, report: Report) {
+        match report {
+            Report::Cleared(id) => self.planner.forget(id),
+            Report::Delivered(id, channel) => self.note_delivered(id, channel),
         }
         self.save();
     }
@@ -142,7 +144,7 @@ impl Watcher {
     /// A full disk stops no alert. The engine reports it, and the next call tries again.
     fn save(&mut self) {
         let raised = json!(self.planner.raised());
-        let mut progress = json!({"news": self.planner.news(), "unsent": self.unsent});
+        let mut progress = json!({"news": self.planner.one_shots(), "unsent": self.unsent});
         // Events that changed nothing may as well be read again.
         let state = digest::of([raised.to_string(), progress.to_string()]);
         progress["cursor"] = self.cursor.into();
@@ -161,28 +163,29 @@ impl Watcher {
         for seq in left.iter().flat_map(Unsent::seqs) {
             let page =
                 self.engine.feed().page(seq.saturating_sub(1), seq, &Selection::default()).await?;
-            let is_fresh_news = |event: &Event| {
+            let is_fresh_one_shot = |event: &Event| {
                 event.kind != EventType::AgentBlocked
                     && (event.source == Source::Protocol
-                        || event.timestamp >= now() - STALE_AFTER_RESTART)
+                        || event.timestamp >= now() - MAX_AGE_AFTER_RESTART)
             };
-            known.extend(events(&page).filter(is_fresh_news));
+            known.extend(events(&page).filter(is_fresh_one_shot));
         }
         for unsent in left {
-            let signal = unsent.signal(|seq| known.iter().find(|event| event.seq == seq).cloned());
-            let is_owed = |name: &&String| signal.is_some() && channels.contains(name);
+            let notification =
+                unsent.notification(|seq| known.iter().find(|event| event.seq == seq).cloned());
+            let is_owed = |name: &&String| notification.is_some() && channels.contains(name);
             let owed: Vec<_> = unsent.channels.iter().filter(is_owed).cloned().collect();
             for channel in unsent.channels.iter().filter(|name| !owed.contains(name)) {
                 self.note_delivered(unsent.id, channel);
             }
-            queues.send(Vec::from_iter(signal), self.planner.waiting_panes(&sessions), &owed);
+            queues.send(Vec::from_iter(notification), self.planner.waiting_panes(&sessions), &owed);
         }
         Ok(())
     }
 
-    async fn news(&self) {
+    async fn new_events(&self) {
         self.engine.feed().beyond(self.cursor).await;
-        tokio::time::sleep(GATHER).await;
+        tokio::time::sleep(BATCH_DELAY).await;
     }
 
     /// Returns whether anything was read that may change the plan.
@@ -216,11 +219,8 @@ impl Watcher {
         Ok(())
     }
 
-    fn complain(&self, error: anyhow::Error) {
-        tracing::warn!(
-            "alerts cannot read the journal: {:#}",
-            self.engine.check_for_corruption(error)
-        );
+    fn report_error(&self, error: anyhow::Error) {
+        tracing::warn!("alerts cannot read the journal: {:#}", self.engine.check_for_corruption(error));
     }
 }
 

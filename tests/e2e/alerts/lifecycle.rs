@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::{payload, recorded, recorded_until, request, sandbox};
 use crate::support::strings;
 
-fn story(inputs: &[Value]) -> Vec<String> {
-    let tell = |input: &Value| format!("{} {}", input["action"], input["event"]["project"]);
-    inputs.iter().map(|input| tell(input).replace('"', "")).collect()
+fn history(inputs: &[Value]) -> Vec<String> {
+    let describe = |input: &Value| format!("{} {}", input["action"], input["event"]["project"]);
+    inputs.iter().map(|input| describe(input).replace('"', "")).collect()
 }
 
 fn failure(project: &str) -> Value {
@@ -41,7 +41,8 @@ fn a_block_is_raised_reminded_and_cleared() {
 #[test]
 fn a_kill_neither_repeats_an_alert_nor_forgets_its_clear() {
     let sandbox = sandbox("");
-    let has = |part: &str| recorded_until(&sandbox, |inputs| story(inputs).contains(&part.into()));
+    let has =
+        |part: &str| recorded_until(&sandbox, |inputs| history(inputs).contains(&part.into()));
     for project in ["api", "web"] {
         let daemon = sandbox.daemon();
         sandbox.hook(&request(project, "make"));
@@ -57,7 +58,7 @@ fn a_kill_neither_repeats_an_alert_nor_forgets_its_clear() {
     let _daemon = sandbox.daemon();
     let mut inputs = has("clear api");
     inputs.retain(|input| input["event"]["type"] != "agent_error");
-    assert_eq!(story(&inputs), ["raise api", "raise web", "clear api"]);
+    assert_eq!(history(&inputs), ["raise api", "raise web", "clear api"]);
     assert_eq!(inputs[2]["event"], sandbox.events_of("agent_unblocked")[0]);
 }
 
@@ -72,7 +73,7 @@ fn a_backlog_raises_only_what_is_still_open() {
     recorded(&sandbox, 1);
     sandbox.hook(&failure("just-now"));
     let inputs = recorded(&sandbox, 2);
-    assert_eq!(story(&inputs), ["raise open", "raise just-now"]);
+    assert_eq!(history(&inputs), ["raise open", "raise just-now"]);
     assert_eq!(inputs[1]["event"]["type"], "agent_error");
 }
 
@@ -88,12 +89,12 @@ fn a_burst_is_one_raise_and_one_clear() {
 
     projects.iter().for_each(|project| sandbox.hook(&payload(project, "Stop")));
     let inputs = recorded(&sandbox, 2);
-    assert_eq!(story(&inputs), ["raise a", "clear a"]);
+    assert_eq!(history(&inputs), ["raise a", "clear a"]);
     assert_eq!(inputs[1]["event"]["block_id"], raise["event"]["block_id"]);
 }
 
 #[test]
-fn a_long_turn_of_a_protocol_agent_is_news_whatever_its_clock_says() {
+fn a_long_turn_of_a_protocol_agent_is_reported_whatever_its_clock_says() {
     let sandbox = sandbox("");
     let _daemon = sandbox.daemon();
     let mut agent = UnixStream::connect(sandbox.echo_home().socket()).unwrap();

@@ -4,7 +4,7 @@ mod channels;
 #[cfg(target_os = "linux")]
 mod desktop;
 mod lifecycle;
-mod news;
+mod one_shot;
 mod tmux;
 
 use std::fs;

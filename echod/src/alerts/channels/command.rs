@@ -5,10 +5,10 @@ use std::time::Duration;
 use echo_proto::Event;
 use serde::Serialize;
 
-use super::{Outcome, Trouble, program};
-use crate::alerts::signal::{Action, Signal};
+use super::{ChannelError, Outcome, program};
+use crate::alerts::notification::{Action, Notification};
 
-const LIMIT: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A public format: only add to it.
 #[derive(Serialize)]
@@ -26,33 +26,34 @@ struct Input<'a> {
 pub(super) fn probe(argv: &[String]) -> Outcome {
     match argv.first() {
         Some(name) if program::exists(name) => Ok(name.clone()),
-        name => Err(Trouble::Failed(format!(
+        name => Err(ChannelError::Failed(format!(
             "cannot find a program {:?}; give its full path, then each argument as its own string",
             name.map_or("", String::as_str)
         ))),
     }
 }
 
-pub(super) async fn deliver(argv: &[String], signal: &Signal) -> Option<Outcome> {
-    if signal.action == Action::Redraw {
+pub(super) async fn deliver(argv: &[String], notification: &Notification) -> Option<Outcome> {
+    if notification.action == Action::Redraw {
         return None;
     }
-    Some(run(argv, signal).await)
+    Some(run(argv, notification).await)
 }
 
-async fn run(argv: &[String], signal: &Signal) -> Outcome {
+async fn run(argv: &[String], notification: &Notification) -> Outcome {
     let name = probe(argv)?;
     let input = Input {
-        action: signal.action,
-        id: signal.id,
-        title: signal.title(),
-        body: signal.body(),
-        event: &signal.event,
-        others: signal.subjects.iter().skip(1).map(|subject| &subject.event).collect(),
+        action: notification.action,
+        id: notification.id,
+        title: notification.title(),
+        body: notification.body(),
+        event: &notification.event,
+        others: notification.subjects.iter().skip(1).map(|subject| &subject.event).collect(),
     };
-    let mut line = serde_json::to_vec(&input).map_err(|why| Trouble::Failed(why.to_string()))?;
+    let mut line =
+        serde_json::to_vec(&input).map_err(|why| ChannelError::Failed(why.to_string()))?;
     line.push(b'\n');
     let args: Vec<_> = argv.iter().skip(1).map(String::as_str).collect();
-    program::run(&name, &args, &line, LIMIT).await?;
+    program::run(&name, &args, &line, TIMEOUT).await?;
     Ok(name)
 }

@@ -12,8 +12,8 @@ use zbus::{Connection, DynamicType, Message, Variant};
 
 use super::note::Note;
 use super::session_bus::Address;
-use super::{Outcome, SERVER_LIMIT, Trouble};
-use crate::alerts::signal::{Action, Signal};
+use super::{ChannelError, Outcome, SERVER_TIMEOUT};
+use crate::alerts::notification::{Action, Notification};
 use crate::engine::Engine;
 use crate::journal;
 
@@ -28,7 +28,7 @@ const CRITICAL: u8 = 2;
 
 /// Values of `expire_timeout`.
 const UNTIL_WITHDRAWN: i32 = 0;
-const AS_THE_DESKTOP_LIKES: i32 = -1;
+const SERVER_DEFAULT: i32 = -1;
 
 #[derive(Default)]
 pub(super) struct Desktop {
@@ -62,9 +62,9 @@ impl Desktop {
         let mut shown: Shown = journal::stored_note(home, NOTE).unwrap_or_default();
         shown.cleared.extend(shown.ids.values());
         if shown.cleared.is_empty() {
-            return Err(Trouble::Absent("no notification is up".into()));
+            return Err(ChannelError::Absent("no notification is up".into()));
         }
-        in_time(async {
+        with_timeout(async {
             let address = shown.address.clone().map_or_else(Address::from_env, Ok)?;
             let mut desktop = Self { bus: Some(address.connect().await?), shown, note: None };
             let (bus, name) = desktop.connect().await?;
@@ -75,17 +75,17 @@ impl Desktop {
     }
 
     pub(super) async fn probe(&mut self) -> Outcome {
-        in_time(async { self.connect().await.map(|(_, name)| name) }).await
+        with_timeout(async { self.connect().await.map(|(_, name)| name) }).await
     }
 
-    pub(super) async fn deliver(&mut self, signal: &Signal) -> Option<Outcome> {
-        if !signal.interrupts() && !self.shown.ids.contains_key(&signal.id) {
+    pub(super) async fn deliver(&mut self, notification: &Notification) -> Option<Outcome> {
+        if !notification.interrupts() && !self.shown.ids.contains_key(&notification.id) {
             return None;
         }
-        if signal.action == Action::Clear {
-            self.shown.cleared.extend(self.shown.ids.remove(&signal.id));
+        if notification.action == Action::Clear {
+            self.shown.cleared.extend(self.shown.ids.remove(&notification.id));
         }
-        let outcome = in_time(self.update(signal)).await;
+        let outcome = with_timeout(self.update(notification)).await;
         if outcome.is_err() || self.shown.ids.is_empty() {
             self.bus = None;
         }
@@ -95,18 +95,19 @@ impl Desktop {
         Some(outcome)
     }
 
-    async fn update(&mut self, signal: &Signal) -> Outcome {
+    async fn update(&mut self, notification: &Notification) -> Outcome {
         let (bus, name) = self.connect().await?;
         self.withdraw_cleared(&bus).await;
-        let shown = self.shown.ids.get(&signal.id).copied();
-        if signal.interrupts() || shown.is_some() {
-            let id = match notify(&bus, signal, shown.unwrap_or(0)).await {
-                Err(_) if shown.is_some() => notify(&bus, signal, 0).await,
+        let shown = self.shown.ids.get(&notification.id).copied();
+        if notification.interrupts() || shown.is_some() {
+            let id = match notify(&bus, notification, shown.unwrap_or(0)).await {
+                Err(_) if shown.is_some() => notify(&bus, notification, 0).await,
                 posted => posted,
             };
-            let id = id.map_err(|error| Trouble::Failed(format!("{name} refused: {error}")))?;
-            if signal.lasts() {
-                self.shown.ids.insert(signal.id, id);
+            let id =
+                id.map_err(|error| ChannelError::Failed(format!("{name} refused: {error}")))?;
+            if notification.is_for_blocks() {
+                self.shown.ids.insert(notification.id, id);
             }
         }
         Ok(name)
@@ -121,15 +122,15 @@ impl Desktop {
     }
 
     /// Returns the bus, and the name of the notification server on it.
-    async fn connect(&mut self) -> Result<(Connection, String), Trouble> {
+    async fn connect(&mut self) -> Result<(Connection, String), ChannelError> {
         // The bus that we hold may have gone with the user's last login.
-        let greeted = match self.bus.take() {
-            Some(bus) => greet(bus).await.ok(),
+        let identified = match self.bus.take() {
+            Some(bus) => identify_server(bus).await.ok(),
             None => None,
         };
-        let (bus, reply) = match greeted {
-            Some(greeted) => greeted,
-            None => greet(Address::from_env()?.connect().await?).await?,
+        let (bus, reply) = match identified {
+            Some(identified) => identified,
+            None => identify_server(Address::from_env()?.connect().await?).await?,
         };
         let owner = reply.header().sender().map(ToString::to_string).unwrap_or_default();
         let server = format!("{} {owner}", bus.server_guid());
@@ -143,30 +144,34 @@ impl Desktop {
     }
 }
 
-async fn greet(bus: Connection) -> Result<(Connection, Message), Trouble> {
+async fn identify_server(bus: Connection) -> Result<(Connection, Message), ChannelError> {
     match call(&bus, "GetServerInformation", &()).await {
         Ok(reply) => Ok((bus, reply)),
-        Err(error) => Err(Trouble::Absent(format!(
+        Err(error) => Err(ChannelError::Absent(format!(
             "no notification server ({error}); start one, such as dunst"
         ))),
     }
 }
 
-async fn notify(bus: &Connection, signal: &Signal, replaces: u32) -> zbus::Result<u32> {
-    let abilities: Vec<String> = call(bus, "GetCapabilities", &()).await?.body().deserialize()?;
+async fn notify(bus: &Connection, notification: &Notification, replaces: u32) -> zbus::Result<u32> {
+    let capabilities: Vec<String> =
+        call(bus, "GetCapabilities", &()).await?.body().deserialize()?;
     // The title is never markup. The body is, to a server that says so.
-    let mut body = signal.body();
-    if abilities.iter().any(|ability| ability == "body-markup") {
+    let mut body = notification.body();
+    if capabilities.iter().any(|capability| capability == "body-markup") {
         body = body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     }
     let (icon, actions) = ("utilities-terminal", Vec::<&str>::new());
-    let (urgency, expiry) =
-        if signal.lasts() { (CRITICAL, UNTIL_WITHDRAWN) } else { (NORMAL, AS_THE_DESKTOP_LIKES) };
+    let (urgency, expiry) = if notification.is_for_blocks() {
+        (CRITICAL, UNTIL_WITHDRAWN)
+    } else {
+        (NORMAL, SERVER_DEFAULT)
+    };
     let hints = HashMap::from([
-        ("suppress-sound", Variant::from(!signal.interrupts())),
+        ("suppress-sound", Variant::from(!notification.interrupts())),
         ("urgency", Variant::from(urgency)),
     ]);
-    let notification = ("Echo", replaces, icon, signal.title(), body, actions, hints, expiry);
+    let notification = ("Echo", replaces, icon, notification.title(), body, actions, hints, expiry);
     call(bus, "Notify", &notification).await?.body().deserialize()
 }
 
@@ -178,9 +183,9 @@ async fn call(
     bus.call_method(Some(SERVICE), OBJECT, Some(SERVICE), method, arguments).await
 }
 
-async fn in_time(step: impl Future<Output = Outcome>) -> Outcome {
-    tokio::time::timeout(SERVER_LIMIT, step).await.unwrap_or_else(|_| {
-        let seconds = SERVER_LIMIT.as_secs();
-        Err(Trouble::Failed(format!("the notification server timed out after {seconds} s")))
+async fn with_timeout(step: impl Future<Output = Outcome>) -> Outcome {
+    tokio::time::timeout(SERVER_TIMEOUT, step).await.unwrap_or_else(|_| {
+        let seconds = SERVER_TIMEOUT.as_secs();
+        Err(ChannelError::Failed(format!("the notification server timed out after {seconds} s")))
     })
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use echo_proto::{Home, TmuxPane, wire};
 use serde::Deserialize;
 
-use super::{Desktop, Trouble, described, tmux};
+use super::{ChannelError, Desktop, described, tmux};
 use crate::daemon::runtimes::new_runtime;
 use crate::journal;
 
@@ -20,16 +20,16 @@ pub fn test_tmux(socket: &str) -> Result<wire::Channel> {
 pub fn withdraw_alerts(home: &Home) -> Result<()> {
     /// The part of a stored alert that says where it was raised.
     #[derive(Deserialize)]
-    struct Raised {
+    struct BlockAlert {
         panes: Vec<TmuxPane>,
     }
 
-    let raised: Vec<Raised> = journal::stored_note(home, "alerts").unwrap_or_default();
+    let raised: Vec<BlockAlert> = journal::stored_note(home, "alerts").unwrap_or_default();
     let panes: Vec<_> = raised.into_iter().flat_map(|alert| alert.panes).collect();
     let both = async { tokio::join!(Desktop::withdraw_remembered(home), tmux::unmark(&panes)) };
     match new_runtime()?.block_on(both) {
-        (Err(Trouble::Failed(why)), _) => bail!("{why}; dismiss Echo's notifications by hand"),
-        (_, Err(Trouble::Failed(why))) => {
+        (Err(ChannelError::Failed(why)), _) => bail!("{why}; dismiss Echo's notifications by hand"),
+        (_, Err(ChannelError::Failed(why))) => {
             bail!("{why}; run `tmux set -wu @echo_waiting` in each window that is still marked")
         }
         _ => Ok(()),

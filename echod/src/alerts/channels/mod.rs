@@ -23,22 +23,22 @@ use echo_proto::wire::{self, ChannelState, Channels};
 use tokio::task::JoinError;
 
 pub use direct::{test_tmux, withdraw_alerts};
-pub(super) use queue::{Queues, Receipt};
+pub(super) use queue::{Queues, Report};
 
 #[cfg(target_os = "linux")]
 use self::dbus::Desktop;
 #[cfg(not(target_os = "linux"))]
 use self::osascript::Desktop;
-use super::signal::Signal;
+use super::notification::Notification;
 
 /// How long the desktop or tmux may take over one step.
-const SERVER_LIMIT: Duration = Duration::from_secs(3);
+const SERVER_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What a channel used, or why it could not.
-type Outcome = Result<String, Trouble>;
+type Outcome = Result<String, ChannelError>;
 
 #[derive(Debug)]
-enum Trouble {
+enum ChannelError {
     /// This machine lacks it, which is no fault.
     Absent(String),
     Failed(String),
@@ -73,33 +73,37 @@ impl Channel {
     }
 
     /// `None` if the signal means nothing to this channel.
-    async fn deliver(&mut self, signal: &Signal, scene: &tmux::Scene) -> Option<Outcome> {
+    async fn deliver(
+        &mut self,
+        notification: &Notification,
+        context: &tmux::Context,
+    ) -> Option<Outcome> {
         match self {
-            Self::Desktop(desktop) => desktop.deliver(signal).await,
-            Self::Tmux => Some(tmux::deliver(signal, scene).await),
-            Self::Speak => speech::deliver(signal).await,
-            Self::Command(argv) => command::deliver(argv, signal).await,
+            Self::Desktop(desktop) => desktop.deliver(notification).await,
+            Self::Tmux => Some(tmux::deliver(notification, context).await),
+            Self::Speak => speech::deliver(notification).await,
+            Self::Command(argv) => command::deliver(argv, notification).await,
         }
     }
 }
 
 pub(super) async fn probe(config: &config::Alerts, panes: Vec<TmuxPane>) -> Channels {
-    survey(config, |channel| channel.probe(panes.clone())).await
+    try_all(config, |channel| channel.probe(panes.clone())).await
 }
 
-pub(super) async fn test(config: &config::Alerts, signal: Signal) -> Channels {
-    survey(config, |mut channel| {
-        let signal = signal.clone();
+pub(super) async fn test(config: &config::Alerts, notification: Notification) -> Channels {
+    try_all(config, |mut channel| {
+        let notification = notification.clone();
         async move {
-            let outcome = channel.deliver(&signal, &tmux::Scene::default()).await;
-            outcome.unwrap_or_else(|| Err(Trouble::Failed("it ignored the alert".into())))
+            let outcome = channel.deliver(&notification, &tmux::Context::default()).await;
+            outcome.unwrap_or_else(|| Err(ChannelError::Failed("it ignored the alert".into())))
         }
     })
     .await
 }
 
 /// Tries all channels at once.
-async fn survey<F>(config: &config::Alerts, attempt: impl Fn(Channel) -> F) -> Channels
+async fn try_all<F>(config: &config::Alerts, attempt: impl Fn(Channel) -> F) -> Channels
 where
     F: Future<Output = Outcome> + Send + 'static,
 {
@@ -112,7 +116,7 @@ where
                 entry(name, ChannelState::Off, format!("set `{name}` under [alerts] to use it"))
             }
             Some(attempt) => {
-                let panicked = |error: JoinError| Err(Trouble::Failed(error.to_string()));
+                let panicked = |error: JoinError| Err(ChannelError::Failed(error.to_string()));
                 described(name, attempt.await.unwrap_or_else(panicked))
             }
         });
@@ -123,8 +127,8 @@ where
 fn described(name: &str, outcome: Outcome) -> wire::Channel {
     match outcome {
         Ok(used) => entry(name, ChannelState::Ok, used),
-        Err(Trouble::Absent(why)) => entry(name, ChannelState::Absent, why),
-        Err(Trouble::Failed(why)) => entry(name, ChannelState::Failed, why),
+        Err(ChannelError::Absent(why)) => entry(name, ChannelState::Absent, why),
+        Err(ChannelError::Failed(why)) => entry(name, ChannelState::Failed, why),
     }
 }
 

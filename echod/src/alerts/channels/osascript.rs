@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use echo_proto::Home;
 
-use super::{Outcome, SERVER_LIMIT, program};
-use crate::alerts::signal::Signal;
+use super::{Outcome, SERVER_TIMEOUT, program};
+use crate::alerts::notification::Notification;
 use crate::engine::Engine;
 
 const PROGRAM: &str = "osascript";
@@ -36,11 +36,11 @@ impl Desktop {
         program::exists(PROGRAM).then(|| CAVEAT.into()).ok_or_else(|| program::missing(PROGRAM))
     }
 
-    pub(super) async fn deliver(&mut self, signal: &Signal) -> Option<Outcome> {
-        if !signal.interrupts() {
+    pub(super) async fn deliver(&mut self, notification: &Notification) -> Option<Outcome> {
+        if !notification.interrupts() {
             return None;
         }
-        let args = ["-e", SCRIPT, "--", &signal.title(), &signal.body()];
-        Some(program::run(PROGRAM, &args, b"", SERVER_LIMIT).await.map(|_| CAVEAT.into()))
+        let args = ["-e", SCRIPT, "--", &notification.title(), &notification.body()];
+        Some(program::run(PROGRAM, &args, b"", SERVER_TIMEOUT).await.map(|_| CAVEAT.into()))
     }
 }

@@ -6,20 +6,20 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{SIGKILL, killpg};
 use nix::unistd::{AccessFlags, Pid, access};
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-use super::{Outcome, Trouble};
+use super::{ChannelError, Outcome};
 use crate::model::wording;
 
 /// Output beyond this is read and thrown away.
 const MAX_OUTPUT_BYTES: u64 = 256 << 10;
 
 /// How long output may trail the exit. A process left in the background keeps the pipes open.
-const LAST_WORDS: Duration = Duration::from_millis(100);
+const OUTPUT_GRACE: Duration = Duration::from_millis(100);
 
 /// Whether `program`, a path or a name on the `PATH`, can be run.
 pub(super) fn exists(program: &str) -> bool {
@@ -49,7 +49,7 @@ pub(super) async fn run_with(
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut group = command.spawn().map(Group).map_err(|error| match error.kind() {
         ErrorKind::NotFound if !exists(program) => missing(program),
-        _ => Trouble::Failed(format!("cannot run {program}: {error}")),
+        _ => ChannelError::Failed(format!("cannot run {program}: {error}")),
     })?;
 
     let (mut printed, mut complaint) = (Vec::new(), Vec::new());
@@ -64,7 +64,7 @@ pub(super) async fn run_with(
             tokio::select! {
                 _ = &mut talk => group.0.wait().await,
                 exit = group.0.wait() => {
-                    let _ = timeout(LAST_WORDS, talk).await;
+                    let _ = timeout(OUTPUT_GRACE, talk).await;
                     exit
                 }
             }
@@ -82,11 +82,11 @@ pub(super) async fn run_with(
             format!("{program} timed out after {} s and was killed", limit.as_secs())
         }
     };
-    Err(Trouble::Failed(wording::introduce(&failure, &String::from_utf8_lossy(&complaint))))
+    Err(ChannelError::Failed(wording::introduce(&failure, &String::from_utf8_lossy(&complaint))))
 }
 
-pub(super) fn missing(program: &str) -> Trouble {
-    Trouble::Absent(format!("cannot find {program}; install it, or add it to echod's PATH"))
+pub(super) fn missing(program: &str) -> ChannelError {
+    ChannelError::Absent(format!("cannot find {program}; install it, or add it to echod's PATH"))
 }
 
 async fn keep(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
@@ -102,7 +102,7 @@ impl Group {
     fn kill(&self) {
         // A child that has been reaped has no id, so this never hits a stranger.
         if let Some(leader) = self.0.id() {
-            let _ = killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGKILL);
+            let _ = killpg(Pid::from_raw(leader.cast_signed()), SIGKILL);
         }
     }
 }

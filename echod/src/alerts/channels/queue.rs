@@ -7,54 +7,54 @@ use echo_common::config;
 use echo_proto::TmuxPane;
 use tokio::sync::{Notify, mpsc};
 
-use super::tmux::Scene;
-use super::{Channel, Trouble};
-use crate::alerts::signal::{Action, Signal};
+use super::tmux::Context;
+use super::{Channel, ChannelError};
+use crate::alerts::notification::{Action, Notification};
 use crate::engine::Engine;
 use crate::locked;
 
 /// A channel that is this far behind loses its oldest errors and finished turns.
-const MAX_QUEUED_NEWS: usize = 16;
+const MAX_QUEUED_ONE_SHOTS: usize = 16;
 
 pub(in crate::alerts) struct Queues {
     queues: Vec<Arc<Queue>>,
-    receipts: (mpsc::UnboundedSender<Receipt>, mpsc::UnboundedReceiver<Receipt>),
+    reports: (mpsc::UnboundedSender<Report>, mpsc::UnboundedReceiver<Report>),
 }
 
 /// Each has the id of an alert.
-pub(in crate::alerts) enum Receipt {
+pub(in crate::alerts) enum Report {
     /// This channel is done with its raise.
-    Raised(u64, &'static str),
+    Delivered(u64, &'static str),
     /// Every channel is done with its clear.
     Cleared(u64),
 }
 
 struct Queue {
     channel: &'static str,
-    parcels: Mutex<VecDeque<Arc<Parcel>>>,
+    deliveries: Mutex<VecDeque<Arc<Delivery>>>,
     filled: Notify,
 }
 
 /// A signal on its way to every channel.
-struct Parcel {
-    signal: Signal,
-    scene: Scene,
-    receipt: mpsc::UnboundedSender<Receipt>,
+struct Delivery {
+    notification: Notification,
+    context: Context,
+    report: mpsc::UnboundedSender<Report>,
 }
 
-impl Parcel {
+impl Delivery {
     fn leave(&self, queue: &Queue) {
-        if self.signal.action == Action::Raise {
-            let _ = self.receipt.send(Receipt::Raised(self.signal.id, queue.channel));
+        if self.notification.action == Action::Raise {
+            let _ = self.report.send(Report::Delivered(self.notification.id, queue.channel));
         }
     }
 }
 
-impl Drop for Parcel {
+impl Drop for Delivery {
     /// The last channel is done with it.
     fn drop(&mut self) {
-        if self.signal.action == Action::Clear {
-            let _ = self.receipt.send(Receipt::Cleared(self.signal.id));
+        if self.notification.action == Action::Clear {
+            let _ = self.report.send(Report::Cleared(self.notification.id));
         }
     }
 }
@@ -66,12 +66,15 @@ impl Queues {
             if let Channel::Desktop(desktop) = &mut channel {
                 desktop.remember_in(engine);
             }
-            let queue =
-                Arc::new(Queue { channel: name, parcels: Mutex::default(), filled: Notify::new() });
+            let queue = Arc::new(Queue {
+                channel: name,
+                deliveries: Mutex::default(),
+                filled: Notify::new(),
+            });
             tokio::spawn(Arc::clone(&queue).serve(channel, Arc::clone(engine)));
             Some(queue)
         });
-        Self { queues: queues.collect(), receipts: mpsc::unbounded_channel() }
+        Self { queues: queues.collect(), reports: mpsc::unbounded_channel() }
     }
 
     pub(in crate::alerts) fn channels(&self) -> Vec<String> {
@@ -81,45 +84,49 @@ impl Queues {
     /// Never waits. `waiting` has the pane of each block that has an alert.
     pub(in crate::alerts) fn send(
         &self,
-        signals: Vec<Signal>,
+        notifications: Vec<Notification>,
         waiting: Vec<TmuxPane>,
         channels: &[String],
     ) {
-        let scenes = Scene::of(&signals, waiting);
-        for (signal, scene) in signals.into_iter().zip(scenes) {
-            let parcel = Arc::new(Parcel { signal, scene, receipt: self.receipts.0.clone() });
+        let contexts = Context::of(&notifications, waiting);
+        for (notification, context) in notifications.into_iter().zip(contexts) {
+            let delivery =
+                Arc::new(Delivery { notification, context, report: self.reports.0.clone() });
             let chosen =
                 self.queues.iter().filter(|queue| channels.iter().any(|it| it == queue.channel));
-            chosen.for_each(|queue| queue.push(&parcel));
+            chosen.for_each(|queue| queue.push(&delivery));
         }
     }
 
-    pub(in crate::alerts) async fn receipt(&mut self) -> Receipt {
-        self.receipts.1.recv().await.expect("we hold a sender")
+    pub(in crate::alerts) async fn report(&mut self) -> Report {
+        self.reports.1.recv().await.expect("we hold a sender")
     }
 }
 
 impl Queue {
     /// Drops what the new signal makes stale, so that a slow channel's queue stays short and true.
-    fn push(&self, parcel: &Arc<Parcel>) {
-        let mut parcels = locked(&self.parcels);
-        let Signal { id, action, .. } = parcel.signal;
-        let is_unraised =
-            parcels.iter().any(|old| (old.signal.id, old.signal.action) == (id, Action::Raise));
-        let is_outdated = |old: &Signal| action == Action::Clear || old.action == action;
-        parcels.retain(|old| {
-            let is_stale = old.signal.id == id && is_outdated(&old.signal);
+    fn push(&self, delivery: &Arc<Delivery>) {
+        let mut deliveries = locked(&self.deliveries);
+        let Notification { id, action, .. } = delivery.notification;
+        let is_unraised = deliveries
+            .iter()
+            .any(|old| (old.notification.id, old.notification.action) == (id, Action::Raise));
+        let is_outdated = |old: &Notification| action == Action::Clear || old.action == action;
+        deliveries.retain(|old| {
+            let is_stale = old.notification.id == id && is_outdated(&old.notification);
             is_stale.then(|| old.leave(self)).is_none()
         });
         if !(is_unraised && action == Action::Clear) {
-            parcels.push_back(Arc::clone(parcel));
+            deliveries.push_back(Arc::clone(delivery));
         }
 
-        let is_news = |old: &Arc<Parcel>| old.signal.interrupts() && !old.signal.lasts();
-        if parcels.iter().filter(|old| is_news(old)).count() > MAX_QUEUED_NEWS
-            && let Some(oldest) = parcels.iter().position(is_news)
+        let is_one_shot = |old: &Arc<Delivery>| {
+            old.notification.interrupts() && !old.notification.is_for_blocks()
+        };
+        if deliveries.iter().filter(|old| is_one_shot(old)).count() > MAX_QUEUED_ONE_SHOTS
+            && let Some(oldest) = deliveries.iter().position(is_one_shot)
         {
-            parcels.remove(oldest).inspect(|dropped| dropped.leave(self));
+            deliveries.remove(oldest).inspect(|dropped| dropped.leave(self));
         }
         self.filled.notify_one();
     }
@@ -127,16 +134,16 @@ impl Queue {
     async fn serve(self: Arc<Self>, mut channel: Channel, engine: Arc<Engine>) {
         let name = self.channel;
         loop {
-            let Some(parcel) = locked(&self.parcels).pop_front() else {
+            let Some(delivery) = locked(&self.deliveries).pop_front() else {
                 self.filled.notified().await;
                 continue;
             };
-            let outcome = channel.deliver(&parcel.signal, &parcel.scene).await;
-            parcel.leave(&self);
+            let outcome = channel.deliver(&delivery.notification, &delivery.context).await;
+            delivery.leave(&self);
             let warning = match outcome {
                 None => continue,
-                Some(Ok(_) | Err(Trouble::Absent(_))) => None,
-                Some(Err(Trouble::Failed(why))) => Some(format!(
+                Some(Ok(_) | Err(ChannelError::Absent(_))) => None,
+                Some(Err(ChannelError::Failed(why))) => Some(format!(
                     "The last {name} alert failed: {why}. `echo-ctl alert-test` tries it again"
                 )),
             };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use zbus::Connection;
 use zbus::connection::Builder;
 
-use super::Trouble;
+use super::ChannelError;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,7 +19,7 @@ pub(super) enum Address {
 }
 
 impl Address {
-    pub(super) fn from_env() -> Result<Self, Trouble> {
+    pub(super) fn from_env() -> Result<Self, ChannelError> {
         let named = env::var("DBUS_SESSION_BUS_ADDRESS").ok().filter(|named| !named.is_empty());
         match (named, env::var_os("XDG_RUNTIME_DIR")) {
             // Other transports would launch a program or leave the machine.
@@ -33,7 +33,7 @@ impl Address {
         }
     }
 
-    pub(super) async fn connect(&self) -> Result<Connection, Trouble> {
+    pub(super) async fn connect(&self) -> Result<Connection, ChannelError> {
         let builder = match self {
             Self::Named(address) => Builder::address(address.as_str()),
             Self::Socket(path) => {
@@ -44,6 +44,6 @@ impl Address {
     }
 }
 
-fn absent(why: impl Display) -> Trouble {
-    Trouble::Absent(format!("no session bus ({why}); start echod from a desktop session"))
+fn absent(why: impl Display) -> ChannelError {
+    ChannelError::Absent(format!("no session bus ({why}); start echod from a desktop session"))
 }

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::{Outcome, program};
-use crate::alerts::signal::Signal;
+use crate::alerts::notification::Notification;
 
 /// Long enough to say the longest alert.
-const LIMIT: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Elsewhere `say` is another program's name.
 const SYNTHESIZERS: &[&str] =
@@ -17,8 +17,8 @@ pub(super) fn probe() -> Outcome {
     installed.map(|&name| name.into()).ok_or_else(|| program::missing(&SYNTHESIZERS.join(" or ")))
 }
 
-pub(super) async fn deliver(signal: &Signal) -> Option<Outcome> {
-    if signal.interrupts() { Some(say(&signal.speech()).await) } else { None }
+pub(super) async fn deliver(notification: &Notification) -> Option<Outcome> {
+    if notification.interrupts() { Some(say(&notification.speech()).await) } else { None }
 }
 
 async fn say(text: &str) -> Outcome {
@@ -31,6 +31,6 @@ async fn say(text: &str) -> Outcome {
         // On its standard input, spd-say would obey a line that begins with `!-!`.
         _ => (&["--wait", "--", &text], ""),
     };
-    program::run(&name, args, input.as_bytes(), LIMIT).await?;
+    program::run(&name, args, input.as_bytes(), TIMEOUT).await?;
     Ok(name)
 }

@@ -3,8 +3,8 @@
 //! Blocks are judged by the sessions' present state rather than by events, so one that has ended is
 //! never raised and one that is open is never missed, whatever was read before.
 
-mod news;
-mod raised;
+mod block_alert;
+mod one_shot;
 #[cfg(test)]
 mod tests;
 
@@ -13,9 +13,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use echo_common::config::{self, Occasion};
 use echo_proto::{BlockReason, Event, EventType, SessionStatus, Source, TmuxPane};
 
-pub(super) use self::news::{News, STALE_AFTER_RESTART};
-use self::raised::Raised;
-use super::signal::{Signal, Subject};
+use self::block_alert::BlockAlert;
+pub(super) use self::one_shot::{MAX_AGE_AFTER_RESTART, OneShots};
+use super::notification::{Notification, Subject};
 
 /// The events that [`Planner::observe`] needs.
 pub(super) const TYPES: [EventType; 10] = [
@@ -32,7 +32,7 @@ pub(super) const TYPES: [EventType; 10] = [
 ];
 
 /// Nothing is raised sooner than this after it is heard of, in case more follows. In seconds.
-const SETTLE: f64 = 0.25;
+const MIN_DELAY: f64 = 0.25;
 
 /// What falls due within this many seconds is raised together.
 const BURST_WINDOW: f64 = 1.0;
@@ -44,8 +44,8 @@ pub(super) struct Planner {
     config: config::Alerts,
     /// By `seq`: when each open block that has no alert yet is due one.
     pending: BTreeMap<u64, f64>,
-    raised: Vec<Raised>,
-    news: News,
+    raised: Vec<BlockAlert>,
+    one_shots: OneShots,
     last_raise: f64,
     /// While the backlog is read, a block from before this time may have ended further on in it.
     catching_up_since: Option<f64>,
@@ -54,13 +54,18 @@ pub(super) struct Planner {
 }
 
 impl Planner {
-    pub(super) fn new(config: config::Alerts, raised: Vec<Raised>, news: News, now: f64) -> Self {
+    pub(super) fn new(
+        config: config::Alerts,
+        raised: Vec<BlockAlert>,
+        one_shots: OneShots,
+        now: f64,
+    ) -> Self {
         let (pending, catching_up_since) = (BTreeMap::new(), Some(now));
         Self {
             config,
             pending,
             raised,
-            news,
+            one_shots,
             last_raise: 0.0,
             catching_up_since,
             caught_up: BTreeSet::new(),
@@ -72,14 +77,14 @@ impl Planner {
     }
 
     /// The backlog is in. Takes note of the turns that began before we did.
-    pub(super) fn meet(&mut self, sessions: &[SessionStatus], now: f64) {
+    pub(super) fn finish_catch_up(&mut self, sessions: &[SessionStatus], now: f64) {
         self.catching_up_since = None;
-        self.news.meet(sessions, now);
+        self.one_shots.track_running(sessions, now);
     }
 
     pub(super) fn observe(&mut self, event: Event, now: f64) {
         self.note_ending(&event);
-        self.news.observe(event, now);
+        self.one_shots.observe(event, now);
     }
 
     pub(super) fn note_ending(&mut self, event: &Event) {
@@ -87,27 +92,28 @@ impl Planner {
     }
 
     /// What to send now. Every event that led to `sessions` must have been observed.
-    pub(super) fn plan(&mut self, sessions: &[SessionStatus], now: f64) -> Vec<Signal> {
+    pub(super) fn plan(&mut self, sessions: &[SessionStatus], now: f64) -> Vec<Notification> {
         let mut open = open_blocks(sessions);
-        let (mut signals, remind) = (Vec::new(), self.remind());
+        let (mut notifications, remind) = (Vec::new(), self.remind());
         self.skip_time_asleep(now);
         let mut successors = Vec::new();
         for alert in &mut self.raised {
-            successors.extend(alert.follow_up(&mut open, remind, now, &mut signals));
+            successors.extend(alert.follow_up(&mut open, remind, now, &mut notifications));
         }
-        successors.into_iter().for_each(|blocks| signals.push(self.raise(blocks, now)));
+        successors.into_iter().for_each(|blocks| notifications.push(self.raise(blocks, now)));
 
         open.retain(|_, block| self.wants(&block.event));
         self.schedule(&open, now);
-        self.news.follow(sessions, now);
+        self.one_shots.follow(sessions, now);
         if self.next_raise().is_some_and(|due| due <= now) {
             self.last_raise = now;
             let due = self.pending.extract_if(.., |_, due| *due <= now);
             let blocks = due.filter_map(|(seq, _)| open.remove(&seq)).collect();
-            signals.extend(merged(blocks).into_iter().map(|blocks| self.raise(blocks, now)));
-            signals.extend(merged(self.news.take_due(now)).into_iter().map(Signal::raising));
+            notifications.extend(merged(blocks).into_iter().map(|blocks| self.raise(blocks, now)));
+            notifications
+                .extend(merged(self.one_shots.take_due(now)).into_iter().map(Notification::raise));
         }
-        signals
+        notifications
     }
 
     /// When to plan again if nothing happens.
@@ -126,17 +132,17 @@ impl Planner {
     }
 
     /// What must survive a restart.
-    pub(super) fn raised(&self) -> &[Raised] {
+    pub(super) fn raised(&self) -> &[BlockAlert] {
         &self.raised
     }
 
-    pub(super) fn news(&self) -> &News {
-        &self.news
+    pub(super) fn one_shots(&self) -> &OneShots {
+        &self.one_shots
     }
 
     /// The `seq` and session of each alert's first block, unless its end has been seen.
     pub(super) fn unended(&self) -> Vec<(u64, Option<String>)> {
-        self.raised.iter().filter_map(Raised::unended).collect()
+        self.raised.iter().filter_map(BlockAlert::unended).collect()
     }
 
     /// The channels have dealt with this alert's clear.
@@ -144,10 +150,10 @@ impl Planner {
         self.raised.retain(|alert| alert.id() != id);
     }
 
-    fn raise(&mut self, blocks: Vec<Subject>, now: f64) -> Signal {
-        let signal = Signal::raising(blocks);
-        self.raised.push(Raised::new(&signal, now));
-        signal
+    fn raise(&mut self, blocks: Vec<Subject>, now: f64) -> Notification {
+        let notification = Notification::raise(blocks);
+        self.raised.push(BlockAlert::new(&notification, now));
+        notification
     }
 
     /// After a suspend every reminder is overdue. One goes now, and the rest keep their distance.
@@ -162,7 +168,7 @@ impl Planner {
 
     fn schedule(&mut self, blocks: &BTreeMap<u64, Subject>, now: f64) {
         let after = self.config.after.as_secs_f64();
-        let (soonest, latest) = (now + SETTLE, now + after.max(SETTLE));
+        let (soonest, latest) = (now + MIN_DELAY, now + after.max(MIN_DELAY));
         self.pending.retain(|seq, _| blocks.contains_key(seq));
         for (&seq, Subject { event, .. }) in blocks {
             // A protocol agent's clock may say anything.
@@ -176,7 +182,7 @@ impl Planner {
 
     /// The first thing due waits for those that are close behind it.
     fn next_raise(&self) -> Option<f64> {
-        let dues = || self.pending.values().copied().chain(self.news.dues());
+        let dues = || self.pending.values().copied().chain(self.one_shots.dues());
         let first = dues().reduce(f64::min)?;
         let last = dues().filter(|&due| due <= first + BURST_WINDOW).fold(first, f64::max);
         Some(last.max(self.last_raise + BURST_WINDOW))

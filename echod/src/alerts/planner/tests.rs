@@ -3,30 +3,30 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::alerts::signal::Action;
+use crate::alerts::notification::Action;
 
 const START: f64 = 1_800_000_000.0;
 
 /// A planner, and the little of the engine and the watcher that it needs.
-struct World {
+struct Harness {
     planner: Planner,
     open: Vec<Event>,
     sessions: BTreeMap<String, SessionStatus>,
     seq: u64,
     now: f64,
     /// Each with the seconds since the start.
-    sent: Vec<(f64, Signal)>,
+    sent: Vec<(f64, Notification)>,
 }
 
-impl World {
+impl Harness {
     fn new() -> Self {
         Self::with(config::Alerts::default())
     }
 
     fn with(config: config::Alerts) -> Self {
-        let news = News::default().resume(&config.on, 0, START);
-        let mut planner = Planner::new(config, Vec::new(), news, START);
-        planner.meet(&[], START);
+        let one_shots = OneShots::default().resume(&config.on, 0, START);
+        let mut planner = Planner::new(config, Vec::new(), one_shots, START);
+        planner.finish_catch_up(&[], START);
         Self {
             planner,
             open: Vec::new(),
@@ -37,7 +37,7 @@ impl World {
         }
     }
 
-    fn happen(&mut self, session: &str, kind: &str, fields: Value) {
+    fn emit(&mut self, session: &str, kind: &str, fields: Value) {
         self.seq += 1;
         let mut event = json!({
             "seq": self.seq, "type": kind, "timestamp": self.now, "session_id": session,
@@ -61,22 +61,22 @@ impl World {
     }
 
     fn block(&mut self, session: &str) {
-        self.happen(session, "agent_blocked", Value::Null);
+        self.emit(session, "agent_blocked", Value::Null);
     }
 
     fn unblock(&mut self, session: &str) {
-        self.happen(session, "agent_unblocked", Value::Null);
+        self.emit(session, "agent_unblocked", Value::Null);
     }
 
     fn plan(&mut self) {
         let mut session = SessionStatus::default();
         session.blocks = self.open.clone();
         let sessions = Vec::from_iter(self.sessions.values().cloned().chain([session]));
-        for signal in self.planner.plan(&sessions, self.now) {
-            if signal.action == Action::Clear {
-                self.planner.forget(signal.id);
+        for notification in self.planner.plan(&sessions, self.now) {
+            if notification.action == Action::Clear {
+                self.planner.forget(notification.id);
             }
-            self.sent.push((self.now - START, signal));
+            self.sent.push((self.now - START, notification));
         }
     }
 
@@ -92,185 +92,194 @@ impl World {
 
     fn restart(&mut self) {
         let raised = serde_json::from_value(json!(self.planner.raised())).unwrap();
-        let news: News = serde_json::from_value(json!(self.planner.news())).unwrap();
+        let one_shots: OneShots = serde_json::from_value(json!(self.planner.one_shots())).unwrap();
         let config = self.planner.config.clone();
-        let news = news.resume(&config.on, self.seq, self.now);
-        self.planner = Planner::new(config, raised, news, self.now);
-        self.planner.meet(&[], self.now);
+        let one_shots = one_shots.resume(&config.on, self.seq, self.now);
+        self.planner = Planner::new(config, raised, one_shots, self.now);
+        self.planner.finish_catch_up(&[], self.now);
         self.plan();
     }
 
-    fn story(&self) -> Vec<String> {
-        let tell = |(at, signal): &(f64, Signal)| {
-            let projects = signal.subjects.iter().filter_map(|about| about.event.project.clone());
-            format!("{at} {:?} #{} {}", signal.action, signal.id, projects.collect::<String>())
+    fn history(&self) -> Vec<String> {
+        let describe = |(at, notification): &(f64, Notification)| {
+            let projects =
+                notification.subjects.iter().filter_map(|about| about.event.project.clone());
+            format!(
+                "{at} {:?} #{} {}",
+                notification.action,
+                notification.id,
+                projects.collect::<String>()
+            )
         };
-        self.sent.iter().map(|sent| tell(sent).trim_end().to_owned()).collect()
+        self.sent.iter().map(|sent| describe(sent).trim_end().to_owned()).collect()
     }
 }
 
 #[test]
 fn a_block_is_raised_reminded_and_cleared_across_restarts() {
-    let mut world = World::new();
-    world.block("a");
+    let mut harness = Harness::new();
+    harness.block("a");
     for seconds in [1.0, 99.0, 300.0] {
-        world.pass(seconds);
-        world.restart();
+        harness.pass(seconds);
+        harness.restart();
     }
-    world.unblock("a");
-    assert_eq!(world.story(), ["3 Raise #1 a", "303 Remind #1 a", "400 Clear #1"]);
-    assert_eq!(world.planner.next_due(), None);
+    harness.unblock("a");
+    assert_eq!(harness.history(), ["3 Raise #1 a", "303 Remind #1 a", "400 Clear #1"]);
+    assert_eq!(harness.planner.next_due(), None);
 }
 
 #[test]
 fn quick_and_unwanted_blocks_raise_nothing() {
-    let mut world = World::new();
-    world.happen("idle", "agent_blocked", json!({"block_reason": "idle_prompt"}));
-    world.block("a");
-    world.pass(2.5);
-    world.unblock("a");
-    assert_eq!((world.planner.next_due(), world.story()), (None, vec![]));
+    let mut harness = Harness::new();
+    harness.emit("idle", "agent_blocked", json!({"block_reason": "idle_prompt"}));
+    harness.block("a");
+    harness.pass(2.5);
+    harness.unblock("a");
+    assert_eq!((harness.planner.next_due(), harness.history()), (None, vec![]));
 }
 
 #[test]
 fn reminders_can_be_switched_off() {
-    let mut world =
-        World::with(config::Alerts { remind: Default::default(), ..Default::default() });
-    world.block("a");
-    world.pass(3.0);
-    assert_eq!((world.planner.next_due(), world.story()), (None, vec!["3 Raise #1 a".into()]));
+    let mut harness =
+        Harness::with(config::Alerts { remind: Default::default(), ..Default::default() });
+    harness.block("a");
+    harness.pass(3.0);
+    assert_eq!(
+        (harness.planner.next_due(), harness.history()),
+        (None, vec!["3 Raise #1 a".into()])
+    );
 }
 
 #[test]
 fn a_burst_is_one_alert_whose_reminders_name_only_open_blocks() {
-    let mut world = World::new();
+    let mut harness = Harness::new();
     for session in ["a", "b", "c"] {
-        world.block(session);
-        world.pass(0.25);
+        harness.block(session);
+        harness.pass(0.25);
     }
-    world.pass(9.25);
-    world.unblock("a");
-    world.pass(300.0);
+    harness.pass(9.25);
+    harness.unblock("a");
+    harness.pass(300.0);
     assert_eq!(
-        world.story(),
+        harness.history(),
         ["3.5 Raise #1 abc", "10 Redraw #1 bc", "303.5 Clear #1", "303.5 Raise #2 bc"]
     );
 }
 
 #[test]
 fn a_protocol_agent_is_timed_by_our_clock() {
-    let mut world = World::new();
+    let mut harness = Harness::new();
     let ancient = json!({"source": "protocol", "timestamp": 1.0});
-    world.happen("a", "agent_blocked", ancient.clone());
-    world.happen("b", "agent_error", ancient);
-    world.pass(5.0);
-    assert_eq!(world.story(), ["0.25 Raise #2 b", "3 Raise #1 a"]);
+    harness.emit("a", "agent_blocked", ancient.clone());
+    harness.emit("b", "agent_error", ancient);
+    harness.pass(5.0);
+    assert_eq!(harness.history(), ["0.25 Raise #2 b", "3 Raise #1 a"]);
 }
 
 #[test]
-fn only_a_long_turn_that_is_really_over_is_news() {
-    let mut world = World::new();
+fn only_a_long_turn_that_is_really_over_is_reported() {
+    let mut harness = Harness::new();
     for session in ["short", "long", "background", "interrupted", "attended", "hooked"] {
-        world.happen(session, "prompt_submitted", Value::Null);
+        harness.emit(session, "prompt_submitted", Value::Null);
     }
-    world.pass(5.0);
-    world.happen("short", "agent_stopped", Value::Null);
-    world.pass(55.0);
-    world.happen("attended", "agent_unblocked", json!({"waited_ms": 4000}));
-    world.happen("attended", "agent_stopped", Value::Null);
-    world.happen("hooked", "agent_unblocked", json!({"waited_ms": 80}));
-    world.happen("hooked", "agent_stopped", Value::Null);
-    world.happen("interrupted", "agent_stopped", json!({"stop_reason": "interrupted"}));
-    world.happen("background", "agent_stopped", json!({"background_tasks": 1, "goes_on": true}));
-    world.happen("long", "agent_stopped", Value::Null);
-    world.pass(10.0);
-    world.happen("background", "agent_stopped", json!({"background_tasks": 0}));
-    world.pass(1.0);
+    harness.pass(5.0);
+    harness.emit("short", "agent_stopped", Value::Null);
+    harness.pass(55.0);
+    harness.emit("attended", "agent_unblocked", json!({"waited_ms": 4000}));
+    harness.emit("attended", "agent_stopped", Value::Null);
+    harness.emit("hooked", "agent_unblocked", json!({"waited_ms": 80}));
+    harness.emit("hooked", "agent_stopped", Value::Null);
+    harness.emit("interrupted", "agent_stopped", json!({"stop_reason": "interrupted"}));
+    harness.emit("background", "agent_stopped", json!({"background_tasks": 1, "goes_on": true}));
+    harness.emit("long", "agent_stopped", Value::Null);
+    harness.pass(10.0);
+    harness.emit("background", "agent_stopped", json!({"background_tasks": 0}));
+    harness.pass(1.0);
     assert_eq!(
-        world.story(),
+        harness.history(),
         ["60.25 Raise #11 hooked", "60.25 Raise #14 long", "70.25 Raise #15 background"]
     );
 }
 
 #[test]
-fn errors_are_told_once_while_fresh_and_a_storm_is_paced() {
-    let mut world = World::new();
-    world.happen("old", "agent_error", json!({"timestamp": START - 1.0}));
-    world.happen("mild", "agent_error", json!({"severity": "warning"}));
-    world.happen("a", "agent_error", Value::Null);
-    world.happen("a", "agent_stopped", json!({"stop_reason": "error"}));
+fn errors_are_reported_once_while_fresh_and_a_storm_is_paced() {
+    let mut harness = Harness::new();
+    harness.emit("old", "agent_error", json!({"timestamp": START - 1.0}));
+    harness.emit("mild", "agent_error", json!({"severity": "warning"}));
+    harness.emit("a", "agent_error", Value::Null);
+    harness.emit("a", "agent_stopped", json!({"stop_reason": "error"}));
     for _ in 0..10 {
-        world.pass(2.0);
-        world.happen("b", "agent_error", Value::Null);
+        harness.pass(2.0);
+        harness.emit("b", "agent_error", Value::Null);
     }
-    world.pass(100.0);
-    assert_eq!(world.story(), ["0.25 Raise #3 a", "2.25 Raise #5 b", "32.25 Raise #14 b"]);
+    harness.pass(100.0);
+    assert_eq!(harness.history(), ["0.25 Raise #3 a", "2.25 Raise #5 b", "32.25 Raise #14 b"]);
 }
 
 #[test]
 fn the_clock_runs_on_across_stops_that_are_only_hints_and_across_a_restart() {
-    let mut world = World::new();
-    world.happen("a", "prompt_submitted", Value::Null);
+    let mut harness = Harness::new();
+    harness.emit("a", "prompt_submitted", Value::Null);
     for _ in 0..2 {
-        world.pass(16.0);
-        world.happen("a", "agent_stopped", json!({"goes_on": true}));
-        world.restart();
+        harness.pass(16.0);
+        harness.emit("a", "agent_stopped", json!({"goes_on": true}));
+        harness.restart();
     }
-    world.pass(3.0);
-    world.happen("a", "agent_stopped", Value::Null);
-    world.restart();
-    world.pass(5.0);
-    assert_eq!(world.story(), ["35.25 Raise #4 a"]);
+    harness.pass(3.0);
+    harness.emit("a", "agent_stopped", Value::Null);
+    harness.restart();
+    harness.pass(5.0);
+    assert_eq!(harness.history(), ["35.25 Raise #4 a"]);
 }
 
 #[test]
-fn the_end_of_a_background_command_is_told_and_a_monitors_turns_are_not() {
-    let mut world = World::new();
-    world.happen("a", "prompt_submitted", Value::Null);
+fn the_end_of_a_background_command_is_reported_and_a_monitors_turns_are_not() {
+    let mut harness = Harness::new();
+    harness.emit("a", "prompt_submitted", Value::Null);
     for tasks in [2, 2, 2, 1] {
-        world.happen(
+        harness.emit(
             "a",
             "agent_unblocked",
             json!({"block_reason": "idle_prompt", "waited_ms": 9000}),
         );
-        world.happen("a", "agent_stopped", json!({"background_tasks": tasks}));
-        world.pass(40.0);
+        harness.emit("a", "agent_stopped", json!({"background_tasks": tasks}));
+        harness.pass(40.0);
     }
-    assert_eq!(world.story(), ["120.25 Raise #9 a"]);
+    assert_eq!(harness.history(), ["120.25 Raise #9 a"]);
 }
 
 #[test]
-fn a_question_does_not_wait_for_subagents_and_a_stop_that_was_overtaken_is_not_told() {
-    let mut world = World::new();
-    world.happen(
+fn a_question_does_not_wait_for_subagents_and_a_stop_that_was_overtaken_is_not_reported() {
+    let mut harness = Harness::new();
+    harness.emit(
         "a",
         "agent_stopped",
         json!({"message": "Which?", "goes_on": true, "subagents": true}),
     );
-    world.happen("b", "agent_stopped", json!({"message": "Which?", "goes_on": true}));
-    world.happen("b", "tool_started", Value::Null);
-    world.happen("b", "session_end", Value::Null);
-    world.pass(5.0);
-    assert_eq!(world.story(), ["0.25 Raise #1 a"]);
+    harness.emit("b", "agent_stopped", json!({"message": "Which?", "goes_on": true}));
+    harness.emit("b", "tool_started", Value::Null);
+    harness.emit("b", "session_end", Value::Null);
+    harness.pass(5.0);
+    assert_eq!(harness.history(), ["0.25 Raise #1 a"]);
 }
 
 #[test]
 fn an_old_block_waits_for_its_own_sessions_backlog_alone() {
-    let mut world = World::new();
-    world.planner = Planner::new(Default::default(), Vec::new(), News::default(), START);
+    let mut harness = Harness::new();
+    harness.planner = Planner::new(Default::default(), Vec::new(), OneShots::default(), START);
     for session in ["behind", "read"] {
-        world.happen(session, "agent_blocked", json!({"timestamp": START - 60.0}));
+        harness.emit(session, "agent_blocked", json!({"timestamp": START - 60.0}));
     }
-    world.planner.note_caught_up(&["read".into()].into());
-    world.plan();
-    world.pass(5.0);
-    assert_eq!(world.story(), ["0.25 Raise #2 read"]);
+    harness.planner.note_caught_up(&["read".into()].into());
+    harness.plan();
+    harness.pass(5.0);
+    assert_eq!(harness.history(), ["0.25 Raise #2 read"]);
 }
 
 #[test]
-fn a_reply_that_ends_in_a_question_is_told_however_short_the_turn() {
+fn a_reply_that_ends_in_a_question_is_reported_however_short_the_turn() {
     let long = format!("{}Shall I merge?", "I did a thing. ".repeat(50));
-    for (reply, told) in [
+    for (reply, reported) in [
         (long.as_str(), Some("Shall I merge?")),
         ("Done.\r\n\r\n**Deploy now?** 🚀\r\n", Some("**Deploy now?** 🚀")),
         ("改好了。要部署吗？", Some("要部署吗？")),
@@ -278,49 +287,49 @@ fn a_reply_that_ends_in_a_question_is_told_however_short_the_turn() {
         ("I wrote `read()?`", None),
         ("```rust\nrun()?\n}\n```", None),
     ] {
-        let mut world = World::new();
-        world.happen("a", "prompt_submitted", Value::Null);
-        world.happen("a", "agent_stopped", json!({"message": reply}));
-        world.pass(5.0);
-        let body = world.sent.first().map(|(_, signal)| signal.body());
-        assert_eq!(body, told.map(|question| format!("Finished: {question}")));
+        let mut harness = Harness::new();
+        harness.emit("a", "prompt_submitted", Value::Null);
+        harness.emit("a", "agent_stopped", json!({"message": reply}));
+        harness.pass(5.0);
+        let body = harness.sent.first().map(|(_, notification)| notification.body());
+        assert_eq!(body, reported.map(|question| format!("Finished: {question}")));
     }
 }
 
 #[test]
-fn an_automated_turn_is_told_only_if_asked_for_and_hides_no_other() {
+fn an_automated_turn_is_reported_only_if_asked_for_and_hides_no_other() {
     let automated = || json!({"automated": true});
-    for (on, story) in [
+    for (on, history) in [
         (Occasion::Finished, ["80.25 Raise #4 b"]),
         (Occasion::FinishedAutomated, ["40.25 Raise #3 a"]),
     ] {
-        let mut world = World::with(config::Alerts { on: vec![on], ..Default::default() });
-        world.happen("a", "prompt_submitted", automated());
-        world.happen("b", "prompt_submitted", Value::Null);
-        world.pass(40.0);
-        world.happen("a", "agent_stopped", automated());
-        world.happen("b", "agent_stopped", json!({"goes_on": true}));
-        world.pass(39.0);
-        world.happen("b", "prompt_submitted", automated());
-        world.pass(1.0);
-        world.happen("b", "agent_stopped", automated());
-        world.pass(1.0);
-        assert_eq!(world.story(), story);
+        let mut harness = Harness::with(config::Alerts { on: vec![on], ..Default::default() });
+        harness.emit("a", "prompt_submitted", automated());
+        harness.emit("b", "prompt_submitted", Value::Null);
+        harness.pass(40.0);
+        harness.emit("a", "agent_stopped", automated());
+        harness.emit("b", "agent_stopped", json!({"goes_on": true}));
+        harness.pass(39.0);
+        harness.emit("b", "prompt_submitted", automated());
+        harness.pass(1.0);
+        harness.emit("b", "agent_stopped", automated());
+        harness.pass(1.0);
+        assert_eq!(harness.history(), history);
     }
 }
 
 #[test]
 fn after_a_suspend_reminders_keep_their_distance() {
-    let mut world = World::new();
+    let mut harness = Harness::new();
     for session in ["a", "b", "c"] {
-        world.block(session);
-        world.pass(60.0);
+        harness.block(session);
+        harness.pass(60.0);
     }
-    world.sent.clear();
-    world.now = START + 30_000.0;
-    world.plan();
-    world.pass(200.0);
-    assert_eq!(world.story(), ["30000 Remind #1 a", "30060 Remind #2 b", "30120 Remind #3 c"]);
+    harness.sent.clear();
+    harness.now = START + 30_000.0;
+    harness.plan();
+    harness.pass(200.0);
+    assert_eq!(harness.history(), ["30000 Remind #1 a", "30060 Remind #2 b", "30120 Remind #3 c"]);
 }
 
 proptest! {
@@ -330,35 +339,35 @@ proptest! {
     fn every_lasting_block_has_an_alert_and_every_raise_one_clear(
         steps in prop::collection::vec((0..8_usize, prop::sample::select(&[0.0, 0.25, 2.0, 200.0])), 0..60),
     ) {
-        let mut world = World::new();
+        let mut harness = Harness::new();
         for (actor, seconds) in steps {
             let session = actor.to_string();
             match actor {
-                0 => world.restart(),
-                _ if world.open.iter().any(|open| open.block_id.as_ref() == Some(&session)) => {
-                    world.unblock(&session);
+                0 => harness.restart(),
+                _ if harness.open.iter().any(|open| open.block_id.as_ref() == Some(&session)) => {
+                    harness.unblock(&session);
                 }
-                _ => world.block(&session),
+                _ => harness.block(&session),
             }
-            world.pass(seconds);
-            for block in world.open.iter().filter(|block| world.now - block.timestamp > 100.0) {
-                let alerts = world.planner.raised.iter().filter(|alert| alert.covers(block.seq));
+            harness.pass(seconds);
+            for block in harness.open.iter().filter(|block| harness.now - block.timestamp > 100.0) {
+                let alerts = harness.planner.raised.iter().filter(|alert| alert.covers(block.seq));
                 prop_assert_eq!(alerts.count(), 1);
             }
         }
-        (1..8).for_each(|session| world.unblock(&session.to_string()));
+        (1..8).for_each(|session| harness.unblock(&session.to_string()));
 
         let mut up = BTreeSet::new();
-        for (_, signal) in &world.sent {
-            let key = (signal.id, signal.event.block_id.clone());
-            let is_in_order = match signal.action {
+        for (_, notification) in &harness.sent {
+            let key = (notification.id, notification.event.block_id.clone());
+            let is_in_order = match notification.action {
                 Action::Raise => up.insert(key),
                 Action::Remind => up.contains(&key),
-                Action::Redraw => up.iter().any(|(id, _)| *id == signal.id),
+                Action::Redraw => up.iter().any(|(id, _)| *id == notification.id),
                 Action::Clear => up.remove(&key),
             };
-            prop_assert!(is_in_order, "{:?}", world.story());
+            prop_assert!(is_in_order, "{:?}", harness.history());
         }
-        prop_assert!(up.is_empty() && world.planner.next_due().is_none());
+        prop_assert!(up.is_empty() && harness.planner.next_due().is_none());
     }
 }

@@ -6,7 +6,7 @@
 
 use std::iter;
 
-use super::{Server, Trouble};
+use super::{ChannelError, Server};
 
 const PREFIX: &str = "Echo: ";
 
@@ -29,7 +29,7 @@ enum Since {
     Earlier,
 }
 
-pub(super) async fn clients(server: &Server) -> Result<Vec<Client>, Trouble> {
+pub(super) async fn clients(server: &Server) -> Result<Vec<Client>, ChannelError> {
     let format = "#{pane_id} #{client_width} #{client_name}";
     let listing = server.run(&["list-clients", "-F", format]).await?;
     let client = |line: &str| {
@@ -45,12 +45,12 @@ pub(super) async fn clients(server: &Server) -> Result<Vec<Client>, Trouble> {
 }
 
 /// Returns how many clients took it.
-pub(super) async fn show(server: &Server, text: &str) -> Result<usize, Trouble> {
+pub(super) async fn show(server: &Server, text: &str) -> Result<usize, ChannelError> {
     let (mut shown, mut failure) = (Vec::new(), None);
     for client in clients(server).await? {
         match display(server, &client, text).await {
             Ok(since) => shown.push((client, since)),
-            Err(trouble) => failure = Some(trouble),
+            Err(error) => failure = Some(error),
         }
     }
     // Only now, since tmux 3.2 may have given one client's message to another.
@@ -60,7 +60,7 @@ pub(super) async fn show(server: &Server, text: &str) -> Result<usize, Trouble> 
     failure.filter(|_| shown.is_empty()).map_or(Ok(shown.len()), Err)
 }
 
-async fn display(server: &Server, client: &Client, text: &str) -> Result<Since, Trouble> {
+async fn display(server: &Server, client: &Client, text: &str) -> Result<Since, ChannelError> {
     let text = fitted(text, client.width.saturating_sub(PREFIX.len()));
     let attempt = async |since| {
         let flags: &[&str] = match since {

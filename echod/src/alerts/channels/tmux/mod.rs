@@ -9,33 +9,35 @@ use std::sync::Arc;
 use echo_proto::TmuxPane;
 use tokio::task::JoinSet;
 
-use super::{Outcome, SERVER_LIMIT, Trouble, program};
-use crate::alerts::signal::Signal;
+use super::{ChannelError, Outcome, SERVER_TIMEOUT, program};
+use crate::alerts::notification::Notification;
 
 /// The window option. It holds a number, so a status line never expands an agent's text.
 const OPTION: &str = "@echo_waiting";
 
 /// What tmux must know beyond the signal itself.
 #[derive(Debug, Default)]
-pub(super) struct Scene {
+pub(super) struct Context {
     /// The pane of each block that has an alert. `None` leaves the windows alone.
     waiting: Option<Arc<[TmuxPane]>>,
     /// The socket and text of each message sent just before, which this one will cover.
     covered: Vec<(String, String)>,
 }
 
-impl Scene {
+impl Context {
     /// One for each of the signals that are sent together.
-    pub(super) fn of(signals: &[Signal], waiting: Vec<TmuxPane>) -> Vec<Self> {
+    pub(super) fn of(notifications: &[Notification], waiting: Vec<TmuxPane>) -> Vec<Self> {
         let (waiting, mut sent) = (Arc::<[_]>::from(waiting), Vec::new());
-        let scene = |signal: &Signal| {
+        let context = |notification: &Notification| {
             let covered = sent.iter().rev().take(2).rev().cloned().collect();
-            if signal.interrupts() {
-                sent.extend(sockets(&signal.panes).map(|socket| (socket.into(), signal.text())));
+            if notification.interrupts() {
+                sent.extend(
+                    sockets(&notification.panes).map(|socket| (socket.into(), notification.text())),
+                );
             }
             Self { waiting: Some(Arc::clone(&waiting)), covered }
         };
-        signals.iter().map(scene).collect()
+        notifications.iter().map(context).collect()
     }
 }
 
@@ -54,23 +56,24 @@ pub(super) async fn unmark(panes: &[TmuxPane]) -> Outcome {
     on_each_server(panes, |server| async move { server.mark_windows(&[]).await.map(|()| 0) }).await
 }
 
-pub(super) async fn deliver(signal: &Signal, scene: &Scene) -> Outcome {
-    on_each_server(&signal.panes, |server| {
-        let covered = scene.covered.iter().filter(|(socket, _)| *socket == server.socket);
-        let texts: Vec<_> = covered.map(|(_, text)| text.clone()).chain([signal.text()]).collect();
-        let message = signal.interrupts().then(|| texts.join(" | "));
-        let waiting = scene.waiting.clone();
+pub(super) async fn deliver(notification: &Notification, context: &Context) -> Outcome {
+    on_each_server(&notification.panes, |server| {
+        let covered = context.covered.iter().filter(|(socket, _)| *socket == server.socket);
+        let texts: Vec<_> =
+            covered.map(|(_, text)| text.clone()).chain([notification.text()]).collect();
+        let message = notification.interrupts().then(|| texts.join(" | "));
+        let waiting = context.waiting.clone();
         async move {
             // A window or a client may close under us, which is no reason to skip the other step.
             let marked = match waiting {
                 Some(waiting) => server.mark_windows(&waiting).await,
                 None => Ok(()),
             };
-            let told = match message {
+            let shown = match message {
                 Some(message) => message::show(&server, &message).await,
                 None => Ok(0),
             };
-            marked.and(told)
+            marked.and(shown)
         }
     })
     .await
@@ -79,7 +82,7 @@ pub(super) async fn deliver(signal: &Signal, scene: &Scene) -> Outcome {
 /// Runs `step`, which counts clients, on all servers at once.
 async fn on_each_server<F>(panes: &[TmuxPane], step: impl Fn(Server) -> F) -> Outcome
 where
-    F: Future<Output = Result<usize, Trouble>> + Send + 'static,
+    F: Future<Output = Result<usize, ChannelError>> + Send + 'static,
 {
     if !program::exists("tmux") {
         return Err(program::missing("tmux"));
@@ -89,10 +92,12 @@ where
         .map(|socket| step(Server { socket: socket.into() }))
         .collect();
     if steps.is_empty() {
-        return Err(Trouble::Absent("no agent runs in tmux now; start one there".into()));
+        return Err(ChannelError::Absent("no agent runs in tmux now; start one there".into()));
     }
     match steps.join_all().await.into_iter().sum::<Result<usize, _>>()? {
-        0 => Err(Trouble::Absent("no client is attached; run `tmux attach` to see alerts".into())),
+        0 => Err(ChannelError::Absent(
+            "no client is attached; run `tmux attach` to see alerts".into(),
+        )),
         1 => Ok("1 attached client".into()),
         clients => Ok(format!("{clients} attached clients")),
     }
@@ -108,7 +113,7 @@ struct Server {
 
 impl Server {
     /// Sets every window right, so that a pane which has moved or died leaves no mark behind.
-    async fn mark_windows(&self, waiting: &[TmuxPane]) -> Result<(), Trouble> {
+    async fn mark_windows(&self, waiting: &[TmuxPane]) -> Result<(), ChannelError> {
         let format = format!("#{{pane_id}} #{{window_id}} #{{{OPTION}}}");
         let listing = self.run(&["list-panes", "-a", "-F", &format]).await?;
         let mut windows = BTreeMap::<&str, (usize, usize)>::new();
@@ -137,6 +142,6 @@ impl Server {
 
     async fn run_with(&self, variables: &[(&str, &str)], command: &[&str]) -> Outcome {
         let args = [&["-S", &self.socket], command].concat();
-        program::run_with(variables, "tmux", &args, b"", SERVER_LIMIT).await
+        program::run_with(variables, "tmux", &args, b"", SERVER_TIMEOUT).await
     }
 }

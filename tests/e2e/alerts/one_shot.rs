@@ -1,4 +1,4 @@
-//! Crashes and finished turns, and what a crash of the daemon leaves untold.
+//! Crashes and finished turns, and what a crash of the daemon leaves undelivered.
 
 use serde_json::json;
 
@@ -7,7 +7,7 @@ use crate::daemon::client::FakeClient;
 use crate::support::{strings, until};
 
 #[test]
-fn a_question_is_told_once_the_status_file_agrees_and_a_crash_at_once() {
+fn a_question_is_reported_once_the_status_file_agrees_and_a_crash_at_once() {
     let sandbox = sandbox("");
     let daemon = sandbox.daemon();
     let [asker, victim] = ["asker", "victim"].map(|id| FakeClient::new(&sandbox, id));

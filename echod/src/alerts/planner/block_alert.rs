@@ -6,18 +6,19 @@ use echo_proto::{Event, EventType, Source, TmuxPane};
 use serde::{Deserialize, Serialize};
 
 use super::BURST_WINDOW;
-use crate::alerts::signal::{Action, Signal, Subject};
+use crate::alerts::notification::{Action, Notification, Subject};
 use crate::model::digest;
 
 /// It is stored as JSON: add fields, never rename.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(in crate::alerts) struct Raised {
+pub(in crate::alerts) struct BlockAlert {
     /// The `seq` of its first block.
     id: u64,
     /// The `seq` of each block that is still open.
     blocks: Vec<u64>,
     panes: Vec<TmuxPane>,
-    told_at: f64,
+    #[serde(rename = "told_at")]
+    notified_at: f64,
     /// The first block's `agent_unblocked`. Until that is read, a stand-in whose `seq` is 0.
     ending: Event,
     /// Not stored, so a clear that a restart cut short is sent again.
@@ -28,8 +29,8 @@ pub(in crate::alerts) struct Raised {
     summaries: Option<u64>,
 }
 
-impl Raised {
-    pub(super) fn new(raise: &Signal, now: f64) -> Self {
+impl BlockAlert {
+    pub(super) fn new(raise: &Notification, now: f64) -> Self {
         let (block, mut ending) = (&raise.event, Event::default());
         (ending.kind, ending.source) = (EventType::AgentUnblocked, Source::Daemon);
         (ending.timestamp, ending.summary) = (now, "No longer waiting".into());
@@ -39,7 +40,7 @@ impl Raised {
             id: raise.id,
             blocks: raise.subjects.iter().map(|block| block.event.seq).collect(),
             panes: raise.panes.clone(),
-            told_at: now,
+            notified_at: now,
             ending,
             is_cleared: false,
             summaries: Some(summaries(&raise.subjects)),
@@ -65,11 +66,11 @@ impl Raised {
     }
 
     pub(super) fn reminder_due(&self, remind: Option<f64>) -> Option<f64> {
-        Some(self.told_at + remind?.max(BURST_WINDOW)).filter(|_| !self.is_cleared)
+        Some(self.notified_at + remind?.max(BURST_WINDOW)).filter(|_| !self.is_cleared)
     }
 
     pub(super) fn postpone(&mut self, seconds: f64, now: f64) {
-        self.told_at = (self.told_at + seconds).min(now);
+        self.notified_at = (self.notified_at + seconds).min(now);
     }
 
     /// Takes its own blocks out of `open`, and adds to `signals` what has become of it.
@@ -81,7 +82,7 @@ impl Raised {
         open: &mut BTreeMap<u64, Subject>,
         remind: Option<f64>,
         now: f64,
-        signals: &mut Vec<Signal>,
+        notifications: &mut Vec<Notification>,
     ) -> Option<Vec<Subject>> {
         if self.is_cleared {
             return None;
@@ -98,26 +99,26 @@ impl Raised {
             }
         }
         // The clock may have been set back.
-        self.told_at = self.told_at.min(now);
+        self.notified_at = self.notified_at.min(now);
         let is_due = self.reminder_due(remind).is_some_and(|due| due <= now);
 
         if subjects.is_empty() || is_due && !self.covers(self.id) {
             (self.is_cleared, self.blocks) = (true, Vec::new());
-            signals.push(self.signal(Action::Clear, Vec::new()));
+            notifications.push(self.notification(Action::Clear, Vec::new()));
             return Some(subjects).filter(|successors| !successors.is_empty());
         }
         if is_due {
-            self.told_at = now;
-            signals.push(self.signal(Action::Remind, subjects));
+            self.notified_at = now;
+            notifications.push(self.notification(Action::Remind, subjects));
         } else if has_shrunk || has_changed {
-            signals.push(self.signal(Action::Redraw, subjects));
+            notifications.push(self.notification(Action::Redraw, subjects));
         }
         None
     }
 
-    fn signal(&self, action: Action, subjects: Vec<Subject>) -> Signal {
+    fn notification(&self, action: Action, subjects: Vec<Subject>) -> Notification {
         let event = subjects.first().map_or(&self.ending, |block| &block.event).clone();
-        Signal { action, id: self.id, event, subjects, panes: self.panes.clone() }
+        Notification { action, id: self.id, event, subjects, panes: self.panes.clone() }
     }
 }
 

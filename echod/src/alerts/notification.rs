@@ -22,7 +22,7 @@ pub(super) enum Action {
 
 /// One step in the life of one alert.
 #[derive(Debug, Clone)]
-pub(super) struct Signal {
+pub(super) struct Notification {
     pub(super) action: Action,
     /// The same from raise to clear: the `seq` of the first subject.
     pub(super) id: u64,
@@ -41,9 +41,9 @@ pub(super) struct Subject {
     pub(super) pane: Option<TmuxPane>,
 }
 
-impl Signal {
+impl Notification {
     /// There must be a subject.
-    pub(super) fn raising(subjects: Vec<Subject>) -> Self {
+    pub(super) fn raise(subjects: Vec<Subject>) -> Self {
         let event = subjects[0].event.clone();
         let panes = subjects.iter().filter_map(|subject| subject.pane.clone()).collect();
         Self { action: Action::Raise, id: event.seq, event, subjects, panes }
@@ -54,13 +54,13 @@ impl Signal {
     }
 
     /// Whether a clear will follow.
-    pub(super) fn lasts(&self) -> bool {
+    pub(super) fn is_for_blocks(&self) -> bool {
         self.event.kind == EventType::AgentBlocked
     }
 
     pub(super) fn title(&self) -> String {
         let still = if self.action == Action::Remind { "still " } else { "" };
-        match (self.subjects.len(), self.lasts()) {
+        match (self.subjects.len(), self.is_for_blocks()) {
             (0 | 1, true) => format!("{} is {still}waiting", project(&self.event)),
             (0 | 1, false) => project(&self.event),
             (count, true) => format!("{count} requests are {still}waiting"),
@@ -70,13 +70,13 @@ impl Signal {
 
     /// What goes under the title: one line for each subject.
     pub(super) fn body(&self) -> String {
-        if self.subjects.len() > 1 { self.lines().join("\n") } else { gist(&self.event) }
+        if self.subjects.len() > 1 { self.lines().join("\n") } else { summary(&self.event) }
     }
 
     /// All of it on one line.
     pub(super) fn text(&self) -> String {
         match (self.subjects.len(), self.action) {
-            (0 | 1, Action::Remind) => format!("{}: {}", self.title(), gist(&self.event)),
+            (0 | 1, Action::Remind) => format!("{}: {}", self.title(), summary(&self.event)),
             (0 | 1, _) => line(&self.event),
             _ => format!("{}: {}", self.title(), self.lines().join(" | ")),
         }
@@ -104,14 +104,14 @@ impl Signal {
 }
 
 fn line(event: &Event) -> String {
-    format!("{}: {}", project(event), gist(event))
+    format!("{}: {}", project(event), summary(event))
 }
 
 fn project(event: &Event) -> String {
     plain(&wording::quote(event.project.as_deref().unwrap_or(&event.agent)))
 }
 
-fn gist(event: &Event) -> String {
+fn summary(event: &Event) -> String {
     plain(&match &event.options[..] {
         [] => wording::with_last_words(event),
         options => format!("{} ({})", event.summary, wording::quote(&options.join(" / "))),

@@ -6,8 +6,8 @@ use echo_common::config::Occasion;
 use echo_proto::{BlockReason, Event, EventType, SessionState, SessionStatus, Source, StopReason};
 use serde::{Deserialize, Serialize};
 
-use super::SETTLE;
-use crate::alerts::signal::Subject;
+use super::MIN_DELAY;
+use crate::alerts::notification::Subject;
 use crate::model::wording;
 
 /// After this many seconds without a word from the user, they have probably looked away.
@@ -17,18 +17,18 @@ const LONG_TURN: f64 = 30.0;
 const HUMAN_REACTION_MS: u64 = 1000;
 
 /// What is this many seconds old when it is read is history.
-const STALE: f64 = 60.0;
+const MAX_AGE: f64 = 60.0;
 
 /// What the last daemon left untold is dropped if it is this many seconds old.
-pub(in crate::alerts) const STALE_AFTER_RESTART: f64 = 3600.0;
+pub(in crate::alerts) const MAX_AGE_AFTER_RESTART: f64 = 3600.0;
 
 /// A session that keeps failing by itself is reported once in this many seconds.
-const ERROR_PAUSE: f64 = 30.0;
+const ERROR_INTERVAL: f64 = 30.0;
 
 /// It is stored as JSON: add fields, never rename.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(in crate::alerts) struct News {
+pub(in crate::alerts) struct OneShots {
     #[serde(skip)]
     on: Vec<Occasion>,
     /// What is older than this happened while no daemon ran.
@@ -37,7 +37,8 @@ pub(in crate::alerts) struct News {
     #[serde(skip)]
     inherited: (u64, f64),
     /// By session.
-    turns: BTreeMap<String, Turn>,
+    #[serde(rename = "turns")]
+    unattended: BTreeMap<String, Unattended>,
     /// By session: the latest thing to tell, and when.
     pending: BTreeMap<String, (f64, Subject)>,
 }
@@ -45,9 +46,11 @@ pub(in crate::alerts) struct News {
 /// The time since the user was last heard of. It runs on across stops until the session is idle.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Turn {
-    began_by_its_clock: f64,
-    began_by_ours: f64,
+struct Unattended {
+    #[serde(rename = "began_by_its_clock")]
+    began_by_agent_clock: f64,
+    #[serde(rename = "began_by_ours")]
+    began_by_our_clock: f64,
     error_due: Option<f64>,
     /// The latest stop, and when we heard of it. It is only a hint.
     stop: Option<(Subject, f64)>,
@@ -59,40 +62,40 @@ struct Turn {
     tasks_left: Option<u64>,
 }
 
-impl Turn {
+impl Unattended {
     fn new(timestamp: f64, now: f64) -> Self {
-        Self { began_by_its_clock: timestamp, began_by_ours: now, ..Self::default() }
+        Self { began_by_agent_clock: timestamp, began_by_our_clock: now, ..Self::default() }
     }
 
-    fn has_come_to_rest(&self) -> bool {
+    fn has_finished(&self) -> bool {
         let is_last = |(stop, _): &(Subject, f64)| stop.event.background_tasks <= Some(0);
         self.resumed_at.is_none() && self.stop.as_ref().is_some_and(is_last)
     }
 
-    fn is_owed(&self) -> bool {
+    fn has_unreported_end(&self) -> bool {
         self.stop.is_some() || self.tasks_left.is_some()
     }
 
-    fn is_worth_telling(&self, stop: &Event, ended_by_ours: f64) -> bool {
-        let length =
-            (stop.timestamp - self.began_by_its_clock).max(ended_by_ours - self.began_by_ours);
+    fn is_worth_reporting(&self, stop: &Event, ended_by_our_clock: f64) -> bool {
+        let length = (stop.timestamp - self.began_by_agent_clock)
+            .max(ended_by_our_clock - self.began_by_our_clock);
         let is_a_monitors_turn =
             self.tasks_left.is_some_and(|left| stop.background_tasks >= Some(left));
-        length >= LONG_TURN && !is_a_monitors_turn || asks(stop)
+        length >= LONG_TURN && !is_a_monitors_turn || ends_in_question(stop)
     }
 }
 
-fn asks(stop: &Event) -> bool {
+fn ends_in_question(stop: &Event) -> bool {
     stop.message.as_deref().and_then(wording::closing_question).is_some()
 }
 
-impl News {
+impl OneShots {
     /// Carries on from what an earlier daemon left.
     pub(in crate::alerts) fn resume(mut self, on: &[Occasion], head: u64, now: f64) -> Self {
-        let oldest = now - STALE_AFTER_RESTART;
+        let oldest = now - MAX_AGE_AFTER_RESTART;
         self.pending.retain(|_, (due, _)| *due >= oldest);
-        self.turns
-            .retain(|_, turn| turn.stop.as_ref().is_none_or(|(_, heard_at)| *heard_at >= oldest));
+        self.unattended
+            .retain(|_, work| work.stop.as_ref().is_none_or(|(_, read_at)| *read_at >= oldest));
         Self {
             on: on.into(),
             started_at: now,
@@ -101,45 +104,50 @@ impl News {
         }
     }
 
-    pub(super) fn meet(&mut self, sessions: &[SessionStatus], now: f64) {
+    pub(super) fn track_running(&mut self, sessions: &[SessionStatus], now: f64) {
         for session in sessions.iter().filter(|session| session.state != SessionState::Idle) {
-            self.turns.entry(session.session_id.clone()).or_insert(Turn::new(session.since, now));
+            self.unattended
+                .entry(session.session_id.clone())
+                .or_insert(Unattended::new(session.since, now));
         }
     }
 
     pub(super) fn observe(&mut self, event: Event, now: f64) {
         let Some(session) = event.session_id.clone() else { return };
-        let turn = Turn::new(event.timestamp, now);
+        let work = Unattended::new(event.timestamp, now);
         match event.kind {
             EventType::PromptSubmitted if !event.automated => {
                 self.pending.remove(&session);
-                self.turns.insert(session, turn);
+                self.unattended.insert(session, work);
             }
             // A schedule's prompt is no word from the user, who may be owed the last turn's end.
-            EventType::PromptSubmitted if !self.turns.get(&session).is_some_and(Turn::is_owed) => {
-                self.turns.insert(session, turn);
+            EventType::PromptSubmitted
+                if !self.unattended.get(&session).is_some_and(Unattended::has_unreported_end) =>
+            {
+                self.unattended.insert(session, work);
             }
             EventType::AgentUnblocked
                 if event.waited_ms >= Some(HUMAN_REACTION_MS)
                     && event.block_reason != Some(BlockReason::IdlePrompt) =>
             {
-                self.turns.insert(session, turn);
+                self.unattended.insert(session, work);
             }
             // Not every turn begins with a prompt.
             EventType::SessionStart | EventType::ToolStarted => {
-                let turn = self.turns.entry(session).or_insert(turn);
+                let work = self.unattended.entry(session).or_insert(work);
                 if event.agent_id.is_none() {
-                    turn.question = None;
-                    turn.resumed_at.get_or_insert(event.timestamp);
+                    work.question = None;
+                    work.resumed_at.get_or_insert(event.timestamp);
                 }
             }
             // A transcript's last words can come after their turn is over.
             EventType::AgentMessage
                 if event.agent_id.is_none()
-                    && (event.source == Source::Protocol || self.turns.contains_key(&session)) =>
+                    && (event.source == Source::Protocol
+                        || self.unattended.contains_key(&session)) =>
             {
                 let question = event.text.as_deref().and_then(wording::closing_question);
-                self.turns.entry(session).or_insert(turn).question = question.map(Into::into);
+                self.unattended.entry(session).or_insert(work).question = question.map(Into::into);
             }
             EventType::AgentError if event.severity.as_deref() != Some("warning") => {
                 self.failed(session, event, now);
@@ -147,12 +155,12 @@ impl News {
             EventType::AgentStopped => self.stopped(session, event, now),
             EventType::SessionEnd => {
                 if event.stop_reason == Some(StopReason::Error) {
-                    self.turns.remove(&session);
+                    self.unattended.remove(&session);
                     self.failed(session.clone(), event, now);
-                } else if self.turns.get(&session).is_some_and(Turn::has_come_to_rest) {
+                } else if self.unattended.get(&session).is_some_and(Unattended::has_finished) {
                     self.finish(&session, None, now);
                 }
-                self.turns.remove(&session);
+                self.unattended.remove(&session);
             }
             _ => {}
         }
@@ -162,17 +170,17 @@ impl News {
     /// be gone by the time that its news is due.
     pub(super) fn follow(&mut self, sessions: &[SessionStatus], now: f64) {
         let live = HashSet::<_>::from_iter(sessions.iter().map(|session| &session.session_id));
-        self.turns.retain(|session, _| live.contains(session));
+        self.unattended.retain(|session, _| live.contains(session));
         for session in sessions {
             if session.state == SessionState::Idle {
                 self.finish(&session.session_id, Some(session.since), now);
             } else if session.stopped {
-                self.pass_on_question(&session.session_id, now);
+                self.report_question(&session.session_id, now);
             }
             if let Some((due, subject)) = self.pending.get_mut(&session.session_id) {
                 subject.pane.clone_from(&session.tmux);
                 // The clock may have been set back.
-                *due = due.min(now + ERROR_PAUSE);
+                *due = due.min(now + ERROR_INTERVAL);
             }
         }
     }
@@ -192,13 +200,14 @@ impl News {
         if !self.is_wanted(Occasion::Error, &event, now) {
             return;
         }
-        let turn = self.turns.entry(session.clone()).or_insert(Turn::new(event.timestamp, now));
-        let due = match turn.error_due {
+        let work =
+            self.unattended.entry(session.clone()).or_insert(Unattended::new(event.timestamp, now));
+        let due = match work.error_due {
             Some(due) if due > now => due,
-            Some(told) => (told + ERROR_PAUSE).max(now + SETTLE),
-            None => now + SETTLE,
+            Some(reported_at) => (reported_at + ERROR_INTERVAL).max(now + MIN_DELAY),
+            None => now + MIN_DELAY,
         };
-        turn.error_due = Some(due);
+        work.error_due = Some(due);
         self.pending.insert(session, (due, Subject { event, pane: None }));
     }
 
@@ -209,50 +218,56 @@ impl News {
             Some(StopReason::Interrupted) => {}
             // The error itself says more, if it has just been told.
             Some(StopReason::Error) => {
-                let error_due = self.turns.get(&session).and_then(|turn| turn.error_due);
-                if error_due.is_none_or(|due| due + ERROR_PAUSE < now) {
+                let error_due = self.unattended.get(&session).and_then(|work| work.error_due);
+                if error_due.is_none_or(|due| due + ERROR_INTERVAL < now) {
                     self.failed(session.clone(), event, now);
                 } else if let Some((due, _)) = self.pending.get_mut(&session) {
-                    *due = due.min(now + SETTLE);
+                    *due = due.min(now + MIN_DELAY);
                 }
             }
             _ if self.is_wanted(occasion, &event, now) => {
-                let turn = self.turns.entry(session).or_insert(Turn::new(event.timestamp, now));
-                let since_resumed = turn.resumed_at.take().map(|at| event.timestamp - at);
-                turn.tasks_left.take_if(|_| since_resumed >= Some(LONG_TURN));
-                turn.stop = Some((Subject { event, pane: None }, now));
+                let work =
+                    self.unattended.entry(session).or_insert(Unattended::new(event.timestamp, now));
+                let since_resumed = work.resumed_at.take().map(|at| event.timestamp - at);
+                work.tasks_left.take_if(|_| since_resumed >= Some(LONG_TURN));
+                work.stop = Some((Subject { event, pane: None }, now));
                 return;
             }
-            _ if event.automated && self.turns.get(&session).is_some_and(Turn::is_owed) => return,
+            _ if event.automated
+                && self.unattended.get(&session).is_some_and(Unattended::has_unreported_end) =>
+            {
+                return;
+            }
             _ => {}
         }
-        self.turns.remove(&session);
+        self.unattended.remove(&session);
     }
 
     /// The main agent has asked something, and only its subagents go on.
-    fn pass_on_question(&mut self, session: &str, now: f64) {
-        let turn = self.turns.get_mut(session);
+    fn report_question(&mut self, session: &str, now: f64) {
+        let work = self.unattended.get_mut(session);
         if let Some((stop, _)) =
-            turn.and_then(|turn| turn.stop.take_if(|(stop, _)| asks(&stop.event)))
+            work.and_then(|work| work.stop.take_if(|(stop, _)| ends_in_question(&stop.event)))
         {
-            self.pending.insert(session.into(), (now + SETTLE, stop));
+            self.pending.insert(session.into(), (now + MIN_DELAY, stop));
         }
     }
 
     /// The latest stop was the real one.
     fn finish(&mut self, session: &str, idle_since: Option<f64>, now: f64) {
-        let Some(turn) = self.turns.get_mut(session) else { return };
-        let Some((mut stop, heard_at)) = turn.stop.take() else { return };
-        stop.event.message = stop.event.message.or(turn.question.take());
+        let Some(work) = self.unattended.get_mut(session) else { return };
+        let Some((mut stop, read_at)) = work.stop.take() else { return };
+        stop.event.message = stop.event.message.or(work.question.take());
         // Other hooks may have run for long after it. A protocol agent's clock may say anything.
         let idle_since = idle_since.filter(|_| stop.event.source != Source::Protocol);
-        let is_worth_telling = turn.is_worth_telling(&stop.event, idle_since.unwrap_or(heard_at));
-        turn.tasks_left = stop.event.background_tasks.filter(|&tasks| tasks > 0);
-        if turn.tasks_left.is_none() {
-            self.turns.remove(session);
+        let is_worth_reporting =
+            work.is_worth_reporting(&stop.event, idle_since.unwrap_or(read_at));
+        work.tasks_left = stop.event.background_tasks.filter(|&tasks| tasks > 0);
+        if work.tasks_left.is_none() {
+            self.unattended.remove(session);
         }
-        if is_worth_telling {
-            self.pending.insert(session.into(), (now + SETTLE, stop));
+        if is_worth_reporting {
+            self.pending.insert(session.into(), (now + MIN_DELAY, stop));
         }
     }
 
@@ -261,8 +276,8 @@ impl News {
         let oldest = match self.inherited {
             (head, started_at) if event.seq <= head => started_at,
             // If the clock has been set back, it no longer tells when we started.
-            _ if self.started_at > now => now - STALE,
-            _ => self.started_at.max(now - STALE),
+            _ if self.started_at > now => now - MAX_AGE,
+            _ => self.started_at.max(now - MAX_AGE),
         };
         let is_fresh = event.source == Source::Protocol || event.timestamp >= oldest;
         is_fresh && self.on.contains(&occasion)
