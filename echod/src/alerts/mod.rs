@@ -12,7 +12,7 @@ mod watcher;
 
 use std::sync::Arc;
 
-use echo_common::config;
+use echo_common::{Time, config};
 use echo_proto::wire::Channels;
 use echo_proto::{Event, EventType, Source, TmuxPane};
 use tokio::sync::watch;
@@ -50,9 +50,11 @@ impl Alerts {
     /// Fires every channel, and says how each fared.
     pub(crate) async fn test(&self) -> Channels {
         let mut event = Event::default();
-        (event.kind, event.source) = (EventType::AgentMessage, Source::Daemon);
-        (event.agent, event.summary) = ("echo".into(), "This is a test alert".into());
-        event.timestamp = echo_platform::now();
+        event.kind = EventType::AgentMessage;
+        event.source = Source::Daemon;
+        event.agent = "echo".into();
+        event.summary = "This is a test alert".into();
+        event.timestamp = Time::now().unix();
         let subjects = vec![Subject { event: event.clone(), pane: None }];
         let notification =
             Notification { action: Action::Raise, id: 0, event, subjects, panes: self.panes() };

@@ -1,6 +1,6 @@
-//! What the planner tells the channels, and the words for it.
+//! What the planner sends to the channels, and its text.
 //!
-//! The words hold no control or bidi character. Each channel adds the escaping of its own syntax.
+//! The text holds no control or bidi character. Each channel adds the escaping of its own syntax.
 
 use echo_proto::{Event, EventType, TmuxPane};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ const MAX_LINES: usize = 8;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Action {
+    /// See `Planner::raise_due` for when.
     Raise,
     Remind,
     /// Some of its blocks have ended, or are better known. Not worth interrupting for.
@@ -20,13 +21,13 @@ pub(super) enum Action {
     Clear,
 }
 
-/// One step in the life of one alert.
+/// One step in the life of one alert: its raise, a reminder, a redraw or its clear.
 #[derive(Debug, Clone)]
 pub(super) struct Notification {
     pub(super) action: Action,
     /// The same from raise to clear: the `seq` of the first subject.
     pub(super) id: u64,
-    /// The first subject, or for a clear the end of it.
+    /// The first subject, or for a clear its `agent_unblocked`.
     pub(super) event: Event,
     /// What it is still about. A clear has none.
     pub(super) subjects: Vec<Subject>,
@@ -42,18 +43,19 @@ pub(super) struct Subject {
 }
 
 impl Notification {
-    /// There must be a subject.
+    /// The first notification of a new alert. There must be a subject.
     pub(super) fn raise(subjects: Vec<Subject>) -> Self {
         let event = subjects[0].event.clone();
         let panes = subjects.iter().filter_map(|subject| subject.pane.clone()).collect();
         Self { action: Action::Raise, id: event.seq, event, subjects, panes }
     }
 
+    /// Whether it asks for the user's attention, rather than tidies up.
     pub(super) fn interrupts(&self) -> bool {
         matches!(self.action, Action::Raise | Action::Remind)
     }
 
-    /// Whether a clear will follow.
+    /// Only an alert for blocks stays up until it is cleared.
     pub(super) fn is_for_blocks(&self) -> bool {
         self.event.kind == EventType::AgentBlocked
     }

@@ -3,35 +3,41 @@
 
 use echo_proto::{Event, TmuxPane};
 use serde::{Deserialize, Serialize};
+use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::notification::{Notification, Subject};
 
-/// It is stored as JSON: add fields, never rename.
+/// It is stored as JSON: add fields, and keep the stored names.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Unsent {
     pub(super) id: u64,
-    /// Each one's `seq` and pane.
-    subjects: Vec<(u64, Option<TmuxPane>)>,
+    subjects: Vec<SubjectRef>,
     pub(super) channels: Vec<String>,
+}
+
+/// A subject whose event is left in the journal. It is stored as an array: keep the order.
+#[derive(Debug, Clone, Serialize_tuple, Deserialize_tuple)]
+struct SubjectRef {
+    seq: u64,
+    pane: Option<TmuxPane>,
 }
 
 impl Unsent {
     pub(super) fn new(raise: &Notification, channels: Vec<String>) -> Self {
-        let subjects = raise.subjects.iter().map(|it| (it.event.seq, it.pane.clone())).collect();
-        Self { id: raise.id, subjects, channels }
+        let refer = |it: &Subject| SubjectRef { seq: it.event.seq, pane: it.pane.clone() };
+        Self { id: raise.id, subjects: raise.subjects.iter().map(refer).collect(), channels }
     }
 
     /// The raise again, about those of its subjects that `find` still has.
     pub(super) fn notification(&self, find: impl Fn(u64) -> Option<Event>) -> Option<Notification> {
-        let subject = |(seq, pane): &(u64, Option<TmuxPane>)| {
-            Some(Subject { event: find(*seq)?, pane: pane.clone() })
-        };
-        let subjects: Vec<_> = self.subjects.iter().filter_map(subject).collect();
+        let resolve =
+            |it: &SubjectRef| Some(Subject { event: find(it.seq)?, pane: it.pane.clone() });
+        let subjects: Vec<_> = self.subjects.iter().filter_map(resolve).collect();
         (!subjects.is_empty())
             .then(|| Notification { id: self.id, ..Notification::raise(subjects) })
     }
 
     pub(super) fn seqs(&self) -> impl Iterator<Item = u64> {
-        self.subjects.iter().map(|(seq, _)| *seq)
+        self.subjects.iter().map(|subject| subject.seq)
     }
 }

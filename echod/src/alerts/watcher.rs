@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use echo_common::config;
-use echo_platform::now;
+use echo_common::{Time, config};
 use echo_proto::{Event, EventType, Source};
 use serde::Deserialize;
 use serde_json::json;
@@ -60,11 +59,11 @@ impl Watcher {
         let head = engine.feed().head();
         let progress = engine.feed().note(PROGRESS).ok().flatten();
         let Progress { cursor, one_shots, unsent } = progress.unwrap_or_default();
-        let one_shots = one_shots.resume(&config.on, head, now());
+        let one_shots = one_shots.resume(&config.on, head, Time::now());
         Self {
             engine: Arc::clone(engine),
             config: config.clone(),
-            planner: Planner::new(config.clone(), raised, one_shots, now()),
+            planner: Planner::new(config.clone(), raised, one_shots, Time::now()),
             unsent,
             cursor: cursor.map_or(head, |it| it.clamp(head.saturating_sub(MAX_UNREAD), head)),
             saved: 0,
@@ -81,7 +80,7 @@ impl Watcher {
             let CatchUp { is_done, sessions } = caught_up.borrow_and_update().clone();
             self.planner.note_caught_up(&sessions);
             if is_done && let Some(unsent) = left_unsent.take() {
-                self.planner.finish_catch_up(&self.engine.status(None).1, now());
+                self.planner.finish_catch_up(&self.engine.status(None).1, Time::now());
                 if let Err(error) = self.send_again(&unsent, &queues).await {
                     self.report_error(error);
                 }
@@ -101,7 +100,8 @@ impl Watcher {
     ) -> Result<()> {
         let (daemon, sessions) = self.engine.status(None);
         self.read_through(daemon.head.unwrap_or_default()).await?;
-        let (notifications, channels) = (self.planner.plan(&sessions, now()), queues.channels());
+        let notifications = self.planner.plan(&sessions, Time::now());
+        let channels = queues.channels();
         let raises =
             notifications.iter().filter(|it| it.action == Action::Raise && !channels.is_empty());
         self.unsent.extend(raises.map(|raise| Unsent::new(raise, channels.clone())));
@@ -157,7 +157,8 @@ impl Watcher {
 
     /// Delivers what the last daemon raised and did not, but for blocks that have ended since.
     async fn send_again(&mut self, left: &[Unsent], queues: &Queues) -> Result<()> {
-        let (sessions, channels) = (self.engine.status(None).1, queues.channels());
+        let sessions = self.engine.status(None).1;
+        let channels = queues.channels();
         let mut known: Vec<_> =
             sessions.iter().flat_map(|session| session.blocks.clone()).collect();
         for seq in left.iter().flat_map(Unsent::seqs) {
@@ -166,7 +167,7 @@ impl Watcher {
             let is_fresh_one_shot = |event: &Event| {
                 event.kind != EventType::AgentBlocked
                     && (event.source == Source::Protocol
-                        || event.timestamp >= now() - MAX_AGE_AFTER_RESTART)
+                        || planner::time_of(event) >= Time::now() - MAX_AGE_AFTER_RESTART)
             };
             known.extend(events(&page).filter(is_fresh_one_shot));
         }
@@ -197,7 +198,7 @@ impl Watcher {
             matters |= page.missed_through.is_some();
             for event in events(&page) {
                 matters |= !matches!(event.kind, EventType::ToolStarted | EventType::AgentMessage);
-                self.planner.observe(event, now());
+                self.planner.observe(event, Time::now());
             }
             self.cursor = page.next;
             tokio::task::coop::consume_budget().await;
@@ -234,7 +235,7 @@ fn events(page: &Page) -> impl Iterator<Item = Event> {
     })
 }
 
-async fn sleep_until(time: Option<f64>) {
+async fn sleep_until(time: Option<Time>) {
     let Some(time) = time else { return std::future::pending().await };
-    tokio::time::sleep(Duration::try_from_secs_f64(time - now()).unwrap_or_default()).await;
+    tokio::time::sleep(time.since(Time::now())).await;
 }

@@ -79,7 +79,8 @@ fn a_backlog_raises_only_what_is_still_open() {
 
 #[test]
 fn a_burst_is_one_raise_and_one_clear() {
-    let (sandbox, projects) = (sandbox(""), ["a", "b", "c", "d", "e"]);
+    let sandbox = sandbox("");
+    let projects = ["a", "b", "c", "d", "e"];
     // From the spool they arrive at once, however busy the machine is.
     projects.iter().for_each(|project| sandbox.hook(&request(project, "make")));
     let _daemon = sandbox.daemon();

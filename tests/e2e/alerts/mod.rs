@@ -34,7 +34,8 @@ fn payload(project: &str, name: &str) -> Value {
 
 fn request(project: &str, command: &str) -> Value {
     let mut request = payload(project, "PermissionRequest");
-    (request["tool_name"], request["tool_input"]) = ("Bash".into(), json!({"command": command}));
+    request["tool_name"] = "Bash".into();
+    request["tool_input"] = json!({"command": command});
     request
 }
 

@@ -161,12 +161,10 @@ async fn notify(bus: &Connection, notification: &Notification, replaces: u32) ->
     if capabilities.iter().any(|capability| capability == "body-markup") {
         body = body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     }
-    let (icon, actions) = ("utilities-terminal", Vec::<&str>::new());
-    let (urgency, expiry) = if notification.is_for_blocks() {
-        (CRITICAL, UNTIL_WITHDRAWN)
-    } else {
-        (NORMAL, SERVER_DEFAULT)
-    };
+    let icon = "utilities-terminal";
+    let actions = Vec::<&str>::new();
+    let urgency = if notification.is_for_blocks() { CRITICAL } else { NORMAL };
+    let expiry = if notification.is_for_blocks() { UNTIL_WITHDRAWN } else { SERVER_DEFAULT };
     let hints = HashMap::from([
         ("suppress-sound", Variant::from(!notification.interrupts())),
         ("urgency", Variant::from(urgency)),

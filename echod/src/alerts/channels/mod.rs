@@ -72,7 +72,7 @@ impl Channel {
         }
     }
 
-    /// `None` if the signal means nothing to this channel.
+    /// `None` if the notification means nothing to this channel.
     async fn deliver(
         &mut self,
         notification: &Notification,

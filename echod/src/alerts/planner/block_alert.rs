@@ -1,7 +1,9 @@
 //! An alert for open blocks, from its raise to its clear.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use echo_common::Time;
 use echo_proto::{Event, EventType, Source, TmuxPane};
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +11,7 @@ use super::BURST_WINDOW;
 use crate::alerts::notification::{Action, Notification, Subject};
 use crate::model::digest;
 
-/// It is stored as JSON: add fields, never rename.
+/// It is stored as JSON: add fields, and keep the stored names.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(in crate::alerts) struct BlockAlert {
     /// The `seq` of its first block.
@@ -18,30 +20,25 @@ pub(in crate::alerts) struct BlockAlert {
     blocks: Vec<u64>,
     panes: Vec<TmuxPane>,
     #[serde(rename = "told_at")]
-    notified_at: f64,
+    notified_at: Time,
     /// The first block's `agent_unblocked`. Until that is read, a stand-in whose `seq` is 0.
     ending: Event,
     /// Not stored, so a clear that a restart cut short is sent again.
     #[serde(skip)]
     is_cleared: bool,
-    /// A digest of what it last said of its blocks.
+    /// A digest of its blocks' summaries as last shown.
     #[serde(skip)]
     summaries: Option<u64>,
 }
 
 impl BlockAlert {
-    pub(super) fn new(raise: &Notification, now: f64) -> Self {
-        let (block, mut ending) = (&raise.event, Event::default());
-        (ending.kind, ending.source) = (EventType::AgentUnblocked, Source::Daemon);
-        (ending.timestamp, ending.summary) = (now, "No longer waiting".into());
-        (ending.session_id, ending.block_id) = (block.session_id.clone(), block.block_id.clone());
-        (ending.agent, ending.project) = (block.agent.clone(), block.project.clone());
+    pub(super) fn new(raise: &Notification, now: Time) -> Self {
         Self {
             id: raise.id,
             blocks: raise.subjects.iter().map(|block| block.event.seq).collect(),
             panes: raise.panes.clone(),
             notified_at: now,
-            ending,
+            ending: stand_in_ending(&raise.event, now),
             is_cleared: false,
             summaries: Some(summaries(&raise.subjects)),
         }
@@ -65,23 +62,23 @@ impl BlockAlert {
         }
     }
 
-    pub(super) fn reminder_due(&self, remind: Option<f64>) -> Option<f64> {
+    pub(super) fn reminder_due(&self, remind: Option<Duration>) -> Option<Time> {
         Some(self.notified_at + remind?.max(BURST_WINDOW)).filter(|_| !self.is_cleared)
     }
 
-    pub(super) fn postpone(&mut self, seconds: f64, now: f64) {
-        self.notified_at = (self.notified_at + seconds).min(now);
+    pub(super) fn postpone(&mut self, by: Duration, now: Time) {
+        self.notified_at = (self.notified_at + by).min(now);
     }
 
-    /// Takes its own blocks out of `open`, and adds to `signals` what has become of it.
+    /// Takes its own blocks out of `open`, and adds to `notifications` what has become of it.
     ///
     /// A reminder must not name a block that has ended. So a merged alert that has outlived its
     /// first block is cleared instead, and the others are returned, to be raised in its place.
     pub(super) fn follow_up(
         &mut self,
         open: &mut BTreeMap<u64, Subject>,
-        remind: Option<f64>,
-        now: f64,
+        remind: Option<Duration>,
+        now: Time,
         notifications: &mut Vec<Notification>,
     ) -> Option<Vec<Subject>> {
         if self.is_cleared {
@@ -92,7 +89,7 @@ impl BlockAlert {
         self.blocks = subjects.iter().map(|block| block.event.seq).collect();
         let summaries = summaries(&subjects);
         let has_changed = self.summaries.replace(summaries).is_some_and(|old| old != summaries);
-        // A block may be found before any hook has told us of its pane.
+        // A block may be found before any hook has reported its pane.
         for pane in subjects.iter().filter_map(|block| block.pane.as_ref()) {
             if !self.panes.contains(pane) {
                 self.panes.push(pane.clone());
@@ -103,7 +100,8 @@ impl BlockAlert {
         let is_due = self.reminder_due(remind).is_some_and(|due| due <= now);
 
         if subjects.is_empty() || is_due && !self.covers(self.id) {
-            (self.is_cleared, self.blocks) = (true, Vec::new());
+            self.is_cleared = true;
+            self.blocks.clear();
             notifications.push(self.notification(Action::Clear, Vec::new()));
             return Some(subjects).filter(|successors| !successors.is_empty());
         }
@@ -120,6 +118,20 @@ impl BlockAlert {
         let event = subjects.first().map_or(&self.ending, |block| &block.event).clone();
         Notification { action, id: self.id, event, subjects, panes: self.panes.clone() }
     }
+}
+
+/// What a clear carries if the block's real `agent_unblocked` is never read.
+fn stand_in_ending(block: &Event, now: Time) -> Event {
+    let mut ending = Event::default();
+    ending.kind = EventType::AgentUnblocked;
+    ending.source = Source::Daemon;
+    ending.timestamp = now.unix();
+    ending.summary = "No longer waiting".into();
+    ending.session_id.clone_from(&block.session_id);
+    ending.block_id.clone_from(&block.block_id);
+    ending.agent.clone_from(&block.agent);
+    ending.project.clone_from(&block.project);
+    ending
 }
 
 fn summaries(subjects: &[Subject]) -> u64 {

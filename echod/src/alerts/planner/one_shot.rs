@@ -1,129 +1,92 @@
-//! Errors, crashes and finished turns: told once, and only while they are fresh.
+//! One-shot alerts: errors, crashes and finished turns. Each is raised once, only while it is
+//! recent, and is never reminded or cleared.
 
 use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
 
+use echo_common::Time;
 use echo_common::config::Occasion;
 use echo_proto::{BlockReason, Event, EventType, SessionState, SessionStatus, Source, StopReason};
 use serde::{Deserialize, Serialize};
+use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
-use super::MIN_DELAY;
+use super::unattended::{Stop, Unattended};
+use super::{MIN_DELAY, time_of};
 use crate::alerts::notification::Subject;
 use crate::model::wording;
 
-/// After this many seconds without a word from the user, they have probably looked away.
-const LONG_TURN: f64 = 30.0;
-
-/// A block that ends sooner was answered by one of the user's hooks, and says nothing of them.
+/// A block that ends sooner was answered by one of the user's hooks, and not by the user.
 const HUMAN_REACTION_MS: u64 = 1000;
 
-/// What is this many seconds old when it is read is history.
-const MAX_AGE: f64 = 60.0;
+/// An event that is older than this when it is read raises nothing.
+const MAX_AGE: Duration = Duration::from_mins(1);
 
-/// What the last daemon left untold is dropped if it is this many seconds old.
-pub(in crate::alerts) const MAX_AGE_AFTER_RESTART: f64 = 3600.0;
+/// What the previous daemon did not get to report is dropped if it is older than this.
+pub(in crate::alerts) const MAX_AGE_AFTER_RESTART: Duration = Duration::from_hours(1);
 
-/// A session that keeps failing by itself is reported once in this many seconds.
-const ERROR_INTERVAL: f64 = 30.0;
+/// A session that keeps failing without a new prompt is reported this often.
+const ERROR_INTERVAL: Duration = Duration::from_secs(30);
 
-/// It is stored as JSON: add fields, never rename.
+/// It is stored as JSON: add fields, and keep the stored names.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(in crate::alerts) struct OneShots {
     #[serde(skip)]
     on: Vec<Occasion>,
-    /// What is older than this happened while no daemon ran.
-    started_at: f64,
-    /// Events up to this `seq` were stored by an earlier daemon, and when that one started.
+    /// When this daemon started.
+    started_at: Time,
     #[serde(skip)]
-    inherited: (u64, f64),
+    previous_daemon: PreviousDaemon,
     /// By session.
     #[serde(rename = "turns")]
     unattended: BTreeMap<String, Unattended>,
-    /// By session: the latest thing to tell, and when.
-    pending: BTreeMap<String, (f64, Subject)>,
+    /// By session. A later alert replaces one that is not yet due.
+    pending: BTreeMap<String, Pending>,
 }
 
-/// The time since the user was last heard of. It runs on across stops until the session is idle.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Unattended {
-    #[serde(rename = "began_by_its_clock")]
-    began_by_agent_clock: f64,
-    #[serde(rename = "began_by_ours")]
-    began_by_our_clock: f64,
-    error_due: Option<f64>,
-    /// The latest stop, and when we heard of it. It is only a hint.
-    stop: Option<(Subject, f64)>,
-    /// When the main agent first made a call after that.
-    resumed_at: Option<f64>,
-    /// What the latest message asks, for an agent whose stops do not repeat it.
-    question: Option<String>,
-    /// How many tasks ran on when the session last fell idle. The end of one is worth telling.
-    tasks_left: Option<u64>,
+#[derive(Debug, Clone, Default)]
+struct PreviousDaemon {
+    /// The `seq` of the last event that it stored.
+    head: u64,
+    started_at: Time,
 }
 
-impl Unattended {
-    fn new(timestamp: f64, now: f64) -> Self {
-        Self { began_by_agent_clock: timestamp, began_by_our_clock: now, ..Self::default() }
-    }
-
-    fn has_finished(&self) -> bool {
-        let is_last = |(stop, _): &(Subject, f64)| stop.event.background_tasks <= Some(0);
-        self.resumed_at.is_none() && self.stop.as_ref().is_some_and(is_last)
-    }
-
-    fn has_unreported_end(&self) -> bool {
-        self.stop.is_some() || self.tasks_left.is_some()
-    }
-
-    fn is_worth_reporting(&self, stop: &Event, ended_by_our_clock: f64) -> bool {
-        let length = (stop.timestamp - self.began_by_agent_clock)
-            .max(ended_by_our_clock - self.began_by_our_clock);
-        let is_a_monitors_turn =
-            self.tasks_left.is_some_and(|left| stop.background_tasks >= Some(left));
-        length >= LONG_TURN && !is_a_monitors_turn || ends_in_question(stop)
-    }
-}
-
-fn ends_in_question(stop: &Event) -> bool {
-    stop.message.as_deref().and_then(wording::closing_question).is_some()
+/// It is stored as an array: keep the order.
+#[derive(Debug, Clone, Serialize_tuple, Deserialize_tuple)]
+struct Pending {
+    due: Time,
+    subject: Subject,
 }
 
 impl OneShots {
-    /// Carries on from what an earlier daemon left.
-    pub(in crate::alerts) fn resume(mut self, on: &[Occasion], head: u64, now: f64) -> Self {
+    /// Carries on from what the previous daemon left.
+    pub(in crate::alerts) fn resume(mut self, on: &[Occasion], head: u64, now: Time) -> Self {
         let oldest = now - MAX_AGE_AFTER_RESTART;
-        self.pending.retain(|_, (due, _)| *due >= oldest);
+        self.pending.retain(|_, pending| pending.due >= oldest);
         self.unattended
-            .retain(|_, work| work.stop.as_ref().is_none_or(|(_, read_at)| *read_at >= oldest));
-        Self {
-            on: on.into(),
-            started_at: now,
-            inherited: (head, self.started_at.max(oldest)),
-            ..self
-        }
+            .retain(|_, work| work.stop.as_ref().is_none_or(|stop| stop.read_at >= oldest));
+        let previous_daemon = PreviousDaemon { head, started_at: self.started_at.max(oldest) };
+        Self { on: on.into(), started_at: now, previous_daemon, ..self }
     }
 
-    pub(super) fn track_running(&mut self, sessions: &[SessionStatus], now: f64) {
+    /// Starts timing the sessions that were already at work when this daemon started.
+    pub(super) fn track_running(&mut self, sessions: &[SessionStatus], now: Time) {
         for session in sessions.iter().filter(|session| session.state != SessionState::Idle) {
-            self.unattended
-                .entry(session.session_id.clone())
-                .or_insert(Unattended::new(session.since, now));
+            let work = Unattended::new(Time::from_unix(session.since), now);
+            self.unattended.entry(session.session_id.clone()).or_insert(work);
         }
     }
 
-    pub(super) fn observe(&mut self, event: Event, now: f64) {
+    pub(super) fn observe(&mut self, event: Event, now: Time) {
         let Some(session) = event.session_id.clone() else { return };
-        let work = Unattended::new(event.timestamp, now);
+        let work = Unattended::new(time_of(&event), now);
         match event.kind {
             EventType::PromptSubmitted if !event.automated => {
                 self.pending.remove(&session);
                 self.unattended.insert(session, work);
             }
-            // A schedule's prompt is no word from the user, who may be owed the last turn's end.
-            EventType::PromptSubmitted
-                if !self.unattended.get(&session).is_some_and(Unattended::has_unreported_end) =>
-            {
+            // A scheduled prompt does not show that the user has seen the last turn end.
+            EventType::PromptSubmitted if !self.has_unreported_end(&session) => {
                 self.unattended.insert(session, work);
             }
             EventType::AgentUnblocked
@@ -137,10 +100,10 @@ impl OneShots {
                 let work = self.unattended.entry(session).or_insert(work);
                 if event.agent_id.is_none() {
                     work.question = None;
-                    work.resumed_at.get_or_insert(event.timestamp);
+                    work.resumed_at.get_or_insert(time_of(&event));
                 }
             }
-            // A transcript's last words can come after their turn is over.
+            // A transcript's last message can be read after its turn is over.
             EventType::AgentMessage
                 if event.agent_id.is_none()
                     && (event.source == Source::Protocol
@@ -166,120 +129,121 @@ impl OneShots {
         }
     }
 
-    /// Finishes the turns of the sessions that are idle. Notes their panes now, since a session may
-    /// be gone by the time that its news is due.
-    pub(super) fn follow(&mut self, sessions: &[SessionStatus], now: f64) {
+    /// Finishes the turns of the sessions that are idle. Records their panes now, since a session
+    /// may be gone by the time that its alert is due.
+    pub(super) fn follow(&mut self, sessions: &[SessionStatus], now: Time) {
         let live = HashSet::<_>::from_iter(sessions.iter().map(|session| &session.session_id));
         self.unattended.retain(|session, _| live.contains(session));
         for session in sessions {
             if session.state == SessionState::Idle {
-                self.finish(&session.session_id, Some(session.since), now);
+                self.finish(&session.session_id, Some(Time::from_unix(session.since)), now);
             } else if session.stopped {
                 self.report_question(&session.session_id, now);
             }
-            if let Some((due, subject)) = self.pending.get_mut(&session.session_id) {
-                subject.pane.clone_from(&session.tmux);
+            if let Some(pending) = self.pending.get_mut(&session.session_id) {
+                pending.subject.pane.clone_from(&session.tmux);
                 // The clock may have been set back.
-                *due = due.min(now + ERROR_INTERVAL);
+                pending.due = pending.due.min(now + ERROR_INTERVAL);
             }
         }
     }
 
-    pub(super) fn dues(&self) -> impl Iterator<Item = f64> {
-        self.pending.values().map(|(due, _)| *due)
+    pub(super) fn dues(&self) -> impl Iterator<Item = Time> {
+        self.pending.values().map(|pending| pending.due)
     }
 
-    pub(super) fn take_due(&mut self, now: f64) -> Vec<Subject> {
-        let due = self.pending.extract_if(.., |_, (due, _)| *due <= now);
-        let mut subjects: Vec<_> = due.map(|(_, (_, subject))| subject).collect();
+    pub(super) fn take_due(&mut self, now: Time) -> Vec<Subject> {
+        let due = self.pending.extract_if(.., |_, pending| pending.due <= now);
+        let mut subjects: Vec<_> = due.map(|(_, pending)| pending.subject).collect();
         subjects.sort_by_key(|subject| subject.event.seq);
         subjects
     }
 
-    fn failed(&mut self, session: String, event: Event, now: f64) {
+    fn failed(&mut self, session: String, event: Event, now: Time) {
         if !self.is_wanted(Occasion::Error, &event, now) {
             return;
         }
-        let work =
-            self.unattended.entry(session.clone()).or_insert(Unattended::new(event.timestamp, now));
+        let work = Unattended::new(time_of(&event), now);
+        let work = self.unattended.entry(session.clone()).or_insert(work);
         let due = match work.error_due {
             Some(due) if due > now => due,
             Some(reported_at) => (reported_at + ERROR_INTERVAL).max(now + MIN_DELAY),
             None => now + MIN_DELAY,
         };
         work.error_due = Some(due);
-        self.pending.insert(session, (due, Subject { event, pane: None }));
+        self.pending.insert(session, Pending { due, subject: Subject { event, pane: None } });
     }
 
-    fn stopped(&mut self, session: String, event: Event, now: f64) {
+    fn stopped(&mut self, session: String, event: Event, now: Time) {
         let occasion =
             if event.automated { Occasion::FinishedAutomated } else { Occasion::Finished };
         match event.stop_reason {
             Some(StopReason::Interrupted) => {}
-            // The error itself says more, if it has just been told.
+            // A recent `agent_error` says more than the stop that it caused.
             Some(StopReason::Error) => {
                 let error_due = self.unattended.get(&session).and_then(|work| work.error_due);
                 if error_due.is_none_or(|due| due + ERROR_INTERVAL < now) {
                     self.failed(session.clone(), event, now);
-                } else if let Some((due, _)) = self.pending.get_mut(&session) {
-                    *due = due.min(now + MIN_DELAY);
+                } else if let Some(pending) = self.pending.get_mut(&session) {
+                    pending.due = pending.due.min(now + MIN_DELAY);
                 }
             }
             _ if self.is_wanted(occasion, &event, now) => {
-                let work =
-                    self.unattended.entry(session).or_insert(Unattended::new(event.timestamp, now));
-                let since_resumed = work.resumed_at.take().map(|at| event.timestamp - at);
-                work.tasks_left.take_if(|_| since_resumed >= Some(LONG_TURN));
-                work.stop = Some((Subject { event, pane: None }, now));
+                let work = Unattended::new(time_of(&event), now);
+                self.unattended.entry(session).or_insert(work).record_stop(event, now);
                 return;
             }
-            _ if event.automated
-                && self.unattended.get(&session).is_some_and(Unattended::has_unreported_end) =>
-            {
-                return;
-            }
+            _ if event.automated && self.has_unreported_end(&session) => return,
             _ => {}
         }
         self.unattended.remove(&session);
     }
 
-    /// The main agent has asked something, and only its subagents go on.
-    fn report_question(&mut self, session: &str, now: f64) {
+    /// A question from the main agent does not wait for its subagents to finish.
+    fn report_question(&mut self, session: &str, now: Time) {
         let work = self.unattended.get_mut(session);
-        if let Some((stop, _)) =
-            work.and_then(|work| work.stop.take_if(|(stop, _)| ends_in_question(&stop.event)))
-        {
-            self.pending.insert(session.into(), (now + MIN_DELAY, stop));
+        if let Some(stop) = work.and_then(|work| work.stop.take_if(|it| it.ends_in_question())) {
+            self.report(session, stop, now);
         }
     }
 
-    /// The latest stop was the real one.
-    fn finish(&mut self, session: &str, idle_since: Option<f64>, now: f64) {
+    /// The session is idle or has ended, so its latest stop was the end of the turn.
+    fn finish(&mut self, session: &str, idle_since: Option<Time>, now: Time) {
         let Some(work) = self.unattended.get_mut(session) else { return };
-        let Some((mut stop, read_at)) = work.stop.take() else { return };
-        stop.event.message = stop.event.message.or(work.question.take());
-        // Other hooks may have run for long after it. A protocol agent's clock may say anything.
-        let idle_since = idle_since.filter(|_| stop.event.source != Source::Protocol);
-        let is_worth_reporting =
-            work.is_worth_reporting(&stop.event, idle_since.unwrap_or(read_at));
-        work.tasks_left = stop.event.background_tasks.filter(|&tasks| tasks > 0);
+        let Some(mut stop) = work.stop.take() else { return };
+        let event = &mut stop.subject.event;
+        event.message = event.message.take().or(work.question.take());
+        let is_worth_reporting = work.is_worth_reporting(&stop, idle_since);
+        work.tasks_left = stop.subject.event.background_tasks.filter(|&tasks| tasks > 0);
         if work.tasks_left.is_none() {
             self.unattended.remove(session);
         }
         if is_worth_reporting {
-            self.pending.insert(session.into(), (now + MIN_DELAY, stop));
+            self.report(session, stop, now);
         }
     }
 
-    fn is_wanted(&self, occasion: Occasion, event: &Event, now: f64) -> bool {
-        // A protocol agent has no backlog: whatever its clock says, it has only just spoken.
-        let oldest = match self.inherited {
-            (head, started_at) if event.seq <= head => started_at,
-            // If the clock has been set back, it no longer tells when we started.
-            _ if self.started_at > now => now - MAX_AGE,
-            _ => self.started_at.max(now - MAX_AGE),
+    fn report(&mut self, session: &str, stop: Stop, now: Time) {
+        let pending = Pending { due: now + MIN_DELAY, subject: stop.subject };
+        self.pending.insert(session.into(), pending);
+    }
+
+    fn has_unreported_end(&self, session: &str) -> bool {
+        self.unattended.get(session).is_some_and(Unattended::has_unreported_end)
+    }
+
+    /// What happened while no daemon ran is not wanted.
+    fn is_wanted(&self, occasion: Occasion, event: &Event, now: Time) -> bool {
+        let oldest = if event.seq <= self.previous_daemon.head {
+            self.previous_daemon.started_at
+        } else if self.started_at > now {
+            // The clock has been set back.
+            now - MAX_AGE
+        } else {
+            self.started_at.max(now - MAX_AGE)
         };
-        let is_fresh = event.source == Source::Protocol || event.timestamp >= oldest;
-        is_fresh && self.on.contains(&occasion)
+        // A protocol agent has no backlog, so its events are recent whatever its clock says.
+        let is_recent = event.source == Source::Protocol || time_of(event) >= oldest;
+        is_recent && self.on.contains(&occasion)
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::alerts::notification::Action;
 
-const START: f64 = 1_800_000_000.0;
+const START: Time = Time::from_unix(1_800_000_000.0);
 
 /// A planner, and the little of the engine and the watcher that it needs.
 struct Harness {
@@ -13,9 +13,13 @@ struct Harness {
     open: Vec<Event>,
     sessions: BTreeMap<String, SessionStatus>,
     seq: u64,
-    now: f64,
-    /// Each with the seconds since the start.
-    sent: Vec<(f64, Notification)>,
+    now: Time,
+    sent: Vec<Sent>,
+}
+
+struct Sent {
+    since_start: Duration,
+    notification: Notification,
 }
 
 impl Harness {
@@ -54,7 +58,8 @@ impl Harness {
         let status = self.sessions.entry(session.into()).or_default();
         let is_idle = event.kind == EventType::AgentStopped && fields["goes_on"] != true;
         status.state = if is_idle { SessionState::Idle } else { SessionState::Working };
-        (status.session_id, status.since) = (session.into(), self.now);
+        status.session_id = session.into();
+        status.since = self.now.unix();
         status.stopped = is_idle || fields["subagents"] == true;
         self.planner.observe(event, self.now);
         self.plan();
@@ -76,12 +81,12 @@ impl Harness {
             if notification.action == Action::Clear {
                 self.planner.forget(notification.id);
             }
-            self.sent.push((self.now - START, notification));
+            self.sent.push(Sent { since_start: self.now.since(START), notification });
         }
     }
 
     fn pass(&mut self, seconds: f64) {
-        let end = self.now + seconds;
+        let end = self.now + Duration::from_secs_f64(seconds);
         while let Some(due) = self.planner.next_due().filter(|&due| due <= end) {
             assert!(due > self.now, "the watcher would spin");
             self.now = due;
@@ -101,7 +106,8 @@ impl Harness {
     }
 
     fn history(&self) -> Vec<String> {
-        let describe = |(at, notification): &(f64, Notification)| {
+        let describe = |Sent { since_start, notification }: &Sent| {
+            let at = since_start.as_secs_f64();
             let projects =
                 notification.subjects.iter().filter_map(|about| about.event.project.clone());
             format!(
@@ -204,7 +210,7 @@ fn only_a_long_turn_that_is_really_over_is_reported() {
 #[test]
 fn errors_are_reported_once_while_fresh_and_a_storm_is_paced() {
     let mut harness = Harness::new();
-    harness.emit("old", "agent_error", json!({"timestamp": START - 1.0}));
+    harness.emit("old", "agent_error", json!({"timestamp": START - Duration::from_secs(1)}));
     harness.emit("mild", "agent_error", json!({"severity": "warning"}));
     harness.emit("a", "agent_error", Value::Null);
     harness.emit("a", "agent_stopped", json!({"stop_reason": "error"}));
@@ -268,7 +274,11 @@ fn an_old_block_waits_for_its_own_sessions_backlog_alone() {
     let mut harness = Harness::new();
     harness.planner = Planner::new(Default::default(), Vec::new(), OneShots::default(), START);
     for session in ["behind", "read"] {
-        harness.emit(session, "agent_blocked", json!({"timestamp": START - 60.0}));
+        harness.emit(
+            session,
+            "agent_blocked",
+            json!({"timestamp": START - Duration::from_mins(1)}),
+        );
     }
     harness.planner.note_caught_up(&["read".into()].into());
     harness.plan();
@@ -291,7 +301,7 @@ fn a_reply_that_ends_in_a_question_is_reported_however_short_the_turn() {
         harness.emit("a", "prompt_submitted", Value::Null);
         harness.emit("a", "agent_stopped", json!({"message": reply}));
         harness.pass(5.0);
-        let body = harness.sent.first().map(|(_, notification)| notification.body());
+        let body = harness.sent.first().map(|sent| sent.notification.body());
         assert_eq!(body, reported.map(|question| format!("Finished: {question}")));
     }
 }
@@ -326,7 +336,7 @@ fn after_a_suspend_reminders_keep_their_distance() {
         harness.pass(60.0);
     }
     harness.sent.clear();
-    harness.now = START + 30_000.0;
+    harness.now = START + Duration::from_secs(30_000);
     harness.plan();
     harness.pass(200.0);
     assert_eq!(harness.history(), ["30000 Remind #1 a", "30060 Remind #2 b", "30120 Remind #3 c"]);
@@ -350,7 +360,9 @@ proptest! {
                 _ => harness.block(&session),
             }
             harness.pass(seconds);
-            for block in harness.open.iter().filter(|block| harness.now - block.timestamp > 100.0) {
+            let is_lasting =
+                |block: &&Event| harness.now.since(time_of(block)) > Duration::from_secs(100);
+            for block in harness.open.iter().filter(is_lasting) {
                 let alerts = harness.planner.raised.iter().filter(|alert| alert.covers(block.seq));
                 prop_assert_eq!(alerts.count(), 1);
             }
@@ -358,7 +370,7 @@ proptest! {
         (1..8).for_each(|session| harness.unblock(&session.to_string()));
 
         let mut up = BTreeSet::new();
-        for (_, notification) in &harness.sent {
+        for Sent { notification, .. } in &harness.sent {
             let key = (notification.id, notification.event.block_id.clone());
             let is_in_order = match notification.action {
                 Action::Raise => up.insert(key),

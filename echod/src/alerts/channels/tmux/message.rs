@@ -46,7 +46,8 @@ pub(super) async fn clients(server: &Server) -> Result<Vec<Client>, ChannelError
 
 /// Returns how many clients took it.
 pub(super) async fn show(server: &Server, text: &str) -> Result<usize, ChannelError> {
-    let (mut shown, mut failure) = (Vec::new(), None);
+    let mut shown = Vec::new();
+    let mut failure = None;
     for client in clients(server).await? {
         match display(server, &client, text).await {
             Ok(since) => shown.push((client, since)),
@@ -99,7 +100,8 @@ fn fitted(text: &str, width: usize) -> String {
     if characters.len() <= width {
         return text.to_owned();
     }
-    let (head, tail) = (width * 2 / 3, (width / 3).saturating_sub(1));
+    let head = width * 2 / 3;
+    let tail = (width / 3).saturating_sub(1);
     characters[..head].iter().chain(&['…']).chain(&characters[characters.len() - tail..]).collect()
 }
 

@@ -15,25 +15,39 @@ use crate::alerts::notification::Notification;
 /// The window option. It holds a number, so a status line never expands an agent's text.
 const OPTION: &str = "@echo_waiting";
 
-/// What tmux must know beyond the signal itself.
+/// What tmux must know beyond the notification itself.
 #[derive(Debug, Default)]
 pub(super) struct Context {
     /// The pane of each block that has an alert. `None` leaves the windows alone.
     waiting: Option<Arc<[TmuxPane]>>,
-    /// The socket and text of each message sent just before, which this one will cover.
-    covered: Vec<(String, String)>,
+    /// The messages sent just before. This one replaces them on the screen, so it repeats them.
+    covered: Vec<Message>,
+}
+
+#[derive(Debug, Clone)]
+struct Message {
+    socket: String,
+    text: String,
+}
+
+/// How many of a window's blocks have an alert.
+#[derive(Default)]
+struct Count {
+    shown: usize,
+    wanted: usize,
 }
 
 impl Context {
-    /// One for each of the signals that are sent together.
+    /// One for each of the notifications that are sent together.
     pub(super) fn of(notifications: &[Notification], waiting: Vec<TmuxPane>) -> Vec<Self> {
-        let (waiting, mut sent) = (Arc::<[_]>::from(waiting), Vec::new());
+        let waiting = Arc::<[_]>::from(waiting);
+        let mut sent = Vec::new();
         let context = |notification: &Notification| {
             let covered = sent.iter().rev().take(2).rev().cloned().collect();
             if notification.interrupts() {
-                sent.extend(
-                    sockets(&notification.panes).map(|socket| (socket.into(), notification.text())),
-                );
+                let message =
+                    |socket: &str| Message { socket: socket.into(), text: notification.text() };
+                sent.extend(sockets(&notification.panes).map(message));
             }
             Self { waiting: Some(Arc::clone(&waiting)), covered }
         };
@@ -58,9 +72,9 @@ pub(super) async fn unmark(panes: &[TmuxPane]) -> Outcome {
 
 pub(super) async fn deliver(notification: &Notification, context: &Context) -> Outcome {
     on_each_server(&notification.panes, |server| {
-        let covered = context.covered.iter().filter(|(socket, _)| *socket == server.socket);
+        let covered = context.covered.iter().filter(|message| message.socket == server.socket);
         let texts: Vec<_> =
-            covered.map(|(_, text)| text.clone()).chain([notification.text()]).collect();
+            covered.map(|message| message.text.clone()).chain([notification.text()]).collect();
         let message = notification.interrupts().then(|| texts.join(" | "));
         let waiting = context.waiting.clone();
         async move {
@@ -112,22 +126,23 @@ struct Server {
 }
 
 impl Server {
-    /// Sets every window right, so that a pane which has moved or died leaves no mark behind.
+    /// Recounts every window, so that a pane which has moved or died leaves no mark behind.
     async fn mark_windows(&self, waiting: &[TmuxPane]) -> Result<(), ChannelError> {
         let format = format!("#{{pane_id}} #{{window_id}} #{{{OPTION}}}");
         let listing = self.run(&["list-panes", "-a", "-F", &format]).await?;
-        let mut windows = BTreeMap::<&str, (usize, usize)>::new();
+        let mut windows = BTreeMap::<&str, Count>::new();
         // A window is listed once for each session that links it.
         for line in listing.lines().collect::<BTreeSet<_>>() {
             let mut fields = line.split(' ');
             let (Some(pane), Some(window)) = (fields.next(), fields.next()) else { continue };
-            let (shown, wanted) = windows.entry(window).or_default();
+            let Count { shown, wanted } = windows.entry(window).or_default();
             *shown = fields.next().and_then(|count| count.parse().ok()).unwrap_or(0);
             *wanted +=
                 waiting.iter().filter(|at| at.socket == self.socket && at.pane == pane).count();
         }
         let mut outcome = Ok(());
-        for (window, (_, wanted)) in windows.iter().filter(|(_, (shown, wanted))| shown != wanted) {
+        windows.retain(|_, count| count.shown != count.wanted);
+        for (window, Count { wanted, .. }) in &windows {
             let count = wanted.to_string();
             let change = if *wanted == 0 { ["-u", OPTION] } else { [OPTION, &count] };
             let set = self.run(&[&["set-option", "-w", "-t", window], &change[..]].concat()).await;
