@@ -5,6 +5,7 @@ use echo_proto::{Event, TmuxPane};
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
+use super::channels::ChannelName;
 use super::notification::{Notification, Subject};
 
 /// It is stored as JSON: add fields, and keep the stored names.
@@ -12,7 +13,7 @@ use super::notification::{Notification, Subject};
 pub(super) struct Unsent {
     pub(super) id: u64,
     subjects: Vec<SubjectRef>,
-    pub(super) channels: Vec<String>,
+    pub(super) channels: Vec<ChannelName>,
 }
 
 /// A subject whose event is left in the journal. It is stored as an array: keep the order.
@@ -23,7 +24,7 @@ struct SubjectRef {
 }
 
 impl Unsent {
-    pub(super) fn new(raise: &Notification, channels: Vec<String>) -> Self {
+    pub(super) fn new(raise: &Notification, channels: Vec<ChannelName>) -> Self {
         let refer = |it: &Subject| SubjectRef { seq: it.event.seq, pane: it.pane.clone() };
         Self { id: raise.id, subjects: raise.subjects.iter().map(refer).collect(), channels }
     }

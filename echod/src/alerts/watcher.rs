@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::channels::{Queues, Report};
+use super::channels::{ChannelName, Queues, Report};
 use super::notification::Action;
 use super::planner::{self, MAX_AGE_AFTER_RESTART, OneShots, Planner};
 use super::unsent::Unsent;
@@ -134,9 +134,9 @@ impl Watcher {
         self.save();
     }
 
-    fn note_delivered(&mut self, id: u64, channel: &str) {
+    fn note_delivered(&mut self, id: u64, channel: ChannelName) {
         self.unsent.retain_mut(|unsent| {
-            unsent.channels.retain(|name| (unsent.id, name.as_str()) != (id, channel));
+            unsent.channels.retain(|&name| unsent.id != id || name != channel);
             !unsent.channels.is_empty()
         });
     }
@@ -174,9 +174,9 @@ impl Watcher {
         for unsent in left {
             let notification =
                 unsent.notification(|seq| known.iter().find(|event| event.seq == seq).cloned());
-            let is_owed = |name: &&String| notification.is_some() && channels.contains(name);
-            let owed: Vec<_> = unsent.channels.iter().filter(is_owed).cloned().collect();
-            for channel in unsent.channels.iter().filter(|name| !owed.contains(name)) {
+            let is_owed = |name: &&ChannelName| notification.is_some() && channels.contains(name);
+            let owed: Vec<_> = unsent.channels.iter().filter(is_owed).copied().collect();
+            for &channel in unsent.channels.iter().filter(|name| !owed.contains(name)) {
                 self.note_delivered(unsent.id, channel);
             }
             queues.send(Vec::from_iter(notification), self.planner.waiting_panes(&sessions), &owed);

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use echo_proto::{Home, TmuxPane, wire};
 use serde::Deserialize;
 
-use super::{ChannelError, Desktop, described, tmux};
+use super::{ChannelError, ChannelName, Desktop, described, tmux};
 use crate::daemon::runtimes::new_runtime;
 use crate::journal;
 
@@ -13,7 +13,7 @@ pub fn test_tmux(socket: &str) -> Result<wire::Channel> {
     let mut pane = TmuxPane::default();
     pane.socket = socket.into();
     let outcome = new_runtime()?.block_on(tmux::show(&[pane], "This is a test alert"));
-    Ok(described("tmux", outcome))
+    Ok(described(ChannelName::Tmux, outcome))
 }
 
 /// Withdraws the notifications and tmux marks that the daemon of `home` left. It must have gone.

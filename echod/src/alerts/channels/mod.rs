@@ -1,4 +1,4 @@
-//! The ways of reaching the developer. Each has its own queue and time limit, and holds up no other.
+//! The ways of reaching the developer. Each has its own queue and timeout, and holds up no other.
 
 mod command;
 #[cfg(target_os = "linux")]
@@ -20,6 +20,8 @@ use std::time::Duration;
 use echo_common::config;
 use echo_proto::TmuxPane;
 use echo_proto::wire::{self, ChannelState, Channels};
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
 use tokio::task::JoinError;
 
 pub use direct::{test_tmux, withdraw_alerts};
@@ -44,6 +46,19 @@ enum ChannelError {
     Failed(String),
 }
 
+/// A channel's name, which is also its key in the configuration.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Display, EnumIter, IntoStaticStr, Serialize, Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum ChannelName {
+    Desktop,
+    Tmux,
+    Speak,
+    Command,
+}
+
 enum Channel {
     Desktop(Box<Desktop>),
     Tmux,
@@ -52,15 +67,15 @@ enum Channel {
 }
 
 impl Channel {
-    /// Each channel's key in the configuration, and the channel if it is switched on.
-    fn all(config: &config::Alerts) -> [(&'static str, Option<Self>); 4] {
-        let has_command = !config.command.is_empty();
-        [
-            ("desktop", config.desktop.then(|| Self::Desktop(Box::default()))),
-            ("tmux", config.tmux.then_some(Self::Tmux)),
-            ("speak", config.speak.then_some(Self::Speak)),
-            ("command", has_command.then(|| Self::Command(config.command.clone()))),
-        ]
+    /// `None` if it is switched off.
+    fn configured(name: ChannelName, config: &config::Alerts) -> Option<Self> {
+        match name {
+            ChannelName::Desktop => config.desktop.then(|| Self::Desktop(Box::default())),
+            ChannelName::Tmux => config.tmux.then_some(Self::Tmux),
+            ChannelName::Speak => config.speak.then_some(Self::Speak),
+            ChannelName::Command if config.command.is_empty() => None,
+            ChannelName::Command => Some(Self::Command(config.command.clone())),
+        }
     }
 
     async fn probe(self, panes: Vec<TmuxPane>) -> Outcome {
@@ -107,10 +122,10 @@ async fn try_all<F>(config: &config::Alerts, attempt: impl Fn(Channel) -> F) -> 
 where
     F: Future<Output = Outcome> + Send + 'static,
 {
-    let attempts =
-        Channel::all(config).map(|(name, channel)| (name, channel.map(&attempt).map(tokio::spawn)));
+    let start = |name| Channel::configured(name, config).map(&attempt).map(tokio::spawn);
+    let attempts: Vec<_> = ChannelName::iter().map(start).collect();
     let mut report = Channels::default();
-    for (name, attempt) in attempts {
+    for (name, attempt) in ChannelName::iter().zip(attempts) {
         report.channels.push(match attempt {
             None => {
                 entry(name, ChannelState::Off, format!("set `{name}` under [alerts] to use it"))
@@ -124,7 +139,7 @@ where
     report
 }
 
-fn described(name: &str, outcome: Outcome) -> wire::Channel {
+fn described(name: ChannelName, outcome: Outcome) -> wire::Channel {
     match outcome {
         Ok(used) => entry(name, ChannelState::Ok, used),
         Err(ChannelError::Absent(why)) => entry(name, ChannelState::Absent, why),
@@ -132,9 +147,9 @@ fn described(name: &str, outcome: Outcome) -> wire::Channel {
     }
 }
 
-fn entry(name: &str, state: ChannelState, detail: String) -> wire::Channel {
+fn entry(name: ChannelName, state: ChannelState, detail: String) -> wire::Channel {
     let mut channel = wire::Channel::default();
-    channel.name = name.into();
+    channel.name = name.to_string();
     channel.state = state;
     channel.detail = detail;
     channel

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use echo_common::config;
 use echo_proto::TmuxPane;
+use strum::IntoEnumIterator;
 use tokio::sync::{Notify, mpsc};
 
 use super::tmux::Context;
-use super::{Channel, ChannelError};
+use super::{Channel, ChannelError, ChannelName};
 use crate::alerts::notification::{Action, Notification};
 use crate::engine::Engine;
 use crate::locked;
@@ -24,13 +25,13 @@ pub(in crate::alerts) struct Queues {
 /// Each has the id of an alert.
 pub(in crate::alerts) enum Report {
     /// This channel is done with its raise.
-    Delivered(u64, &'static str),
+    Delivered(u64, ChannelName),
     /// Every channel is done with its clear.
     Cleared(u64),
 }
 
 struct Queue {
-    channel: &'static str,
+    channel: ChannelName,
     deliveries: Mutex<VecDeque<Arc<Delivery>>>,
     filled: Notify,
 }
@@ -61,8 +62,8 @@ impl Drop for Delivery {
 
 impl Queues {
     pub(in crate::alerts) fn start(engine: &Arc<Engine>, config: &config::Alerts) -> Self {
-        let queues = Channel::all(config).into_iter().filter_map(|(name, channel)| {
-            let mut channel = channel?;
+        let queues = ChannelName::iter().filter_map(|name| {
+            let mut channel = Channel::configured(name, config)?;
             if let Channel::Desktop(desktop) = &mut channel {
                 desktop.remember_in(engine);
             }
@@ -77,8 +78,8 @@ impl Queues {
         Self { queues: queues.collect(), reports: mpsc::unbounded_channel() }
     }
 
-    pub(in crate::alerts) fn channels(&self) -> Vec<String> {
-        self.queues.iter().map(|queue| queue.channel.into()).collect()
+    pub(in crate::alerts) fn channels(&self) -> Vec<ChannelName> {
+        self.queues.iter().map(|queue| queue.channel).collect()
     }
 
     /// Never waits. `waiting` has the pane of each block that has an alert.
@@ -86,14 +87,13 @@ impl Queues {
         &self,
         notifications: Vec<Notification>,
         waiting: Vec<TmuxPane>,
-        channels: &[String],
+        channels: &[ChannelName],
     ) {
         let contexts = Context::of(&notifications, waiting);
         for (notification, context) in notifications.into_iter().zip(contexts) {
             let delivery =
                 Arc::new(Delivery { notification, context, report: self.reports.0.clone() });
-            let chosen =
-                self.queues.iter().filter(|queue| channels.iter().any(|it| it == queue.channel));
+            let chosen = self.queues.iter().filter(|queue| channels.contains(&queue.channel));
             chosen.for_each(|queue| queue.push(&delivery));
         }
     }
@@ -147,7 +147,7 @@ impl Queue {
                     "The last {name} alert failed: {why}. `echo-ctl alert-test` tries it again"
                 )),
             };
-            engine.set_warning(name, warning);
+            engine.set_warning(name.into(), warning);
         }
     }
 }
