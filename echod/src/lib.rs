@@ -26,7 +26,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::errno::Errno;
 
-pub use alerts::{test_tmux, withdraw_alerts};
+pub use daemon::alerts::{test_tmux, withdraw_alerts};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

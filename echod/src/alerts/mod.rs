@@ -1,45 +1,78 @@
-//! Reaches the developer when an agent waits, fails or finishes.
+//! Notifies the developer when an agent waits, fails or finishes.
 //!
 //! The `watcher` is one more reader of the journal. It hands what it reads to the `planner`, which
-//! decides what to say and when, and passes the result to the `channels`. Nothing here runs on a
-//! hook's path, and no timer is set while nothing is pending.
+//! decides which alerts to raise and when, and passes the result to the `channels`. What must
+//! survive a restart is in `state`. Nothing here runs on a hook's path, and no timer is set while
+//! nothing is pending.
 
 mod channels;
 mod notification;
 mod planner;
+mod state;
 mod unsent;
 mod watcher;
 
+use std::path::Path;
+use std::pin::Pin;
 use std::sync::Arc;
 
-use echo_common::{Time, config};
+use anyhow::Result;
+use echo_common::config;
 use echo_proto::wire::Channels;
-use echo_proto::{Event, EventType, Source, TmuxPane};
+use echo_proto::{Home, SessionStatus, TmuxPane};
+use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use self::notification::{Action, Notification, Subject};
+use self::notification::Notification;
+use self::state::{State, StateFile};
 use self::watcher::Watcher;
-use crate::engine::Engine;
+use crate::journal::Feed;
 use crate::model::CatchUp;
 
-pub use self::channels::{test_tmux, withdraw_alerts};
+pub(crate) use self::channels::test_tmux;
+
+/// What alerts need from the daemon, besides the journal's events.
+pub(crate) trait Daemon: Send + Sync {
+    fn snapshot(&self) -> Snapshot;
+
+    /// Completes when a session has become stopped or idle, for which there is no event.
+    fn session_stopped(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>>;
+
+    /// Raises or withdraws the warning that `status` shows on this topic.
+    fn set_warning(&self, topic: &'static str, warning: Option<String>);
+
+    /// Logs it, and has the journal repaired if the error shows damage.
+    fn report_journal_error(&self, error: anyhow::Error);
+
+    /// Only for the upgrade from a release that kept the alerts' state in the journal.
+    fn erase_notes(&self, names: &[&'static str]) -> Result<()>;
+}
+
+/// The live sessions, as of the event `head`.
+pub(crate) struct Snapshot {
+    pub(crate) head: u64,
+    pub(crate) sessions: Vec<SessionStatus>,
+}
 
 pub(crate) struct Alerts {
-    engine: Arc<Engine>,
+    daemon: Arc<dyn Daemon>,
     config: config::Alerts,
 }
 
 impl Alerts {
-    pub(crate) fn new(engine: &Arc<Engine>, config: &config::Alerts) -> Self {
-        Self { engine: Arc::clone(engine), config: config.clone() }
+    pub(crate) fn new(daemon: Arc<dyn Daemon>, config: &config::Alerts) -> Self {
+        Self { daemon, config: config.clone() }
     }
 
-    /// Call it before the backlog is read, to tell that from what the last daemon stored.
+    /// Returns the task that raises alerts. Call this before the backlog is read: what the journal
+    /// holds now counts as stored by the previous daemon.
     pub(crate) fn watch(
         &self,
+        home: &Home,
+        feed: &Arc<Feed>,
         caught_up: watch::Receiver<CatchUp>,
     ) -> impl Future<Output = ()> + use<> {
-        Watcher::new(&self.engine, &self.config).run(caught_up)
+        Watcher::new(&self.daemon, &self.config, home, feed).run(caught_up)
     }
 
     /// Says which channels are there, and shows the user nothing.
@@ -47,21 +80,31 @@ impl Alerts {
         channels::probe(&self.config, self.panes()).await
     }
 
-    /// Fires every channel, and says how each fared.
+    /// Sends a test alert to every channel, and says how each fared.
     pub(crate) async fn test(&self) -> Channels {
-        let mut event = Event::default();
-        event.kind = EventType::AgentMessage;
-        event.source = Source::Daemon;
-        event.agent = "echo".into();
-        event.summary = "This is a test alert".into();
-        event.timestamp = Time::now().unix();
-        let subjects = vec![Subject { event: event.clone(), pane: None }];
-        let notification =
-            Notification { action: Action::Raise, id: 0, event, subjects, panes: self.panes() };
-        channels::test(&self.config, notification).await
+        channels::test(&self.config, Notification::test(self.panes())).await
     }
 
     fn panes(&self) -> Vec<TmuxPane> {
-        self.engine.status(None).1.into_iter().filter_map(|session| session.tmux).collect()
+        self.daemon.snapshot().sessions.into_iter().filter_map(|session| session.tmux).collect()
     }
+}
+
+/// Withdraws the notifications and tmux marks that the daemon of `home` left. It must have exited.
+pub(crate) async fn withdraw(home: &Home) -> Result<()> {
+    let State { raised, desktop, .. } = State::left_in(home);
+    let panes: Vec<_> = raised.iter().flat_map(|alert| alert.panes()).cloned().collect();
+    channels::withdraw(desktop, &panes).await
+}
+
+/// Whether alerts create, rename or replace this file in the course of their work.
+pub(crate) fn is_state_file(path: &Path) -> bool {
+    StateFile::owns(path)
+}
+
+/// A call's input may be nested to the parser's limit, and its event wraps it further.
+fn parse_json<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+    let mut parser = serde_json::Deserializer::from_slice(json);
+    parser.disable_recursion_limit();
+    T::deserialize(&mut parser)
 }

@@ -2,13 +2,16 @@
 //!
 //! The text holds no control or bidi character. Each channel adds the escaping of its own syntax.
 
-use echo_proto::{Event, EventType, TmuxPane};
+use echo_common::Time;
+use echo_proto::{Event, EventType, Source, TmuxPane};
 use serde::{Deserialize, Serialize};
 
 use crate::model::wording;
 
 /// How many of a burst's events are spelled out.
 const MAX_LINES: usize = 8;
+
+pub(super) const TEST_TEXT: &str = "This is a test alert";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,6 +51,17 @@ impl Notification {
         let event = subjects[0].event.clone();
         let panes = subjects.iter().filter_map(|subject| subject.pane.clone()).collect();
         Self { action: Action::Raise, id: event.seq, event, subjects, panes }
+    }
+
+    /// What `alert-test` sends.
+    pub(super) fn test(panes: Vec<TmuxPane>) -> Self {
+        let mut event = Event::default();
+        event.kind = EventType::AgentMessage;
+        event.source = Source::Daemon;
+        event.timestamp = Time::now().unix();
+        event.agent = "echo".into();
+        event.summary = TEST_TEXT.into();
+        Self { panes, ..Self::raise(vec![Subject { event, pane: None }]) }
     }
 
     /// Whether it asks for the user's attention, rather than tidies up.

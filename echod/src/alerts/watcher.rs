@@ -1,22 +1,21 @@
-//! The loop that feeds the planner and passes on what it decides.
+//! The loop that reads the journal into the planner, and sends what that decides to the channels.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use echo_common::{Time, config};
-use echo_proto::{Event, EventType, Source};
-use serde::Deserialize;
-use serde_json::json;
+use echo_proto::{Event, EventType, Home, Source};
 use tokio::sync::watch;
 
-use super::channels::{ChannelName, Queues, Report};
+use super::channels::{ChannelName, Queues, Report, Shown};
 use super::notification::Action;
-use super::planner::{self, MAX_AGE_AFTER_RESTART, OneShots, Planner};
+use super::planner::{self, MAX_AGE_AFTER_RESTART, Planner};
+use super::state::{Progress, State, StateFile};
 use super::unsent::Unsent;
-use crate::engine::{Batch, Engine};
-use crate::journal::{Page, Selection};
-use crate::model::{CatchUp, digest};
+use super::{Daemon, Snapshot, parse_json};
+use crate::journal::{Feed, Page, Selection};
+use crate::model::CatchUp;
 
 /// How long to wait before reading again, if the journal could not be read.
 const RETRY: Duration = Duration::from_secs(1);
@@ -24,101 +23,104 @@ const RETRY: Duration = Duration::from_secs(1);
 /// Events are read this long after the first, so that a run of hooks need not wake us for each.
 const BATCH_DELAY: Duration = Duration::from_millis(25);
 
-/// The notes that the watcher keeps.
-const RAISED: &str = "alerts";
-const PROGRESS: &str = "alerts.progress";
-
-/// A daemon that crashed had read all but this many of its events, at most.
+/// Of the events that the previous daemon stored and did not read, only this many are read.
 const MAX_UNREAD: u64 = 10_000;
 
 pub(super) struct Watcher {
-    engine: Arc<Engine>,
+    daemon: Arc<dyn Daemon>,
     config: config::Alerts,
+    feed: Arc<Feed>,
+    cursor: u64,
     planner: Planner,
     unsent: Vec<Unsent>,
-    cursor: u64,
-    /// A digest of what the notes hold.
-    saved: u64,
-}
-
-/// Where a later daemon carries on. It is stored as JSON: add fields, never rename.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Progress {
-    cursor: Option<u64>,
-    #[serde(rename = "news")]
-    one_shots: OneShots,
-    unsent: Vec<Unsent>,
+    /// As the desktop channel last reported it.
+    desktop: Shown,
+    file: StateFile,
 }
 
 impl Watcher {
-    /// Starts where the last daemon stopped, or else at the head.
-    pub(super) fn new(engine: &Arc<Engine>, config: &config::Alerts) -> Self {
-        // A note that cannot be read counts as empty: a repeated alert is better than none.
-        let raised = engine.feed().note(RAISED).ok().flatten().unwrap_or_default();
-        let head = engine.feed().head();
-        let progress = engine.feed().note(PROGRESS).ok().flatten();
-        let Progress { cursor, one_shots, unsent } = progress.unwrap_or_default();
-        let one_shots = one_shots.resume(&config.on, head, Time::now());
+    /// Starts where the previous daemon stopped, or else at the head.
+    pub(super) fn new(
+        daemon: &Arc<dyn Daemon>,
+        config: &config::Alerts,
+        home: &Home,
+        feed: &Arc<Feed>,
+    ) -> Self {
+        let (file, State { raised, progress, desktop, .. }) = StateFile::open(home, feed);
+        let Progress { cursor, one_shots, unsent } = progress;
+        let head = feed.head();
+        let now = Time::now();
+        let one_shots = one_shots.resume(&config.on, head, now);
         Self {
-            engine: Arc::clone(engine),
+            daemon: Arc::clone(daemon),
             config: config.clone(),
-            planner: Planner::new(config.clone(), raised, one_shots, Time::now()),
-            unsent,
+            feed: Arc::clone(feed),
             cursor: cursor.map_or(head, |it| it.clamp(head.saturating_sub(MAX_UNREAD), head)),
-            saved: 0,
+            planner: Planner::new(config.clone(), raised, one_shots, now),
+            unsent,
+            desktop,
+            file,
         }
     }
 
     pub(super) async fn run(mut self, mut caught_up: watch::Receiver<CatchUp>) {
-        let mut queues = Queues::start(&self.engine, &self.config);
+        let mut queues = Queues::start(&self.daemon, &self.config, &self.desktop);
         if let Err(error) = self.find_missed_endings().await {
-            self.report_error(error);
+            self.daemon.report_journal_error(error);
         }
         let mut left_unsent = Some(self.unsent.clone());
         loop {
             let CatchUp { is_done, sessions } = caught_up.borrow_and_update().clone();
             self.planner.note_caught_up(&sessions);
             if is_done && let Some(unsent) = left_unsent.take() {
-                self.planner.finish_catch_up(&self.engine.status(None).1, Time::now());
+                self.planner.finish_catch_up(&self.daemon.snapshot().sessions, Time::now());
                 if let Err(error) = self.send_again(&unsent, &queues).await {
-                    self.report_error(error);
+                    self.daemon.report_journal_error(error);
                 }
             }
-            if let Err(error) = self.round(&mut queues, &mut caught_up).await {
-                self.report_error(error);
+            let round = async {
+                self.send_due(&queues).await?;
+                self.wait(&mut queues, &mut caught_up).await
+            };
+            if let Err(error) = round.await {
+                self.daemon.report_journal_error(error);
                 tokio::time::sleep(RETRY).await;
             }
         }
     }
 
-    /// Acts on the present state, then returns when there is reason to act again.
-    async fn round(
+    /// Sends every raise, reminder, redraw and clear that the present state calls for.
+    async fn send_due(&mut self, queues: &Queues) -> Result<()> {
+        let Snapshot { head, sessions } = self.daemon.snapshot();
+        self.read_through(head).await?;
+        let notifications = self.planner.plan(&sessions, Time::now());
+        let channels = queues.channels();
+        if !channels.is_empty() {
+            let raises = notifications.iter().filter(|it| it.action == Action::Raise);
+            self.unsent.extend(raises.map(|raise| Unsent::new(raise, channels.clone())));
+        }
+        // First, so that the next daemon knows of whatever a channel has shown.
+        self.save();
+        queues.send(notifications, self.planner.waiting_panes(&sessions), &channels);
+        Ok(())
+    }
+
+    /// Returns when there is reason to plan again.
+    async fn wait(
         &mut self,
         queues: &mut Queues,
         caught_up: &mut watch::Receiver<CatchUp>,
     ) -> Result<()> {
-        let (daemon, sessions) = self.engine.status(None);
-        self.read_through(daemon.head.unwrap_or_default()).await?;
-        let notifications = self.planner.plan(&sessions, Time::now());
-        let channels = queues.channels();
-        let raises =
-            notifications.iter().filter(|it| it.action == Action::Raise && !channels.is_empty());
-        self.unsent.extend(raises.map(|raise| Unsent::new(raise, channels.clone())));
-        self.save();
-        queues.send(notifications, self.planner.waiting_panes(&sessions), &channels);
-        drop(sessions);
-
         let alarm = sleep_until(self.planner.next_due());
         tokio::pin!(alarm);
         loop {
             tokio::select! {
                 () = &mut alarm => return Ok(()),
-                () = self.engine.session_stopped() => return Ok(()),
+                () = self.daemon.session_stopped() => return Ok(()),
                 Ok(()) = caught_up.changed() => return Ok(()),
-                report = queues.report() => self.take(report),
+                report = queues.next_report() => self.record(report),
                 () = self.new_events() => {
-                    if self.read_through(self.engine.feed().head()).await? {
+                    if self.read_through(self.feed.head()).await? {
                         return Ok(());
                     }
                 }
@@ -126,10 +128,11 @@ impl Watcher {
         }
     }
 
-    fn take(&mut self, report: Report) {
+    fn record(&mut self, report: Report) {
         match report {
-            Report::Cleared(id) => self.planner.forget(id),
-            Report::Delivered(id, channel) => self.note_delivered(id, channel),
+            Report::Delivered { id, channel } => self.note_delivered(id, channel),
+            Report::Cleared { id } => self.planner.forget(id),
+            Report::Desktop(shown) => self.desktop = shown,
         }
         self.save();
     }
@@ -141,51 +144,42 @@ impl Watcher {
         });
     }
 
-    /// A full disk stops no alert. The engine reports it, and the next call tries again.
     fn save(&mut self) {
-        let raised = json!(self.planner.raised());
-        let mut progress = json!({"news": self.planner.one_shots(), "unsent": self.unsent});
-        // Events that changed nothing may as well be read again.
-        let state = digest::of([raised.to_string(), progress.to_string()]);
-        progress["cursor"] = self.cursor.into();
-        let batch =
-            Batch { notes: vec![(RAISED, raised), (PROGRESS, progress)], ..Batch::default() };
-        if state != self.saved && self.engine.commit(batch).is_ok() {
-            self.saved = state;
-        }
+        let state = State {
+            journal: self.feed.id().into(),
+            raised: self.planner.raised().to_vec(),
+            progress: Progress {
+                cursor: Some(self.cursor),
+                one_shots: self.planner.one_shots().clone(),
+                unsent: self.unsent.clone(),
+            },
+            desktop: self.desktop.clone(),
+        };
+        self.file.save(state, &*self.daemon);
     }
 
-    /// Delivers what the last daemon raised and did not, but for blocks that have ended since.
+    /// Sends what the previous daemon raised but did not deliver, unless it is out of date.
     async fn send_again(&mut self, left: &[Unsent], queues: &Queues) -> Result<()> {
-        let sessions = self.engine.status(None).1;
-        let channels = queues.channels();
-        let mut known: Vec<_> =
+        let sessions = self.daemon.snapshot().sessions;
+        let mut current: Vec<_> =
             sessions.iter().flat_map(|session| session.blocks.clone()).collect();
         for seq in left.iter().flat_map(Unsent::seqs) {
-            let page =
-                self.engine.feed().page(seq.saturating_sub(1), seq, &Selection::default()).await?;
-            let is_fresh_one_shot = |event: &Event| {
-                event.kind != EventType::AgentBlocked
-                    && (event.source == Source::Protocol
-                        || planner::time_of(event) >= Time::now() - MAX_AGE_AFTER_RESTART)
-            };
-            known.extend(events(&page).filter(is_fresh_one_shot));
+            let page = self.feed.page(seq.saturating_sub(1), seq, &Selection::default()).await?;
+            current.extend(events(&page).filter(is_recent_one_shot));
         }
+        let channels = queues.channels();
         for unsent in left {
-            let notification =
-                unsent.notification(|seq| known.iter().find(|event| event.seq == seq).cloned());
-            let is_owed = |name: &&ChannelName| notification.is_some() && channels.contains(name);
-            let owed: Vec<_> = unsent.channels.iter().filter(is_owed).copied().collect();
-            for &channel in unsent.channels.iter().filter(|name| !owed.contains(name)) {
-                self.note_delivered(unsent.id, channel);
-            }
-            queues.send(Vec::from_iter(notification), self.planner.waiting_panes(&sessions), &owed);
+            let raise = unsent.notification(|seq| current.iter().find(|it| it.seq == seq).cloned());
+            let (wanted, dropped): (Vec<_>, Vec<_>) =
+                unsent.channels.iter().partition(|name| raise.is_some() && channels.contains(name));
+            dropped.into_iter().for_each(|channel| self.note_delivered(unsent.id, channel));
+            queues.send(Vec::from_iter(raise), self.planner.waiting_panes(&sessions), &wanted);
         }
         Ok(())
     }
 
     async fn new_events(&self) {
-        self.engine.feed().beyond(self.cursor).await;
+        self.feed.beyond(self.cursor).await;
         tokio::time::sleep(BATCH_DELAY).await;
     }
 
@@ -194,7 +188,7 @@ impl Watcher {
         let selection = Selection { types: planner::TYPES.into(), ..Selection::default() };
         let mut matters = false;
         while self.cursor < end {
-            let page = self.engine.feed().page(self.cursor, end, &selection).await?;
+            let page = self.feed.page(self.cursor, end, &selection).await?;
             matters |= page.missed_through.is_some();
             for event in events(&page) {
                 matters |= !matches!(event.kind, EventType::ToolStarted | EventType::AgentMessage);
@@ -206,33 +200,33 @@ impl Watcher {
         Ok(matters)
     }
 
-    /// Looks up how the alerted blocks ended that did so while nobody watched.
+    /// Looks before the cursor for the `agent_unblocked` of each alert that has yet to see its own.
     async fn find_missed_endings(&mut self) -> Result<()> {
         for (mut cursor, session_id) in self.planner.unended() {
             let types = vec![EventType::AgentUnblocked];
-            let selection = Selection { session_id, types, since: None };
+            let selection = Selection { session_id, types, ..Selection::default() };
             while cursor < self.cursor {
-                let page = self.engine.feed().page(cursor, self.cursor, &selection).await?;
+                let page = self.feed.page(cursor, self.cursor, &selection).await?;
                 events(&page).for_each(|event| self.planner.note_ending(&event));
                 cursor = page.next;
             }
         }
         Ok(())
     }
-
-    fn report_error(&self, error: anyhow::Error) {
-        tracing::warn!("alerts cannot read the journal: {:#}", self.engine.check_for_corruption(error));
-    }
 }
 
 fn events(page: &Page) -> impl Iterator<Item = Event> {
     page.lines.split_inclusive(|&byte| byte == b'\n').filter_map(|line| {
-        let mut parser = serde_json::Deserializer::from_slice(line);
-        // A call's input may be nested to the limit, and the event wraps it further.
-        parser.disable_recursion_limit();
-        let event = Event::deserialize(&mut parser);
+        let event = parse_json(line);
         event.inspect_err(|error| tracing::warn!("alerts skipped a damaged event: {error}")).ok()
     })
+}
+
+fn is_recent_one_shot(event: &Event) -> bool {
+    // A protocol agent's clock may be wrong.
+    let is_recent = event.source == Source::Protocol
+        || planner::time_of(event) >= Time::now() - MAX_AGE_AFTER_RESTART;
+    is_recent && event.kind != EventType::AgentBlocked
 }
 
 async fn sleep_until(time: Option<Time>) {

@@ -9,6 +9,7 @@ use echo_proto::Home;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
+use crate::alerts;
 use crate::engine::Engine;
 use crate::sources::Inbox;
 
@@ -76,6 +77,8 @@ impl HomeWatch {
                             collector.check_spool();
                         }
                     }
+                    Ok(event)
+                        if event.paths.first().is_some_and(|it| alerts::is_state_file(it)) => {}
                     _ => changed.notify_one(),
                 };
                 // Not writes: every commit is one.

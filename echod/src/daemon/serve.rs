@@ -111,9 +111,10 @@ async fn serve(
     publish_hook_variables(home);
     handover.had_hook_copy = home.hook().exists();
 
-    let (readers, alerts) = (Readers::start()?, Alerts::new(&engine, &config.alerts));
+    let readers = Readers::start()?;
+    let alerts = Alerts::new(engine.clone(), &config.alerts);
     let (announce, mut caught_up) = watch::channel(CatchUp::default());
-    let alerting = alerts.watch(caught_up.clone());
+    let alerting = alerts.watch(home, engine.feed(), caught_up.clone());
     let collecting = CollectorThread::start(
         &engine,
         &inbox,

@@ -4,21 +4,10 @@ use std::io::Write;
 use std::os::unix::net::UnixStream;
 
 use nix::sys::signal::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{payload, recorded, recorded_until, request, sandbox};
+use super::{failure, history, payload, recorded, recorded_until, request, sandbox};
 use crate::support::strings;
-
-fn history(inputs: &[Value]) -> Vec<String> {
-    let describe = |input: &Value| format!("{} {}", input["action"], input["event"]["project"]);
-    inputs.iter().map(|input| describe(input).replace('"', "")).collect()
-}
-
-fn failure(project: &str) -> Value {
-    let mut failure = payload(project, "StopFailure");
-    failure["error"] = "server_error".into();
-    failure
-}
 
 #[test]
 fn a_block_is_raised_reminded_and_cleared() {

@@ -5,6 +5,7 @@ mod channels;
 mod desktop;
 mod lifecycle;
 mod one_shot;
+mod state;
 mod tmux;
 
 use std::fs;
@@ -37,6 +38,18 @@ fn request(project: &str, command: &str) -> Value {
     request["tool_name"] = "Bash".into();
     request["tool_input"] = json!({"command": command});
     request
+}
+
+/// Each input as its action and project, such as `raise api`.
+fn history(inputs: &[Value]) -> Vec<String> {
+    let describe = |input: &Value| format!("{} {}", input["action"], input["event"]["project"]);
+    inputs.iter().map(|input| describe(input).replace('"', "")).collect()
+}
+
+fn failure(project: &str) -> Value {
+    let mut failure = payload(project, "StopFailure");
+    failure["error"] = "server_error".into();
+    failure
 }
 
 fn text_of(sandbox: &Sandbox, file: &str) -> String {

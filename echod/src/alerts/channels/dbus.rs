@@ -4,23 +4,16 @@
 //! one lasts, GNOME lets no other change it.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
-use echo_proto::Home;
 use serde::{Deserialize, Serialize};
 use zbus::{Connection, DynamicType, Message, Variant};
 
-use super::note::Note;
 use super::session_bus::Address;
 use super::{ChannelError, Outcome, SERVER_TIMEOUT};
 use crate::alerts::notification::{Action, Notification};
-use crate::engine::Engine;
-use crate::journal;
 
 const SERVICE: &str = "org.freedesktop.Notifications";
 const OBJECT: &str = "/org/freedesktop/Notifications";
-
-const NOTE: &str = "alerts.desktop";
 
 /// Values of the `urgency` hint. GNOME ignores `expire_timeout`, and keeps up only what is critical.
 const NORMAL: u8 = 1;
@@ -30,17 +23,16 @@ const CRITICAL: u8 = 2;
 const UNTIL_WITHDRAWN: i32 = 0;
 const SERVER_DEFAULT: i32 = -1;
 
-#[derive(Default)]
 pub(super) struct Desktop {
     bus: Option<Connection>,
     shown: Shown,
-    note: Option<Note>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+/// The notifications that are up. It is stored, so that a later daemon can withdraw them.
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Shown {
-    /// Who gave out the ids. To its successor they would mean other programs' notifications.
+pub(in crate::alerts) struct Shown {
+    /// The server that gave out the ids. To another they would mean other programs' notifications.
     server: String,
     /// For `uninstall`, which may run outside the desktop session.
     address: Option<Address>,
@@ -51,22 +43,23 @@ struct Shown {
 }
 
 impl Desktop {
-    /// Lets a later daemon withdraw what this one shows.
-    pub(super) fn remember_in(&mut self, engine: &Arc<Engine>) {
-        let (note, shown) = Note::open(engine, NOTE);
-        (self.note, self.shown) = (Some(note), shown);
+    pub(super) fn new(shown: &Shown) -> Self {
+        Self { bus: None, shown: shown.clone() }
     }
 
-    /// Withdraws what a daemon that has gone left on the screen.
-    pub(super) async fn withdraw_remembered(home: &Home) -> Outcome {
-        let mut shown: Shown = journal::stored_note(home, NOTE).unwrap_or_default();
+    pub(super) fn shown(&self) -> Shown {
+        self.shown.clone()
+    }
+
+    /// Withdraws what a daemon that has exited left on the screen.
+    pub(super) async fn withdraw_all(mut shown: Shown) -> Outcome {
         shown.cleared.extend(shown.ids.values());
         if shown.cleared.is_empty() {
             return Err(ChannelError::Absent("no notification is up".into()));
         }
         with_timeout(async {
             let address = shown.address.clone().map_or_else(Address::from_env, Ok)?;
-            let mut desktop = Self { bus: Some(address.connect().await?), shown, note: None };
+            let mut desktop = Self { bus: Some(address.connect().await?), shown };
             let (bus, name) = desktop.connect().await?;
             desktop.withdraw_cleared(&bus).await;
             Ok(name)
@@ -88,9 +81,6 @@ impl Desktop {
         let outcome = with_timeout(self.update(notification)).await;
         if outcome.is_err() || self.shown.ids.is_empty() {
             self.bus = None;
-        }
-        if let Some(note) = &mut self.note {
-            note.save(&self.shown);
         }
         Some(outcome)
     }

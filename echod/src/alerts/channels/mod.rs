@@ -4,8 +4,6 @@ mod command;
 #[cfg(target_os = "linux")]
 mod dbus;
 mod direct;
-#[cfg(target_os = "linux")]
-mod note;
 #[cfg(not(target_os = "linux"))]
 mod osascript;
 mod program;
@@ -24,13 +22,16 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
 use tokio::task::JoinError;
 
-pub use direct::{test_tmux, withdraw_alerts};
+pub(super) use desktop::Shown;
+pub(crate) use direct::test_tmux;
+pub(super) use direct::withdraw;
 pub(super) use queue::{Queues, Report};
 
 #[cfg(target_os = "linux")]
-use self::dbus::Desktop;
+use self::dbus as desktop;
+use self::desktop::Desktop;
 #[cfg(not(target_os = "linux"))]
-use self::osascript::Desktop;
+use self::osascript as desktop;
 use super::notification::Notification;
 
 /// How long the desktop or tmux may take over one step.
@@ -68,9 +69,11 @@ enum Channel {
 
 impl Channel {
     /// `None` if it is switched off.
-    fn configured(name: ChannelName, config: &config::Alerts) -> Option<Self> {
+    fn configured(name: ChannelName, config: &config::Alerts, shown: &Shown) -> Option<Self> {
         match name {
-            ChannelName::Desktop => config.desktop.then(|| Self::Desktop(Box::default())),
+            ChannelName::Desktop => {
+                config.desktop.then(|| Self::Desktop(Desktop::new(shown).into()))
+            }
             ChannelName::Tmux => config.tmux.then_some(Self::Tmux),
             ChannelName::Speak => config.speak.then_some(Self::Speak),
             ChannelName::Command if config.command.is_empty() => None,
@@ -122,7 +125,8 @@ async fn try_all<F>(config: &config::Alerts, attempt: impl Fn(Channel) -> F) -> 
 where
     F: Future<Output = Outcome> + Send + 'static,
 {
-    let start = |name| Channel::configured(name, config).map(&attempt).map(tokio::spawn);
+    let shown = Shown::default();
+    let start = |name| Channel::configured(name, config, &shown).map(&attempt).map(tokio::spawn);
     let attempts: Vec<_> = ChannelName::iter().map(start).collect();
     let mut report = Channels::default();
     for (name, attempt) in ChannelName::iter().zip(attempts) {

@@ -1,12 +1,9 @@
 //! The macOS Notification Center. What a script posts there can be neither replaced nor withdrawn.
 
-use std::sync::Arc;
-
-use echo_proto::Home;
+use serde::{Deserialize, Serialize};
 
 use super::{Outcome, SERVER_TIMEOUT, program};
 use crate::alerts::notification::Notification;
-use crate::engine::Engine;
 
 const PROGRAM: &str = "osascript";
 
@@ -20,15 +17,22 @@ const CAVEAT: &str = "osascript, whose notifications make no sound, and vanish s
     allow them: run `display notification \"Echo\"` once in Script Editor, then allow Script Editor \
     in System Settings > Notifications. For sound, set `speak` under [alerts]";
 
-#[derive(Default)]
 pub(super) struct Desktop {}
 
-impl Desktop {
-    /// A notification has no id to remember.
-    pub(super) fn remember_in(&mut self, _: &Arc<Engine>) {}
+/// A notification has no id, so there is nothing to store or to withdraw.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(in crate::alerts) struct Shown {}
 
-    /// Nor is there one to withdraw.
-    pub(super) async fn withdraw_remembered(_: &Home) -> Outcome {
+impl Desktop {
+    pub(super) fn new(_: &Shown) -> Self {
+        Self {}
+    }
+
+    pub(super) fn shown(&self) -> Shown {
+        Shown {}
+    }
+
+    pub(super) async fn withdraw_all(_: Shown) -> Outcome {
         Ok(PROGRAM.into())
     }
 

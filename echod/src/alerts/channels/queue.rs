@@ -1,4 +1,4 @@
-//! One task and one queue for each channel, so that signals keep their order within a channel.
+//! One task and one queue for each channel, so that notifications keep their order within a channel.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex};
 use echo_common::config;
 use echo_proto::TmuxPane;
 use strum::IntoEnumIterator;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::Notify;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
-use super::tmux::Context;
-use super::{Channel, ChannelError, ChannelName};
+use super::{Channel, ChannelError, ChannelName, Shown, tmux};
+use crate::alerts::Daemon;
 use crate::alerts::notification::{Action, Notification};
-use crate::engine::Engine;
 use crate::locked;
 
 /// A channel that is this far behind loses its oldest errors and finished turns.
@@ -19,15 +19,18 @@ const MAX_QUEUED_ONE_SHOTS: usize = 16;
 
 pub(in crate::alerts) struct Queues {
     queues: Vec<Arc<Queue>>,
-    reports: (mpsc::UnboundedSender<Report>, mpsc::UnboundedReceiver<Report>),
+    reporter: UnboundedSender<Report>,
+    reports: UnboundedReceiver<Report>,
 }
 
-/// Each has the id of an alert.
+/// What the channels have done, for the watcher to store.
 pub(in crate::alerts) enum Report {
-    /// This channel is done with its raise.
-    Delivered(u64, ChannelName),
-    /// Every channel is done with its clear.
-    Cleared(u64),
+    /// This channel is done with the alert's raise, whether or not it could show it.
+    Delivered { id: u64, channel: ChannelName },
+    /// Every channel is done with the alert's clear.
+    Cleared { id: u64 },
+    /// What is on the desktop now.
+    Desktop(Shown),
 }
 
 struct Queue {
@@ -36,17 +39,22 @@ struct Queue {
     filled: Notify,
 }
 
-/// A signal on its way to every channel.
+/// A notification on its way to every channel.
 struct Delivery {
     notification: Notification,
-    context: Context,
-    report: mpsc::UnboundedSender<Report>,
+    context: tmux::Context,
+    reporter: UnboundedSender<Report>,
 }
 
 impl Delivery {
-    fn leave(&self, queue: &Queue) {
+    fn report(&self, report: Report) {
+        // It fails only while the daemon stops.
+        let _ = self.reporter.send(report);
+    }
+
+    fn done_in(&self, channel: ChannelName) {
         if self.notification.action == Action::Raise {
-            let _ = self.report.send(Report::Delivered(self.notification.id, queue.channel));
+            self.report(Report::Delivered { id: self.notification.id, channel });
         }
     }
 }
@@ -55,27 +63,30 @@ impl Drop for Delivery {
     /// The last channel is done with it.
     fn drop(&mut self) {
         if self.notification.action == Action::Clear {
-            let _ = self.report.send(Report::Cleared(self.notification.id));
+            self.report(Report::Cleared { id: self.notification.id });
         }
     }
 }
 
 impl Queues {
-    pub(in crate::alerts) fn start(engine: &Arc<Engine>, config: &config::Alerts) -> Self {
+    /// `shown` is what the previous daemon left on the desktop.
+    pub(in crate::alerts) fn start(
+        daemon: &Arc<dyn Daemon>,
+        config: &config::Alerts,
+        shown: &Shown,
+    ) -> Self {
         let queues = ChannelName::iter().filter_map(|name| {
-            let mut channel = Channel::configured(name, config)?;
-            if let Channel::Desktop(desktop) = &mut channel {
-                desktop.remember_in(engine);
-            }
+            let channel = Channel::configured(name, config, shown)?;
             let queue = Arc::new(Queue {
                 channel: name,
                 deliveries: Mutex::default(),
                 filled: Notify::new(),
             });
-            tokio::spawn(Arc::clone(&queue).serve(channel, Arc::clone(engine)));
+            tokio::spawn(Arc::clone(&queue).serve(channel, Arc::clone(daemon)));
             Some(queue)
         });
-        Self { queues: queues.collect(), reports: mpsc::unbounded_channel() }
+        let (reporter, reports) = mpsc::unbounded_channel();
+        Self { queues: queues.collect(), reporter, reports }
     }
 
     pub(in crate::alerts) fn channels(&self) -> Vec<ChannelName> {
@@ -89,49 +100,53 @@ impl Queues {
         waiting: Vec<TmuxPane>,
         channels: &[ChannelName],
     ) {
-        let contexts = Context::of(&notifications, waiting);
+        let contexts = tmux::Context::of(&notifications, waiting);
         for (notification, context) in notifications.into_iter().zip(contexts) {
-            let delivery =
-                Arc::new(Delivery { notification, context, report: self.reports.0.clone() });
+            let reporter = self.reporter.clone();
+            let delivery = Arc::new(Delivery { notification, context, reporter });
             let chosen = self.queues.iter().filter(|queue| channels.contains(&queue.channel));
             chosen.for_each(|queue| queue.push(&delivery));
         }
     }
 
-    pub(in crate::alerts) async fn report(&mut self) -> Report {
-        self.reports.1.recv().await.expect("we hold a sender")
+    pub(in crate::alerts) async fn next_report(&mut self) -> Report {
+        self.reports.recv().await.expect("we hold a sender")
     }
 }
 
 impl Queue {
-    /// Drops what the new signal makes stale, so that a slow channel's queue stays short and true.
+    /// Drops what the new notification supersedes, so that a slow channel shows nothing stale.
     fn push(&self, delivery: &Arc<Delivery>) {
         let mut deliveries = locked(&self.deliveries);
         let Notification { id, action, .. } = delivery.notification;
-        let is_unraised = deliveries
-            .iter()
-            .any(|old| (old.notification.id, old.notification.action) == (id, Action::Raise));
-        let is_outdated = |old: &Notification| action == Action::Clear || old.action == action;
-        deliveries.retain(|old| {
-            let is_stale = old.notification.id == id && is_outdated(&old.notification);
-            is_stale.then(|| old.leave(self)).is_none()
+        let mut dropped_its_raise = false;
+        deliveries.retain(|queued| {
+            let old = &queued.notification;
+            let is_superseded = old.id == id && (action == Action::Clear || old.action == action);
+            if is_superseded {
+                dropped_its_raise |= old.action == Action::Raise;
+                queued.done_in(self.channel);
+            }
+            !is_superseded
         });
-        if !(is_unraised && action == Action::Clear) {
+        // An alert that this channel never showed needs no clear.
+        if !(dropped_its_raise && action == Action::Clear) {
             deliveries.push_back(Arc::clone(delivery));
         }
 
-        let is_one_shot = |old: &Arc<Delivery>| {
-            old.notification.interrupts() && !old.notification.is_for_blocks()
+        let is_one_shot = |queued: &Arc<Delivery>| {
+            queued.notification.interrupts() && !queued.notification.is_for_blocks()
         };
-        if deliveries.iter().filter(|old| is_one_shot(old)).count() > MAX_QUEUED_ONE_SHOTS
+        if deliveries.iter().filter(|queued| is_one_shot(queued)).count() > MAX_QUEUED_ONE_SHOTS
             && let Some(oldest) = deliveries.iter().position(is_one_shot)
+            && let Some(dropped) = deliveries.remove(oldest)
         {
-            deliveries.remove(oldest).inspect(|dropped| dropped.leave(self));
+            dropped.done_in(self.channel);
         }
         self.filled.notify_one();
     }
 
-    async fn serve(self: Arc<Self>, mut channel: Channel, engine: Arc<Engine>) {
+    async fn serve(self: Arc<Self>, mut channel: Channel, daemon: Arc<dyn Daemon>) {
         let name = self.channel;
         loop {
             let Some(delivery) = locked(&self.deliveries).pop_front() else {
@@ -139,7 +154,10 @@ impl Queue {
                 continue;
             };
             let outcome = channel.deliver(&delivery.notification, &delivery.context).await;
-            delivery.leave(&self);
+            if let Channel::Desktop(desktop) = &channel {
+                delivery.report(Report::Desktop(desktop.shown()));
+            }
+            delivery.done_in(name);
             let warning = match outcome {
                 None => continue,
                 Some(Ok(_) | Err(ChannelError::Absent(_))) => None,
@@ -147,7 +165,7 @@ impl Queue {
                     "The last {name} alert failed: {why}. `echo-ctl alert-test` tries it again"
                 )),
             };
-            engine.set_warning(name.into(), warning);
+            daemon.set_warning(name.into(), warning);
         }
     }
 }

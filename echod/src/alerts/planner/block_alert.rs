@@ -48,6 +48,10 @@ impl BlockAlert {
         self.id
     }
 
+    pub(in crate::alerts) fn panes(&self) -> &[TmuxPane] {
+        &self.panes
+    }
+
     pub(super) fn covers(&self, block: u64) -> bool {
         self.blocks.contains(&block)
     }

@@ -1,0 +1,44 @@
+//! Connects the alerts to the engine, and runs the two jobs of theirs that need no daemon.
+
+use std::pin::Pin;
+
+use anyhow::Result;
+use echo_proto::{Home, wire};
+use serde_json::Value;
+
+use super::runtimes::new_runtime;
+use crate::alerts::{self, Snapshot};
+use crate::engine::{Batch, Engine};
+
+impl alerts::Daemon for Engine {
+    fn snapshot(&self) -> Snapshot {
+        let (daemon, sessions) = self.status(None);
+        Snapshot { head: daemon.head.unwrap_or_default(), sessions }
+    }
+
+    fn session_stopped(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
+        Box::pin(Engine::session_stopped(self))
+    }
+
+    fn set_warning(&self, topic: &'static str, warning: Option<String>) {
+        Engine::set_warning(self, topic, warning);
+    }
+
+    fn report_journal_error(&self, error: anyhow::Error) {
+        let error = self.vet(error);
+        tracing::warn!("alerts cannot read the journal: {error:#}");
+    }
+
+    fn erase_notes(&self, names: &[&'static str]) -> Result<()> {
+        let notes = names.iter().map(|&name| (name, Value::Null)).collect();
+        self.commit(Batch { notes, ..Batch::default() })
+    }
+}
+
+pub fn test_tmux(socket: &str) -> Result<wire::Channel> {
+    Ok(new_runtime()?.block_on(alerts::test_tmux(socket)))
+}
+
+pub fn withdraw_alerts(home: &Home) -> Result<()> {
+    new_runtime()?.block_on(alerts::withdraw(home))
+}
