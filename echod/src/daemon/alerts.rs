@@ -1,5 +1,6 @@
 //! Connects the alerts to the engine, and runs the two jobs of theirs that need no daemon.
 
+use std::io::{self, Write};
 use std::pin::Pin;
 
 use anyhow::Result;
@@ -33,6 +34,17 @@ impl alerts::Daemon for Engine {
         let notes = names.iter().map(|&name| (name, Value::Null)).collect();
         self.commit(Batch { notes, ..Batch::default() })
     }
+}
+
+/// `echod --test-tmux`. It reads no configuration and takes no lock.
+pub(super) fn print_tmux_test(socket: &str) -> Result<()> {
+    let channel = new_runtime()?.block_on(alerts::test_tmux(socket));
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&channel)?)?)
+}
+
+/// `echod --withdraw-alerts`. It reads no configuration and takes no lock.
+pub(super) fn withdraw() -> Result<()> {
+    new_runtime()?.block_on(alerts::withdraw(&Home::from_env()?))
 }
 
 pub fn test_tmux(socket: &str) -> Result<wire::Channel> {

@@ -33,13 +33,25 @@ struct Args {
     /// The exit status for a mistake in config.toml, which a service manager should not retry
     #[arg(long, value_name = "STATUS", default_value_t = 1)]
     config_error_status: u8,
+    /// For `echo-ctl alert-test`: show a test alert in this tmux server, and print the result as JSON
+    #[arg(long, value_name = "SOCKET", hide = true, exclusive = true)]
+    test_tmux: Option<String>,
+    /// For `echo-ctl uninstall`: withdraw the alerts that a stopped daemon left up
+    #[arg(long, hide = true, exclusive = true)]
+    withdraw_alerts: bool,
 }
 
 pub(crate) fn main() -> ExitCode {
     let args = Args::parse();
-    let outcome = match load_settings() {
-        Ok((home, settings)) => launch(&args, &home, &settings).map_err(|error| (error, 1)),
-        Err(error) => Err((error, args.config_error_status)),
+    let outcome = if let Some(socket) = &args.test_tmux {
+        alerts::print_tmux_test(socket).map_err(|error| (error, 1))
+    } else if args.withdraw_alerts {
+        alerts::withdraw().map_err(|error| (error, 1))
+    } else {
+        match load_settings() {
+            Ok((home, settings)) => launch(&args, &home, &settings).map_err(|error| (error, 1)),
+            Err(error) => Err((error, args.config_error_status)),
+        }
     };
     let Err((error, status)) = outcome else { return ExitCode::SUCCESS };
     let _ = writeln!(io::stderr(), "echod: {error:#}");

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use echo_proto::wire::{ChannelState, Reply, Request};
+use echo_proto::wire::{Channel, ChannelState, Reply, Request};
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
 
@@ -90,6 +90,17 @@ fn a_probe_fires_nothing_and_finds_a_missing_command() {
     assert!(!sandbox.path("recorded").exists());
     fs::remove_file(sandbox.path("bin/recorder")).unwrap();
     assert_eq!(state_of_command(), ChannelState::Failed);
+}
+
+#[test]
+fn the_flags_for_echo_ctl_need_neither_the_configuration_nor_the_lock() {
+    let sandbox = sandbox("");
+    let _daemon = sandbox.daemon();
+    sandbox.write(".echo-copilot/config.toml", "not TOML");
+    let flag = format!("--test-tmux={}", sandbox.path("no-server").display());
+    let printed = sandbox.spawn("echod", &[&flag]).wait().succeeded().stdout;
+    assert_eq!(serde_json::from_str::<Channel>(&printed).unwrap().state, ChannelState::Absent);
+    assert_eq!(sandbox.spawn("echod", &["--withdraw-alerts"]).wait().succeeded().stderr, "");
 }
 
 #[test]
