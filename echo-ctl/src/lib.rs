@@ -5,6 +5,7 @@
 
 mod cli;
 mod commands;
+mod echod;
 mod exit;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;

@@ -48,7 +48,8 @@ fn try_our_own_tmux(channel: &mut Channel) -> Result<()> {
     if channel.name == "tmux"
         && channel.state == ChannelState::Absent
         && let Some(socket) = around_us.rsplitn(3, ',').last()
-        && echo_daemon::test_tmux(socket)?.state == ChannelState::Ok
+        && !socket.is_empty()
+        && crate::echod::test_tmux(socket)?.state == ChannelState::Ok
     {
         channel.state = ChannelState::Ok;
         channel.detail = format!("shown here by echo-ctl; echod says: {}", channel.detail);

@@ -2,7 +2,7 @@
 
 mod agents;
 mod commands;
-mod daemon;
+pub(crate) mod daemon;
 mod doctor;
 mod files;
 mod hooks;
@@ -10,7 +10,7 @@ mod json;
 mod lock;
 mod manual;
 mod paths;
-mod process;
+pub(crate) mod process;
 mod purge;
 mod service;
 mod uninstall;
