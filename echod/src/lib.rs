@@ -26,8 +26,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::errno::Errno;
 
-pub use daemon::alerts::{test_tmux, withdraw_alerts};
-
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn main() -> ExitCode {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::pin::Pin;
 
 use anyhow::Result;
-use echo_proto::{Home, wire};
+use echo_proto::Home;
 use serde_json::Value;
 
 use super::runtimes::new_runtime;
@@ -45,12 +45,4 @@ pub(super) fn print_tmux_test(socket: &str) -> Result<()> {
 /// `echod --withdraw-alerts`. It reads no configuration and takes no lock.
 pub(super) fn withdraw() -> Result<()> {
     new_runtime()?.block_on(alerts::withdraw(&Home::from_env()?))
-}
-
-pub fn test_tmux(socket: &str) -> Result<wire::Channel> {
-    Ok(new_runtime()?.block_on(alerts::test_tmux(socket)))
-}
-
-pub fn withdraw_alerts(home: &Home) -> Result<()> {
-    new_runtime()?.block_on(alerts::withdraw(home))
 }

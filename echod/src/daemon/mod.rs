@@ -1,6 +1,6 @@
 //! From the command line to a running daemon: its folder, its lock, its log, and detaching.
 
-pub(crate) mod alerts;
+mod alerts;
 mod detach;
 mod home_watch;
 mod lock;
