@@ -12,7 +12,7 @@ use crate::options::Options;
 use crate::process::Process;
 use crate::sandbox::Sandbox;
 use crate::session::Session;
-use crate::wait::PATIENCE;
+use crate::wait::TIMEOUT;
 
 pub(crate) struct Daemon {
     pub(crate) process: Process,
@@ -39,7 +39,7 @@ impl Daemon {
     }
 
     pub(crate) fn status(&self) -> Result<Status> {
-        Ok(Client::new(self.home.clone()).timeout(PATIENCE).status()?)
+        Ok(Client::new(self.home.clone()).timeout(TIMEOUT).status()?)
     }
 
     pub(crate) fn journal(&self) -> Journal {
@@ -48,12 +48,12 @@ impl Daemon {
 
     pub(crate) fn connect(&self) -> Result<UnixStream> {
         let stream = UnixStream::connect(self.home.socket())?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
+        stream.set_write_timeout(Some(TIMEOUT))?;
         Ok(stream)
     }
 
-    /// The spool is drained at once, so only its folder's time tells that a hook gave up on us.
+    /// The spool is drained at once, so only its folder's time shows that a hook gave up on us.
     pub(crate) fn was_bypassed(&self) -> bool {
         spool_changed_at(&self.home) != self.spool_changed_at
     }

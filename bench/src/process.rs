@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::wait::{self, PATIENCE};
+use crate::wait::{self, TIMEOUT};
 
 pub(crate) struct Finished {
     /// From before the spawn until the process is reaped.
@@ -24,12 +24,12 @@ pub(crate) struct Finished {
 
 /// Runs a program as the client runs a hook: on sockets, to the end of its output and its exit.
 pub(crate) fn run(mut command: Command, input: &[u8]) -> Result<Finished> {
-    let ((mut stdin, its_input), (mut stdout, its_output)) =
+    let ((mut stdin, child_input), (mut stdout, child_output)) =
         (UnixStream::pair()?, UnixStream::pair()?);
-    stdin.set_write_timeout(Some(PATIENCE))?;
-    stdout.set_read_timeout(Some(PATIENCE))?;
-    command.stdin(OwnedFd::from(its_input));
-    command.stdout(OwnedFd::from(its_output.try_clone()?)).stderr(OwnedFd::from(its_output));
+    stdin.set_write_timeout(Some(TIMEOUT))?;
+    stdout.set_read_timeout(Some(TIMEOUT))?;
+    command.stdin(OwnedFd::from(child_input));
+    command.stdout(OwnedFd::from(child_output.try_clone()?)).stderr(OwnedFd::from(child_output));
     let (program, mut output) = (command.get_program().to_owned(), String::new());
 
     let began = Instant::now();

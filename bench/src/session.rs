@@ -1,4 +1,4 @@
-//! A Claude Code session, as far as a hook can tell: a live process, a transcript and tool calls.
+//! A Claude Code session, as a hook sees it: a live process, a transcript and tool calls.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};

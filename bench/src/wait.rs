@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 /// For one step: a reply, a start, an exit.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Fine enough to time a start-up by.
 const POLL: Duration = Duration::from_micros(100);
@@ -19,7 +19,7 @@ pub(crate) struct Deadline<'a> {
 impl<'a> Deadline<'a> {
     /// For a loop of many steps.
     pub(crate) fn long(awaited: &'a str) -> Self {
-        Self { at: Instant::now() + 10 * PATIENCE, awaited }
+        Self { at: Instant::now() + 10 * TIMEOUT, awaited }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -31,7 +31,7 @@ impl<'a> Deadline<'a> {
 /// Polls less often as time passes, which keeps the error within 2% and the processor free.
 pub(crate) fn until(awaited: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     let began = Instant::now();
-    let deadline = Deadline { at: began + PATIENCE, awaited };
+    let deadline = Deadline { at: began + TIMEOUT, awaited };
     while !holds()? {
         deadline.check()?;
         thread::sleep(POLL.max(began.elapsed() / 50));

@@ -1,4 +1,4 @@
-//! Tells a file from another that has taken its name.
+//! Distinguishes a file from another that has taken its name.
 
 use std::fs::{self, File, Metadata};
 use std::io;

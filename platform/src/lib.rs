@@ -31,7 +31,7 @@ const MAX_SOCKET_PATH: usize = 103;
 /// Ends a walk up the process tree that reused pids have turned into a loop.
 const MAX_ANCESTORS: usize = 256;
 
-/// A running process. `pid` and `started` together tell it from any later one.
+/// A running process. `pid` and `started` together distinguish it from any later one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Process {
     pub pid: u32,
@@ -64,7 +64,7 @@ pub fn lineage(pid: u32) -> impl Iterator<Item = Process> {
         .take(MAX_ANCESTORS)
 }
 
-/// The start of [`boot_uuid`]: enough to tell one boot from another.
+/// The start of [`boot_uuid`]: enough to distinguish one boot from another.
 pub fn boot_id() -> String {
     boot_uuid().chars().take(8).collect()
 }
@@ -118,8 +118,8 @@ pub fn connect(path: &Path) -> io::Result<UnixStream> {
 
 /// Like [`connect`], for a server that holds `lock` for as long as it runs.
 ///
-/// macOS refuses a connection when the backlog is full, just as when nobody listens. The lock tells
-/// the two apart, so that a full backlog gives `WouldBlock` there too.
+/// macOS refuses a connection when the backlog is full, just as when nobody listens. The lock shows
+/// which it is, so that a full backlog gives `WouldBlock` there too.
 pub fn connect_to_lock_holder(socket: &Path, lock: &Path) -> io::Result<UnixStream> {
     connect(socket).map_err(|error| match error.kind() {
         ErrorKind::ConnectionRefused if is_locked(lock).unwrap_or(false) => {

@@ -10,7 +10,7 @@ use crate::options::{Options, in_repository};
 use crate::process::Process;
 use crate::sandbox::Sandbox;
 use crate::subscriber::Subscriber;
-use crate::wait::PATIENCE;
+use crate::wait::TIMEOUT;
 
 pub(crate) struct FastApi {
     pub(crate) process: Process,
@@ -36,8 +36,8 @@ impl FastApi {
     pub(crate) fn connect(&self) -> Result<TcpStream> {
         let stream = TcpStream::connect(self.address)?;
         stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
+        stream.set_write_timeout(Some(TIMEOUT))?;
         Ok(stream)
     }
 

@@ -89,16 +89,16 @@ impl Archive {
         let mut daemon = Daemon::start(options, &self.sandbox)?;
         let journal = daemon.journal();
         wait::until("the scan to end", || Ok(journal.known_transcripts()? == self.files))?;
-        let before_the_news = journal.events()?;
+        let before_the_line = journal.events()?;
 
         // A daemon that read nothing at all would replay nothing too.
         let path = transcript(&self.sandbox.transcripts(), &self.session);
         let mut huge = File::options().append(true).open(path)?;
-        let (length, news) =
+        let (length, new_line) =
             (huge.metadata()?.len(), payload::transcript_line(&self.session, Timestamp::now()));
-        huge.write_all(news.as_bytes())?;
-        wait::until("a new line to be told", || Ok(journal.messages()? > 0))?;
-        self.replayed = self.replayed.max(before_the_news).max(journal.messages()? - 1);
+        huge.write_all(new_line.as_bytes())?;
+        wait::until("a new line to be stored", || Ok(journal.messages()? > 0))?;
+        self.replayed = self.replayed.max(before_the_line).max(journal.messages()? - 1);
         self.peak_mb = self.peak_mb.max(daemon.process.peak_resident_mb()?);
 
         daemon.process.terminate()?;

@@ -67,7 +67,7 @@ fn latest_block(
     let daemon = Daemon::start(options, &sandbox)?;
 
     let filter = Filter::new().types([EventType::AgentBlocked]);
-    let mut blocks = Client::new(sandbox.echo()).timeout(wait::PATIENCE).subscribe(filter)?;
+    let mut blocks = Client::new(sandbox.echo()).timeout(wait::TIMEOUT).subscribe(filter)?;
     let mut latest = Duration::ZERO;
     for _ in 0..BLOCKS {
         let id = payload::uuid();

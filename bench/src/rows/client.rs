@@ -46,7 +46,7 @@ fn with_echo(options: &Options, claude: &Path) -> Result<Duration> {
 
     ensure!(!daemon.was_bypassed(), "a hook ran out of time and spooled; is the machine busy?");
     let (hooked, calls) = (daemon.journal().successes_from_hooks()?, options.scaled(CALLS));
-    // The transcript may be first to tell of a call, but not of most.
+    // The transcript may be first to report a call, but not of most.
     ensure!(hooked * 2 > calls, "hooks reported only {hooked} of {calls} calls");
     Ok(time)
 }

@@ -74,7 +74,7 @@ fn race_the_floor(
 }
 
 pub(super) fn large(options: &Options) -> Result<Vec<Line>> {
-    let Trio { echo, peer, .. } = against_curl(options, MB)?;
+    let Medians { echo, peer, .. } = against_curl(options, MB)?;
     Ok(vec![Line::faster(3.0, "Hook, 1 MB, median", echo, ("bash + curl", peer))])
 }
 
@@ -86,21 +86,21 @@ pub(super) fn peers(options: &Options) -> Result<Vec<Line>> {
     };
     let sandbox = Sandbox::new()?;
     let workmux = Workmux::start(program, &sandbox)?;
-    let trio = Trio::race(options, &sandbox, KB, || workmux.hook())?;
+    let medians = Medians::race(options, &sandbox, KB, || workmux.hook())?;
     workmux.confirm()?;
-    Ok(vec![curl, trio.line("workmux")])
+    Ok(vec![curl, medians.line("workmux")])
 }
 
-fn against_curl(options: &Options, bytes: usize) -> Result<Trio> {
+fn against_curl(options: &Options, bytes: usize) -> Result<Medians> {
     let sandbox = Sandbox::new()?;
     let server = FastApi::start(options, &sandbox)?;
-    let trio = Trio::race(options, &sandbox, bytes, || server.hook(&sandbox))?;
-    server.confirm(trio.calls)?;
-    Ok(trio)
+    let medians = Medians::race(options, &sandbox, bytes, || server.hook(&sandbox))?;
+    server.confirm(medians.calls)?;
+    Ok(medians)
 }
 
 /// The medians of Echo's hook, a peer's and the floor.
-struct Trio {
+struct Medians {
     echo: Duration,
     peer: Duration,
     floor: Duration,
@@ -108,7 +108,7 @@ struct Trio {
     calls: usize,
 }
 
-impl Trio {
+impl Medians {
     fn race(
         options: &Options,
         sandbox: &Sandbox,
@@ -116,11 +116,11 @@ impl Trio {
         peer_hook: impl Fn() -> Command,
     ) -> Result<Self> {
         let (daemon, hook) = (Daemon::start(options, sandbox)?, options.program("echo-hook")?);
-        let (mut ours, mut theirs, mut nobodys) =
+        let (mut ours, mut theirs, mut floors) =
             (Session::new(sandbox)?, Session::new(sandbox)?, Session::new(sandbox)?);
         let mut echo = || ours.report(&hook, bytes);
         let mut peer = || theirs.report_with(peer_hook(), bytes);
-        let mut floor = || nobodys.report(FLOOR.as_ref(), KB);
+        let mut floor = || floors.report(FLOOR.as_ref(), KB);
         let [echo, peer, floor] =
             race(options.scaled(SLOW_ROUNDS), [&mut echo, &mut peer, &mut floor])?;
         daemon.confirm(&ours)?;

@@ -22,7 +22,7 @@ const SAMPLES: usize = 1000;
 const MAX_EPISODES: usize = 500;
 /// No episode begins after this long.
 const TIME_ALLOWED: Duration = Duration::from_secs(15);
-/// Ends an episode whose chore never does.
+/// Ends an episode whose bulk work never does.
 const MAX_EPISODE_SAMPLES: usize = 20_000;
 const WARM_UP: usize = 10;
 /// How many events one episode prunes, and how many lines of a transcript it catches up.
@@ -33,21 +33,21 @@ const LEAST_BULK: usize = 5000;
 const BURST: usize = 64;
 
 #[derive(Clone, Copy)]
-pub(super) enum Chore {
+pub(super) enum BulkWork {
     Pruning,
     Checkpoint,
     CatchUp,
 }
 
-pub(super) fn measure(options: &Options, chore: Chore) -> Result<Vec<Line>> {
+pub(super) fn measure(options: &Options, work: BulkWork) -> Result<Vec<Line>> {
     let (busy_home, calm_home) = (Sandbox::new()?, Sandbox::new()?);
     let (mut busy, mut calm) = (Rig::new(options, &busy_home)?, Rig::new(options, &calm_home)?);
     let began = Instant::now();
     for _ in 0..MAX_EPISODES {
-        match chore {
-            Chore::Pruning => busy.prune()?,
-            Chore::Checkpoint => busy.checkpoint()?,
-            Chore::CatchUp => busy.catch_up()?,
+        match work {
+            BulkWork::Pruning => busy.prune()?,
+            BulkWork::Checkpoint => busy.checkpoint()?,
+            BulkWork::CatchUp => busy.catch_up()?,
         }
         calm.rest(busy.samples.0.len())?;
         if busy.samples.0.len() >= options.scaled(SAMPLES) || began.elapsed() > TIME_ALLOWED {
@@ -58,10 +58,10 @@ pub(super) fn measure(options: &Options, chore: Chore) -> Result<Vec<Line>> {
     let hooks = busy.samples.0.len();
     ensure!(hooks >= options.scaled(SAMPLES / 5), "only {hooks} hooks ran during the work");
 
-    let doing = match chore {
-        Chore::Pruning => "pruning",
-        Chore::Checkpoint => "checkpointing",
-        Chore::CatchUp => "catching up a transcript",
+    let doing = match work {
+        BulkWork::Pruning => "pruning",
+        BulkWork::Checkpoint => "checkpointing",
+        BulkWork::CatchUp => "catching up a transcript",
     };
     let measure = format!("Hook p99 while {doing} ({} hooks)", grouped(hooks));
     let (during, at_rest) = (busy.samples.percentile(99), calm.samples.percentile(99));
@@ -118,7 +118,7 @@ impl<'a> Rig<'a> {
         Ok(())
     }
 
-    /// Takes samples back to back, each begun while the chore was seen to be under way.
+    /// Takes samples back to back, each begun while the bulk work was seen to be under way.
     fn sample_while(&mut self, is_under_way: impl Fn() -> Result<bool>) -> Result<()> {
         let (journal, deadline) = (self.daemon.journal(), Deadline::long("the bulk work to end"));
         let (head, mut hooks) = (journal.head()?, 0);
@@ -161,7 +161,7 @@ impl<'a> Rig<'a> {
         self.sample_while(|| Ok(journal.log_generation()? == generation))
     }
 
-    /// A large transcript appears, and all of it is news.
+    /// A large transcript appears, and all of it is new.
     fn catch_up(&mut self) -> Result<()> {
         let (journal, id) = (self.daemon.journal(), payload::uuid());
         let lines = self.options.scaled(BULK);
@@ -176,8 +176,8 @@ impl<'a> Rig<'a> {
         fs::rename(draft, self.sandbox.transcripts().join(format!("{id}.jsonl")))?;
         wait::until("the catch-up to start", || Ok(journal.transcript_bytes_read()? > start))?;
         self.sample_while(|| Ok(journal.transcript_bytes_read()? < start + text.len() as u64))?;
-        let told = journal.messages()? - messages;
-        ensure!(told == lines, "{told} of the transcript's {lines} messages were stored");
+        let stored = journal.messages()? - messages;
+        ensure!(stored == lines, "{stored} of the transcript's {lines} messages were stored");
         Ok(())
     }
 }

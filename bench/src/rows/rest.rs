@@ -17,8 +17,8 @@ use crate::wait;
 
 const CALLS: usize = 100;
 const WINDOW_SECONDS: usize = 10;
-/// The last session's timers have run out once the daemon has been still for this long.
-const STILLNESS: Duration = Duration::from_secs(3);
+/// The last session's timers have run out once the daemon has not woken for this long.
+const QUIET_PERIOD: Duration = Duration::from_secs(3);
 const MAX_SETTLING: usize = 4;
 
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
@@ -37,7 +37,7 @@ pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     // A daemon that never settles is measured all the same.
     let both = [&daemon.process, &server.process];
     for _ in 0..MAX_SETTLING {
-        if wakeups(both, STILLNESS)?[0] == 0 {
+        if wakeups(both, QUIET_PERIOD)?[0] == 0 {
             break;
         }
     }

@@ -19,8 +19,8 @@ const ROUNDS: usize = 15;
 
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     let (homes, hook) = ([Sandbox::new()?, Sandbox::new()?], options.program("echo-hook")?);
-    let mut many = Crowd::gather(options, &homes[0], MANY)?;
-    let mut few = Crowd::gather(options, &homes[1], FEW)?;
+    let mut many = LiveSessions::start(options, &homes[0], MANY)?;
+    let mut few = LiveSessions::start(options, &homes[1], FEW)?;
     let [crowded, roomy] =
         race(options.scaled(ROUNDS), [&mut || many.cost(&hook), &mut || few.cost(&hook)])?;
     many.confirm()?;
@@ -29,23 +29,23 @@ pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     Ok(vec![Line::within(1.5, measure, crowded, (&format!("{FEW} sessions"), roomy))])
 }
 
-struct Crowd<'a> {
+struct LiveSessions<'a> {
     daemon: Daemon,
     sessions: Vec<Session<'a>>,
 }
 
-impl<'a> Crowd<'a> {
-    fn gather(options: &Options, sandbox: &'a Sandbox, size: usize) -> Result<Self> {
+impl<'a> LiveSessions<'a> {
+    fn start(options: &Options, sandbox: &'a Sandbox, size: usize) -> Result<Self> {
         let daemon = Daemon::start(options, sandbox)?;
         let sessions = (0..size).map(|_| Session::new(sandbox)).collect::<Result<_>>()?;
         Ok(Self { daemon, sessions })
     }
 
-    /// The sessions take turns. A hook's own time would hide the daemon's share, so this is its alone.
+    /// The daemon's processor time alone, which a hook's own would hide. The sessions take turns.
     fn cost(&mut self, hook: &Path) -> Result<Duration> {
         let before = self.daemon.process.processor_nanos()?;
-        for turn in (0..self.sessions.len()).cycle().take(MANY) {
-            self.sessions[turn].report(hook, KB)?;
+        for index in (0..self.sessions.len()).cycle().take(MANY) {
+            self.sessions[index].report(hook, KB)?;
         }
         let spent = self.daemon.process.processor_nanos()?.since(&before);
         Ok(Duration::from_nanos(spent / MANY as u64))

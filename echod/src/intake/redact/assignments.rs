@@ -24,7 +24,7 @@ pub(super) fn find(cursor: &mut Cursor, found: &mut Findings) -> Option<Range<us
         Label::Cookie if headers::sees_cookie(reader) => headers::find_cookies(&mut reader, found),
         _ => assignment.find_value(&mut reader),
     };
-    // A value that is no secret may hold another assignment. A long one is too dear to read again.
+    // A value that is no secret may hold another assignment. A long one is too slow to read again.
     if secret.is_some() || found.secrets.len() > known || reader.position() - start > MAX_NAME_BYTES
     {
         *cursor = reader;

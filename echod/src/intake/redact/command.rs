@@ -14,7 +14,7 @@ static SUBSTITUTION: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(r"\$\( [^()]* (?: \( [^()]* \) [^()]* )* (?: \) | \z ) | `[^`]+`")
 });
 
-/// What can be told to be part of a private key, with other text around it.
+/// What is recognizably part of a private key, with other text around it.
 static KEY_PART: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(
         r#"-----BEGIN[A-Z0-9\x20]*----- (?: (?: \r?\n | \\n ) [A-Za-z0-9+/=]{16,} )*

@@ -1,4 +1,4 @@
-//! Passwords on command lines, where only the program tells what an option such as `-p` means.
+//! Passwords on command lines, where what an option such as `-p` means depends on the program.
 //!
 //! Options that say so themselves, such as `--password`, are [assignments](super::assignments).
 

@@ -60,7 +60,7 @@ pub(super) fn all() -> impl Iterator<Item = Token> {
 }
 
 impl Token {
-    /// How much of a token is read to tell it from a name.
+    /// How much of a token is read to distinguish it from a name.
     const SAMPLE_BYTES: usize = 64;
 
     pub(super) fn find(self, cursor: &mut Cursor) -> Option<Range<usize>> {

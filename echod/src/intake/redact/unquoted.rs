@@ -1,4 +1,4 @@
-//! Tells an assigned value that has no quotes from a variable, a type or the next word of a sentence.
+//! Distinguishes an unquoted value from a variable, a type or the next word of a sentence.
 
 use std::ops::Range;
 
@@ -55,7 +55,7 @@ fn is_secret_in_prose(name: &Name, value: &str) -> bool {
     }
 }
 
-/// For a value such as `swordfish`, which only its place tells from a variable.
+/// For a value such as `swordfish`, which only its place distinguishes from a variable.
 fn is_secret_word(name: &Name, operator: Operator, value: &str, after: Cursor) -> bool {
     if shape::is_number(value) && value.len() >= 6 && name.label == Label::Password {
         return true;
