@@ -32,8 +32,10 @@ impl Agent {
         daemon: &Daemon,
         messages: impl IntoIterator<Item = String>,
     ) -> Result<()> {
-        let (journal, deadline) = (daemon.journal(), Deadline::long("events to be sent"));
-        let (mut head, mut socket) = (journal.head()?, BufWriter::with_capacity(64 * KB, &self.0));
+        let journal = daemon.journal();
+        let deadline = Deadline::long("events to be sent");
+        let mut head = journal.head()?;
+        let mut socket = BufWriter::with_capacity(64 * KB, &self.0);
         for message in messages {
             deadline.check()?;
             socket.write_all(message.as_bytes())?;

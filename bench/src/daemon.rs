@@ -24,7 +24,8 @@ pub(crate) struct Daemon {
 
 impl Daemon {
     pub(crate) fn start(options: &Options, sandbox: &Sandbox) -> Result<Self> {
-        let (home, log) = (sandbox.echo(), sandbox.dir().join("echod.stderr"));
+        let home = sandbox.echo();
+        let log = sandbox.dir().join("echod.stderr");
         let client = Client::new(home.clone());
         let mut command = sandbox.command(options.program("echod")?);
         command.stderr(File::create(&log)?);

@@ -37,7 +37,8 @@ fn main() -> Result<ExitCode> {
         println!("A trial run, scaled or unoptimized: these figures prove nothing.\n");
     }
 
-    let (mut table, mut status) = (Vec::new(), ExitCode::SUCCESS);
+    let mut table = Vec::new();
+    let mut status = ExitCode::SUCCESS;
     for row in options.rows() {
         let began = Instant::now();
         match row.measure(&options) {

@@ -24,13 +24,14 @@ pub(crate) struct Finished {
 
 /// Runs a program as the client runs a hook: on sockets, to the end of its output and its exit.
 pub(crate) fn run(mut command: Command, input: &[u8]) -> Result<Finished> {
-    let ((mut stdin, child_input), (mut stdout, child_output)) =
-        (UnixStream::pair()?, UnixStream::pair()?);
+    let (mut stdin, child_input) = UnixStream::pair()?;
+    let (mut stdout, child_output) = UnixStream::pair()?;
     stdin.set_write_timeout(Some(TIMEOUT))?;
     stdout.set_read_timeout(Some(TIMEOUT))?;
     command.stdin(OwnedFd::from(child_input));
     command.stdout(OwnedFd::from(child_output.try_clone()?)).stderr(OwnedFd::from(child_output));
-    let (program, mut output) = (command.get_program().to_owned(), String::new());
+    let program = command.get_program().to_owned();
+    let mut output = String::new();
 
     let began = Instant::now();
     let mut process = Process::spawn(&mut command)?;

@@ -33,7 +33,8 @@ pub(crate) fn race<const N: usize>(
     rounds: usize,
     contenders: [Contender; N],
 ) -> Result<[Duration; N]> {
-    let (warm_up, deadline) = (rounds.div_ceil(10), Deadline::long("the rounds to finish"));
+    let warm_up = rounds.div_ceil(10);
+    let deadline = Deadline::long("the rounds to finish");
     let mut samples: [Samples; N] = array::from_fn(|_| Samples::default());
     let mut order: [usize; N] = array::from_fn(|index| index);
     for round in 0..warm_up + rounds {

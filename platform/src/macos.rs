@@ -31,7 +31,8 @@ pub fn is_on_local_disk(path: &Path) -> io::Result<bool> {
 /// Becomes readable when a process exits.
 pub fn exit_watch(pid: u32) -> io::Result<OwnedFd> {
     let queue = Kqueue::new()?;
-    let (filter, note) = (EventFilter::EVFILT_PROC, FilterFlag::NOTE_EXIT);
+    let filter = EventFilter::EVFILT_PROC;
+    let note = FilterFlag::NOTE_EXIT;
     let exit = KEvent::new(pid as usize, filter, EvFlags::EV_ADD, note, 0, 0);
     queue.kevent(&[exit], &mut [], None)?;
     queue.as_fd().try_clone_to_owned()
@@ -52,7 +53,8 @@ pub fn folder_watch(dir: &Path) -> io::Result<impl AsFd + use<>> {
     }
 
     let watch = Watch { queue: Kqueue::new()?, folder: File::open(dir)? };
-    let (filter, note) = (EventFilter::EVFILT_VNODE, FilterFlag::NOTE_WRITE);
+    let filter = EventFilter::EVFILT_VNODE;
+    let note = FilterFlag::NOTE_WRITE;
     let folder = watch.folder.as_raw_fd() as usize;
     watch.queue.kevent(
         &[KEvent::new(folder, filter, EvFlags::EV_ADD, note, 0, 0)],

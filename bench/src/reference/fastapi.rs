@@ -51,7 +51,8 @@ impl FastApi {
 
     /// Fails unless it has parsed `sent` events.
     pub(crate) fn confirm(&self, sent: usize) -> Result<()> {
-        let (mut stream, mut response) = (self.connect()?, String::new());
+        let mut stream = self.connect()?;
+        let mut response = String::new();
         stream.write_all(b"GET /received HTTP/1.0\r\n\r\n")?;
         stream.read_to_string(&mut response)?;
         let received: usize = response.lines().last().context("FastAPI hung up")?.parse()?;

@@ -28,7 +28,8 @@ pub(crate) fn insert(event: &str, count: usize, batch: usize) -> Result<Duration
     let db = Connection::open(dir.path().join("bare.db"))?;
     db.execute_batch(PRAGMAS)?;
     db.execute_batch(&fs::read_to_string(in_repository(SCHEMA))?)?;
-    let (mut begin, mut commit) = (db.prepare("BEGIN IMMEDIATE")?, db.prepare("COMMIT")?);
+    let mut begin = db.prepare("BEGIN IMMEDIATE")?;
+    let mut commit = db.prepare("COMMIT")?;
     let mut insert =
         db.prepare("INSERT INTO events VALUES (?1, 'tool_executed', ?2, ?3, ?3, ?4)")?;
     let session = payload::uuid();

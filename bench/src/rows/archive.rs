@@ -25,7 +25,8 @@ const ROUNDS: usize = 3;
 
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     let folders = options.scaled(FOLDERS);
-    let (mut full, mut bare) = (Archive::write(folders, HUGE_BYTES)?, Archive::write(0, 0)?);
+    let mut full = Archive::write(folders, HUGE_BYTES)?;
+    let mut bare = Archive::write(0, 0)?;
     let [slow, quick] =
         race(ROUNDS, [&mut || full.first_start(options), &mut || bare.first_start(options)])?;
     let beside = format!(
@@ -67,7 +68,8 @@ struct Archive {
 
 impl Archive {
     fn write(folders: usize, huge_bytes: u64) -> Result<Self> {
-        let (sandbox, session) = (Sandbox::new()?, payload::uuid());
+        let sandbox = Sandbox::new()?;
+        let session = payload::uuid();
         for index in 0..folders {
             let folder = sandbox.transcripts().with_file_name(format!("-home-dev-project-{index}"));
             fs::create_dir(&folder)?;
@@ -94,8 +96,8 @@ impl Archive {
         // A daemon that read nothing at all would replay nothing too.
         let path = transcript(&self.sandbox.transcripts(), &self.session);
         let mut huge = File::options().append(true).open(path)?;
-        let (length, new_line) =
-            (huge.metadata()?.len(), payload::transcript_line(&self.session, Timestamp::now()));
+        let length = huge.metadata()?.len();
+        let new_line = payload::transcript_line(&self.session, Timestamp::now());
         huge.write_all(new_line.as_bytes())?;
         wait::until("a new line to be stored", || Ok(journal.messages()? > 0))?;
         self.replayed = self.replayed.max(before_the_line).max(journal.messages()? - 1);

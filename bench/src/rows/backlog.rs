@@ -22,11 +22,14 @@ const SPOOLED_HOOKS: usize = 60_000;
 const BLOCKS: usize = 10;
 
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
-    let (bytes, hooks) = (options.scaled(TRANSCRIPT_BYTES), options.scaled(SPOOLED_HOOKS));
-    let (at_rest, hook) = (latest_block(options, |_, _| Ok(()))?.0, options.program("echo-hook")?);
+    let bytes = options.scaled(TRANSCRIPT_BYTES);
+    let hooks = options.scaled(SPOOLED_HOOKS);
+    let at_rest = latest_block(options, |_, _| Ok(()))?.0;
+    let hook = options.program("echo-hook")?;
     let behind_transcript = latest_block(options, |sandbox, busy| {
         let path = sandbox.transcripts().join(format!("{}.jsonl", busy.id));
-        let (mut file, mut written) = (BufWriter::new(File::create(path)?), 0);
+        let mut file = BufWriter::new(File::create(path)?);
+        let mut written = 0;
         while written < bytes {
             let line = payload::transcript_line(&busy.id, Timestamp::now());
             file.write_all(line.as_bytes())?;

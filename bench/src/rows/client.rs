@@ -45,7 +45,8 @@ fn with_echo(options: &Options, claude: &Path) -> Result<Duration> {
     let time = time_per_call(options, claude, &sandbox)?;
 
     ensure!(!daemon.was_bypassed(), "a hook ran out of time and spooled; is the machine busy?");
-    let (hooked, calls) = (daemon.journal().successes_from_hooks()?, options.scaled(CALLS));
+    let hooked = daemon.journal().successes_from_hooks()?;
+    let calls = options.scaled(CALLS);
     // The transcript may be first to report a call, but not of most.
     ensure!(hooked * 2 > calls, "hooks reported only {hooked} of {calls} calls");
     Ok(time)

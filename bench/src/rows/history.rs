@@ -24,12 +24,13 @@ const ROUNDS: usize = 40;
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     let mut long = History::write(options, options.scaled(SESSIONS))?;
     let mut short = History::write(options, options.scaled(FEW_SESSIONS))?;
-    let (many, few) = (long.describe(), short.describe());
-    let (resident, peak) = long.memory_mb;
+    let many = long.describe();
+    let few = short.describe();
+    let Memory { resident, peak } = long.memory;
     let memory = Line {
         measure: format!("Resident after {many} and {} ended sessions", grouped(long.ended)),
         figure: format!("{resident:.1} MB (peak {peak:.1} MB)"),
-        reference: format!("{few}: {:.1} MB", short.memory_mb.0),
+        reference: format!("{few}: {:.1} MB", short.memory.resident),
         target: Target::at_most(30.0, " MB", resident),
     };
 
@@ -55,8 +56,14 @@ struct History<'a> {
     ended: usize,
     /// Halfway through the journal, so that a scan from either end would show.
     middle_session: String,
-    /// Of the daemon that took all the events: at the end, and at its peak.
-    memory_mb: (f64, f64),
+    /// Of the daemon that took all the events.
+    memory: Memory,
+}
+
+/// In megabytes.
+struct Memory {
+    resident: f64,
+    peak: f64,
 }
 
 impl<'a> History<'a> {
@@ -73,9 +80,12 @@ impl<'a> History<'a> {
         let kept = (journal.events()?, journal.ended_sessions()?);
         let sent = (ended * SESSION_EVENTS + LIVE_SESSIONS, ended);
         ensure!(kept == sent, "of {sent:?} events and ended sessions, the journal has {kept:?}");
-        let memory_mb = (daemon.process.resident_mb()?, daemon.process.peak_resident_mb()?);
+        let memory = Memory {
+            resident: daemon.process.resident_mb()?,
+            peak: daemon.process.peak_resident_mb()?,
+        };
         let middle_session = ids.swap_remove(ended / 2);
-        Ok(Self { options, daemon, sandbox, ended, middle_session, memory_mb })
+        Ok(Self { options, daemon, sandbox, ended, middle_session, memory })
     }
 
     fn describe(&self) -> String {

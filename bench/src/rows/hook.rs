@@ -50,7 +50,8 @@ fn against_the_floor(
 }
 
 pub(super) fn spooling(options: &Options) -> Result<Vec<Line>> {
-    let (sandbox, hook) = (Sandbox::new()?, options.program("echo-hook")?);
+    let sandbox = Sandbox::new()?;
+    let hook = options.program("echo-hook")?;
     Daemon::start(options, &sandbox)?.process.terminate()?;
     let mut session = Session::new(&sandbox)?;
     let [echo, floor] = race_the_floor(options, &sandbox, &mut session, &hook)?;
@@ -115,9 +116,11 @@ impl Medians {
         bytes: usize,
         peer_hook: impl Fn() -> Command,
     ) -> Result<Self> {
-        let (daemon, hook) = (Daemon::start(options, sandbox)?, options.program("echo-hook")?);
-        let (mut ours, mut theirs, mut floors) =
-            (Session::new(sandbox)?, Session::new(sandbox)?, Session::new(sandbox)?);
+        let daemon = Daemon::start(options, sandbox)?;
+        let hook = options.program("echo-hook")?;
+        let mut ours = Session::new(sandbox)?;
+        let mut theirs = Session::new(sandbox)?;
+        let mut floors = Session::new(sandbox)?;
         let mut echo = || ours.report(&hook, bytes);
         let mut peer = || theirs.report_with(peer_hook(), bytes);
         let mut floor = || floors.report(FLOOR.as_ref(), KB);

@@ -47,7 +47,8 @@ pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
 
 /// The time until every subscriber has had every event, in order, and the last event as stored.
 fn ingest(options: &Options, count: usize) -> Result<(Duration, String)> {
-    let (sandbox, session) = (Sandbox::new()?, payload::uuid());
+    let sandbox = Sandbox::new()?;
+    let session = payload::uuid();
     let daemon = Daemon::start(options, &sandbox)?;
     let mut agent = Agent::connect(&daemon)?;
     agent.store(&daemon, [payload::session_start(&session)])?;

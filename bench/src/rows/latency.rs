@@ -18,11 +18,16 @@ use crate::subscriber::Subscriber;
 const ROUNDS: usize = 2000;
 
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
-    let (sandbox, session) = (Sandbox::new()?, payload::uuid());
-    let (daemon, server) = (Daemon::start(options, &sandbox)?, FastApi::start(options, &sandbox)?);
-    let (mut agent, mut subscriber) = (Agent::connect(&daemon)?, Subscriber::of(&daemon)?);
-    let (mut poster, mut sse) = (server.connect()?, server.subscribe()?);
-    let (mut responses, mut sent) = (Subscriber::new(poster.try_clone()?), 0);
+    let sandbox = Sandbox::new()?;
+    let session = payload::uuid();
+    let daemon = Daemon::start(options, &sandbox)?;
+    let server = FastApi::start(options, &sandbox)?;
+    let mut agent = Agent::connect(&daemon)?;
+    let mut subscriber = Subscriber::of(&daemon)?;
+    let mut poster = server.connect()?;
+    let mut sse = server.subscribe()?;
+    let mut responses = Subscriber::new(poster.try_clone()?);
+    let mut sent = 0;
     let new_call = || {
         let id = payload::call_id();
         (payload::finished_call(&session, &id, KB), id)

@@ -40,8 +40,10 @@ pub(super) enum BulkWork {
 }
 
 pub(super) fn measure(options: &Options, work: BulkWork) -> Result<Vec<Line>> {
-    let (busy_home, calm_home) = (Sandbox::new()?, Sandbox::new()?);
-    let (mut busy, mut calm) = (Rig::new(options, &busy_home)?, Rig::new(options, &calm_home)?);
+    let busy_home = Sandbox::new()?;
+    let calm_home = Sandbox::new()?;
+    let mut busy = Rig::new(options, &busy_home)?;
+    let mut calm = Rig::new(options, &calm_home)?;
     let began = Instant::now();
     for _ in 0..MAX_EPISODES {
         match work {
@@ -64,7 +66,8 @@ pub(super) fn measure(options: &Options, work: BulkWork) -> Result<Vec<Line>> {
         BulkWork::CatchUp => "catching up a transcript",
     };
     let measure = format!("Hook p99 while {doing} ({} hooks)", grouped(hooks));
-    let (during, at_rest) = (busy.samples.percentile(99), calm.samples.percentile(99));
+    let during = busy.samples.percentile(99);
+    let at_rest = calm.samples.percentile(99);
     let mut line = Line::within(3.0, measure, during, ("at rest", at_rest));
     if busy.has_spooled {
         line.figure += ", and some spooled";
@@ -120,8 +123,10 @@ impl<'a> Rig<'a> {
 
     /// Takes samples back to back, each begun while the bulk work was seen to be under way.
     fn sample_while(&mut self, is_under_way: impl Fn() -> Result<bool>) -> Result<()> {
-        let (journal, deadline) = (self.daemon.journal(), Deadline::long("the bulk work to end"));
-        let (head, mut hooks) = (journal.head()?, 0);
+        let journal = self.daemon.journal();
+        let deadline = Deadline::long("the bulk work to end");
+        let head = journal.head()?;
+        let mut hooks = 0;
         while is_under_way()? {
             deadline.check()?;
             ensure!(hooks < MAX_EPISODE_SAMPLES, "the bulk work does not end");
@@ -137,10 +142,12 @@ impl<'a> Rig<'a> {
 
     /// The daemon comes back to a journal in which everything has expired.
     fn prune(&mut self) -> Result<()> {
-        let (journal, id) = (self.daemon.journal(), payload::uuid());
+        let journal = self.daemon.journal();
+        let id = payload::uuid();
         let events = agent::whole_session(&id, self.options.scaled(BULK).max(LEAST_BULK), KB);
         Agent::connect(&self.daemon)?.store(&self.daemon, events)?;
-        let (first, last) = (journal.oldest()?, journal.head()?);
+        let first = journal.oldest()?;
+        let last = journal.head()?;
         self.daemon.process.terminate()?;
         journal.expire()?;
         self.daemon = Daemon::start(self.options, self.sandbox)?;
@@ -151,7 +158,8 @@ impl<'a> Rig<'a> {
 
     /// Fills the log until a checkpoint starts. From then on, only the hooks write.
     fn checkpoint(&mut self) -> Result<()> {
-        let (journal, deadline) = (self.daemon.journal(), Deadline::long("a checkpoint to start"));
+        let journal = self.daemon.journal();
+        let deadline = Deadline::long("a checkpoint to start");
         let mut agent = Agent::connect(&self.daemon)?;
         while !journal.is_checkpointing()? {
             deadline.check()?;
@@ -163,7 +171,8 @@ impl<'a> Rig<'a> {
 
     /// A large transcript appears, and all of it is new.
     fn catch_up(&mut self) -> Result<()> {
-        let (journal, id) = (self.daemon.journal(), payload::uuid());
+        let journal = self.daemon.journal();
+        let id = payload::uuid();
         let lines = self.options.scaled(BULK);
         let text: String =
             (0..lines).map(|_| payload::transcript_line(&id, Timestamp::now())).collect();
@@ -172,7 +181,8 @@ impl<'a> Rig<'a> {
         file.write_all(text.as_bytes())?;
         file.sync_all()?;
 
-        let (start, messages) = (journal.transcript_bytes_read()?, journal.messages()?);
+        let start = journal.transcript_bytes_read()?;
+        let messages = journal.messages()?;
         fs::rename(draft, self.sandbox.transcripts().join(format!("{id}.jsonl")))?;
         wait::until("the catch-up to start", || Ok(journal.transcript_bytes_read()? > start))?;
         self.sample_while(|| Ok(journal.transcript_bytes_read()? < start + text.len() as u64))?;

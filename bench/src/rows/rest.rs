@@ -22,9 +22,12 @@ const QUIET_PERIOD: Duration = Duration::from_secs(3);
 const MAX_SETTLING: usize = 4;
 
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
-    let (sandbox, hook) = (Sandbox::new()?, options.program("echo-hook")?);
-    let (daemon, server) = (Daemon::start(options, &sandbox)?, FastApi::start(options, &sandbox)?);
-    let (mut ours, mut theirs) = (Session::new(&sandbox)?, Session::new(&sandbox)?);
+    let sandbox = Sandbox::new()?;
+    let hook = options.program("echo-hook")?;
+    let daemon = Daemon::start(options, &sandbox)?;
+    let server = FastApi::start(options, &sandbox)?;
+    let mut ours = Session::new(&sandbox)?;
+    let mut theirs = Session::new(&sandbox)?;
     for _ in 0..options.scaled(CALLS) {
         ours.report(&hook, KB)?;
         theirs.report_with(server.hook(&sandbox), KB)?;

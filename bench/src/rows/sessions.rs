@@ -18,7 +18,8 @@ const FEW: usize = 20;
 const ROUNDS: usize = 15;
 
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
-    let (homes, hook) = ([Sandbox::new()?, Sandbox::new()?], options.program("echo-hook")?);
+    let homes = [Sandbox::new()?, Sandbox::new()?];
+    let hook = options.program("echo-hook")?;
     let mut many = LiveSessions::start(options, &homes[0], MANY)?;
     let mut few = LiveSessions::start(options, &homes[1], FEW)?;
     let [crowded, roomy] =

@@ -37,7 +37,9 @@ fn code_unit(text: &[u8], at: usize) -> Option<u32> {
 
 /// Puts quotes around the numbers that no `f64` holds, such as `1e999`. `None` if there are none.
 pub(super) fn quote_huge_numbers(text: &str) -> Option<String> {
-    let (mut quoted, mut copied, mut at) = (String::new(), 0, 0);
+    let mut quoted = String::new();
+    let mut copied = 0;
+    let mut at = 0;
     while let Some(byte) = text.as_bytes().get(at) {
         let rest = &text.as_bytes()[at..];
         let length = match byte {

@@ -16,7 +16,8 @@ pub(super) fn find(cursor: &mut Cursor, found: &mut Findings) -> Option<Range<us
     let name = Name::read(cursor)?;
     let mut reader = *cursor;
     let operator = operators::read(&mut reader, &name)?;
-    let (start, known) = (reader.position(), found.secrets.len());
+    let start = reader.position();
+    let known = found.secrets.len();
     let assignment = Assignment { name, operator, is_command: found.is_command };
     let secret = match assignment.name.label {
         _ if operator == Operator::Argument && !values::sees_quote(reader) => return None,

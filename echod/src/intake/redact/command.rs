@@ -28,10 +28,11 @@ pub(super) fn secrets(
     command: &str,
     find: impl Fn(&str) -> Vec<Range<usize>>,
 ) -> Vec<Range<usize>> {
-    let (mut narrowed, last_parenthesis) = (Vec::new(), command.rfind(')'));
+    let mut narrowed = Vec::new();
+    let last_parenthesis = command.rfind(')');
     for secret in find(command) {
-        let (before, text) =
-            (&command.as_bytes()[..secret.start], &command.as_bytes()[secret.clone()]);
+        let before = &command.as_bytes()[..secret.start];
+        let text = &command.as_bytes()[secret.clone()];
         let mut parts = Vec::new();
         if text.starts_with(b"-----BEGIN") && !is_only_a_key(text) {
             let found = KEY_PART.captures_iter(text);
@@ -67,7 +68,8 @@ pub(super) fn secrets(
 /// counts too, unless it looks like no program's name.
 pub(super) fn may_be_code(command: &str, secret: Range<usize>) -> bool {
     let before = command[..secret.start].trim_end_matches(['"', '\'']);
-    let (text, previous) = (&command[secret], before.trim_end_matches([' ', '\t']));
+    let text = &command[secret];
+    let previous = before.trim_end_matches([' ', '\t']);
     let begins_line = previous.ends_with('\n');
     let is_own_word = previous.len() < before.len() && !previous.ends_with([':', '=']);
     let may_be_program = match Shape::of(text) {

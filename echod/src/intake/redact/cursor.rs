@@ -102,7 +102,8 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn take_at_most(&mut self, limit: usize, accept: impl Fn(u8) -> bool) -> &'a str {
-        let (start, mut length) = (self.at, 0);
+        let start = self.at;
+        let mut length = 0;
         while length < limit && self.peek_at(length).is_some_and(&accept) {
             length += 1;
         }
@@ -126,7 +127,8 @@ pub(super) fn is_word_start(before: &str) -> bool {
 
 /// Whether `word`, in either case, is in a list that is in lower case and separated by spaces.
 pub(super) fn is_listed(list: &str, word: &str) -> bool {
-    let (list, word) = (list.as_bytes(), word.as_bytes());
+    let list = list.as_bytes();
+    let word = word.as_bytes();
     let Some(initial) = word.first().filter(|_| !word.contains(&b' ')) else { return false };
     // Several times quicker than splitting the list, and rules spend most of their time here.
     memchr::memchr_iter(initial.to_ascii_lowercase(), list).any(|start| {

@@ -130,7 +130,8 @@ pub(super) fn is_upper_case(name: &str) -> bool {
 /// As in `ACCESS_TOKEN = "access_token"` or `api_key = "X-Api-Key"`.
 fn repeats(name: &str, value: &str) -> bool {
     let letters = |text| shape::words(text).collect::<String>().to_ascii_lowercase();
-    let (name, value) = (letters(name), letters(value));
+    let name = letters(name);
+    let value = letters(value);
     value.len() > 2 && name.ends_with(value.strip_prefix('x').unwrap_or(&value))
 }
 

@@ -193,7 +193,8 @@ pub(super) fn replace(
     mut secrets: Vec<Range<usize>>,
 ) -> (String, bool) {
     secrets.sort_unstable_by_key(|secret| secret.start);
-    let (mut scrubbed, mut done) = (String::with_capacity(part.len()), part.start);
+    let mut scrubbed = String::with_capacity(part.len());
+    let mut done = part.start;
     for secret in secrets {
         if secret.end > done && secret.start < part.end {
             if secret.start >= done {

@@ -18,7 +18,8 @@ pub(super) fn find(cursor: &mut Cursor) -> Option<Range<usize>> {
         return None;
     }
     let header_end = cursor.position();
-    let (mut reader, mut end) = (*cursor, header_end);
+    let mut reader = *cursor;
+    let mut end = header_end;
     while reader.position() - end < MAX_GAP_BYTES && reader.peek().is_some() && !reader.sees(HEADER)
     {
         let gap = reader.slice(end..reader.position());

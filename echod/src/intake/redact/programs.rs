@@ -72,7 +72,8 @@ pub(super) fn find(
         return oracle_password(cursor);
     }
     cursor.pass_over(|byte| values::is_in_identifier(byte) || byte == b'-');
-    let (mut quote, mut arguments) = (None, 0);
+    let mut quote = None;
+    let mut arguments = 0;
     loop {
         if !skip_separator(cursor) {
             return None;

@@ -165,7 +165,8 @@ fn has_symbol(value: &str) -> bool {
 
 /// Digits other than those of `Sha256`, `password2` or `user1.token`.
 fn has_odd_digits(value: &str) -> bool {
-    let (is_compound, mut previous) = (value.contains(['.', '_']), "");
+    let is_compound = value.contains(['.', '_']);
+    let mut previous = "";
     words(value).any(|word| {
         let stem = std::mem::replace(&mut previous, word);
         let is_counter = || word.len() == 1 && (is_compound && stem.len() >= 3 || is_common(stem));
@@ -178,7 +179,8 @@ fn has_odd_digits(value: &str) -> bool {
 
 /// Whether many of its neighbouring characters would not be neighbours in a word.
 pub(super) fn is_random(value: &str) -> bool {
-    let (mut odd, mut all) = (0, 0);
+    let mut odd = 0;
+    let mut all = 0;
     for (&first, &second) in value.as_bytes().iter().zip(value.as_bytes().iter().skip(1)) {
         let is_usual = match (first, second) {
             (b'0'..=b'9', b'0'..=b'9') => continue,
@@ -188,7 +190,8 @@ pub(super) fn is_random(value: &str) -> bool {
                 .as_bytes()
                 .contains(&second.to_ascii_lowercase()),
         };
-        (odd, all) = (odd + usize::from(!is_usual), all + 1);
+        odd += usize::from(!is_usual);
+        all += 1;
     }
     // About two in three are odd in random letters, and one in five in a name.
     odd >= 4 && 5 * odd > 2 * all

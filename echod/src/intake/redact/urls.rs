@@ -29,7 +29,8 @@ pub(super) fn find_userinfo(cursor: &mut Cursor, found: &mut Findings) -> Option
 
 /// People leave `@`, `/` and `#` unescaped in a password, so it runs up to the host's `@`.
 fn password(cursor: &mut Cursor) -> Option<Range<usize>> {
-    let (start, mut end) = (cursor.position(), None);
+    let start = cursor.position();
+    let mut end = None;
     let is_port = !cursor.take_while(|byte| byte.is_ascii_digit()).is_empty();
     if is_port && cursor.sees_one_of(b"/?#,;") {
         return None;

@@ -16,7 +16,8 @@ pub(super) fn quoted(cursor: &mut Cursor) -> Option<Range<usize>> {
     let opening = reader.position();
     let escapes = reader.take_at_most(7, |byte| byte == b'\\').len();
     let is_multiline = reader.eat_any(&[r#"""""#, "'''", "\"", "'", "&quot;"])?.len() == 3;
-    let (start, quote) = (reader.position(), reader.slice(opening..reader.position()));
+    let start = reader.position();
+    let quote = reader.slice(opening..reader.position());
     loop {
         reader.take_while(|byte| !b"\\\"'&\r\n".contains(&byte));
         let end = reader.position();
@@ -88,7 +89,8 @@ pub(super) fn element(cursor: &mut Cursor) -> Option<Range<usize>> {
 
 /// Lines of the same indentation that each hold one word, as in a YAML block.
 pub(super) fn block(cursor: &mut Cursor) -> Option<Range<usize>> {
-    let (start, indentation) = (cursor.position(), cursor.before());
+    let start = cursor.position();
+    let indentation = cursor.before();
     let is_in_word = |byte: u8| byte > b' ' && !b":(".contains(&byte);
     let mut next = *cursor;
     while !next.take_while(is_in_word).is_empty() && next.sees_line_end() {

@@ -121,7 +121,8 @@ fn a_field_is_redacted_by_its_name_and_by_the_users_patterns() {
 fn in_a_command_secrets_go_and_code_stays() {
     let [begin, end] =
         ["BEGIN", "END"].map(|edge| format!("-----{edge} RSA {}-----", "PRIVATE KEY"));
-    let (line, path) = ("Zq7xK2mP9v".repeat(6), "/home/dev/projects/customer/production/backups");
+    let line = "Zq7xK2mP9v".repeat(6);
+    let path = "/home/dev/projects/customer/production/backups";
     let command = |text: &str| {
         let (value, marks) = parsed(json!({"command": text}).to_string().as_bytes());
         (value["command"].as_str().unwrap().replace("[REDACTED]", "@@"), marks.hides_code)
