@@ -26,7 +26,7 @@ impl alerts::Daemon for Engine {
     }
 
     fn report_journal_error(&self, error: anyhow::Error) {
-        let error = self.vet(error);
+        let error = self.check_for_corruption(error);
         tracing::warn!("alerts cannot read the journal: {error:#}");
     }
 
