@@ -3,6 +3,7 @@
 mod alerts;
 mod approvals;
 mod daemon;
+mod events;
 mod protocol;
 mod sessions;
 mod setup;

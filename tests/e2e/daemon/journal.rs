@@ -166,8 +166,12 @@ fn the_first_released_format_opens_whole() {
     let _daemon = sandbox.daemon_after(&copy);
 
     let expected = fs::read_to_string(fixture.join("events.jsonl")).unwrap();
-    let expected: Vec<Value> =
+    let mut expected: Vec<Value> =
         expected.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    // These were still in the spool, so they are made now, with the fields that events have now.
+    let [.., call, stop] = &mut expected[..] else { unreachable!() };
+    *call = with(call.take(), json!({"action": "run", "target": "make", "turn_id": "t11"}));
+    stop["turn_id"] = "t11".into();
     assert_eq!(sandbox.events()[..expected.len()], expected);
     // Its processes are long gone, and its open block ends with them.
     let session = sandbox.await_state("blocked", SessionState::Ended);

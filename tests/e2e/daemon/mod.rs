@@ -1,5 +1,6 @@
 //! The daemon and the hook: what they store, what they survive, and what they know.
 
+mod agents;
 mod answers;
 mod backlog;
 pub(crate) mod client;
@@ -36,7 +37,7 @@ fn asks(session: &str, command: &str) -> Value {
     with(ran(session, command), json!({"hook_event_name": "PermissionRequest"}))
 }
 
-fn with(mut object: Value, more: Value) -> Value {
+pub(crate) fn with(mut object: Value, more: Value) -> Value {
     object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     object
 }
@@ -54,7 +55,7 @@ impl Sandbox {
         eventually("an empty spool", drained).daemon
     }
 
-    fn sessions(&self) -> Vec<SessionStatus> {
+    pub(crate) fn sessions(&self) -> Vec<SessionStatus> {
         let mut all = StatusQuery::default();
         all.all = true;
         self.health();

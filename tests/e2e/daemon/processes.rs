@@ -36,7 +36,7 @@ fn an_exit_while_the_daemon_was_away_comes_after_what_the_agent_left() {
         strings(&sandbox.await_events("session_end", 2), "reason"),
         ["logout", "process_exited"]
     );
-    assert_eq!(strings(&sandbox.events()[3..], "type"), ["agent_message", "session_end"]);
+    assert_eq!(strings(&sandbox.events()[3..], "type"), ["usage", "agent_message", "session_end"]);
 }
 
 #[test]

@@ -143,7 +143,9 @@ fn a_backlog_of_hooks_and_lines_is_merged_in_the_order_that_it_happened() {
         client.hook("PreToolUse", call(&command));
         client.hook("PostToolUse", call(&command));
         client.write(&client.result_of(&command));
-        expected.extend([command.clone(), format!("Running {command}"), format!("Ran {command}")]);
+        let usage = || "Used 7 tokens".to_owned();
+        expected.extend([usage(), command.clone(), usage()]);
+        expected.extend([format!("Running {command}"), format!("Ran {command}")]);
     }
     client.hook("SessionEnd", json!({}));
     let _daemon = sandbox.daemon();

@@ -45,7 +45,7 @@ fn with_no_sessions_it_says_what_to_do_and_still_shows_health() {
     let pid = daemon.pid().to_string();
     assert_has(
         &sandbox.ctl(&["status"]).succeeded().stdout,
-        &["`claude`", &pid, "1 input rejected"],
+        &["Start an agent", &pid, "1 input rejected"],
     );
     assert_eq!(sandbox.ctl(&["status", "--short"]).succeeded().stdout, "");
 }

@@ -79,7 +79,7 @@ fn a_late_request_fills_in_the_block_that_was_guessed() {
 }
 
 #[test]
-fn a_request_that_is_told_again_keeps_its_block() {
+fn a_request_that_is_sent_again_keeps_its_block() {
     assert_requests_join_their_blocks(&["question", "plan", "rewritten"]);
 }
 

@@ -7,7 +7,7 @@ use echo_common::Time;
 use echo_proto::Usage;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ModelTotal, Totals};
+use crate::model::{ModelTotal, Totals, digest};
 
 /// The tokens of any further model are counted under no model.
 const MAX_MODELS: usize = 16;
@@ -20,6 +20,9 @@ pub(in crate::tracker) struct TokenUsage {
     reported: Counts,
     reported_by_model: BTreeMap<String, Counts>,
     last_totals: Option<LastTotals>,
+    /// The first release kept its last few figures here, each with the digest of its message's id.
+    #[serde(rename = "recent", skip_serializing_if = "Vec::is_empty")]
+    old_figures: Vec<(u64, Counts)>,
 }
 
 /// The agent's latest totals, and what was made of them.
@@ -46,6 +49,12 @@ pub(in crate::tracker) struct Increment {
 impl TokenUsage {
     pub(in crate::tracker) fn total(&self) -> Usage {
         self.total
+    }
+
+    /// What the first release counted for this message, if it still knew.
+    pub(in crate::tracker) fn old_figure(&self, message_id: &str) -> Option<Counts> {
+        let key = digest::of([message_id]);
+        self.old_figures.iter().find(|(known, _)| *known == key).map(|&(_, counts)| counts)
     }
 
     /// Replaces a message's `earlier` figure. A subagent's message comes with its time, since its

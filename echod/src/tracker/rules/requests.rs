@@ -11,6 +11,7 @@ use crate::tracker::step::Step;
 use crate::tracker::{Session, precedence};
 
 pub(super) fn ask_permission(step: &mut Step, request: Call) {
+    bind_unbound_block(step, &request);
     let Some(call) = call_asked_about(step, request) else { return };
     let Some(open) = step.session.calls.get(call) else { return };
     let at = step.origin.at;
@@ -64,6 +65,23 @@ pub(super) fn ask_for_input(step: &mut Step, request: InputRequest) {
     }
     open_or_confirm(step, event, evidence, asking.map(|open| open.number), None);
     status::end_outdated_blocks(step);
+}
+
+/// The first release stored no binding. Its block is this request's if nothing of the input is
+/// hidden, and all of it is the same.
+fn bind_unbound_block(step: &mut Step, request: &Call) {
+    let Session { calls, blocks, .. } = &mut *step.session;
+    let is_same = |open: &OpenCall| open.call.fingerprint == request.fingerprint;
+    let unbound = blocks.iter().find(|block| {
+        block.evidence == Evidence::Request
+            && block.binding.is_none()
+            && block.event.agent_id == step.origin.agent_id
+            && !(request.marks.redacted || request.marks.truncated)
+            && block.call.and_then(|call| calls.get(call)).is_some_and(is_same)
+    });
+    if let Some(id) = unbound.map(|block| block.id().to_owned()) {
+        blocks.set_binding(&id, request.binding.clone());
+    }
 }
 
 /// The open call that a request is about, or else a placeholder. `None` if the request is stale.

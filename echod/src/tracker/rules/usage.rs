@@ -11,8 +11,11 @@ pub(super) fn count_message(step: &mut Step, message_id: &str, usage: Usage) {
     let latest = Counts::from(usage);
     let earlier = match step.cx.seen.replace(&key, &serde_json::json!(latest).to_string()) {
         None => Counts::default(),
-        // The first release kept no figure with the id.
-        Some(earlier) => serde_json::from_str(&earlier).unwrap_or(latest),
+        Some(earlier) => {
+            // The first release kept no figure with the id.
+            let old_figure = || step.session.usage.old_figure(message_id);
+            serde_json::from_str(&earlier).ok().or_else(old_figure).unwrap_or(latest)
+        }
     };
     let origin = step.origin;
     let by_subagent_at = origin.agent_id.is_some().then_some(origin.at);
