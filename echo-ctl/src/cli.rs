@@ -1,8 +1,10 @@
 //! The command line. Each command keeps its own arguments, beside the code that uses them.
 
-use clap::{Parser, Subcommand};
+use std::path::PathBuf;
 
-use crate::commands::{alert_test, decide, emit, jump, show, status, tail, top, wait};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{alert_test, decide, emit, jump, manual, show, status, tail, top, wait};
 use crate::setup;
 
 /// Tells you the moment a coding agent is waiting for you.
@@ -27,6 +29,20 @@ enum Command {
     Emit(emit::Args),
     #[command(flatten)]
     Setup(setup::Command),
+    /// Print a shell's completion script
+    #[command(after_help = "\
+Examples:
+  source <(echo-ctl completions bash)
+  echo-ctl completions fish > ~/.config/fish/completions/echo-ctl.fish")]
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a folder, for packagers
+    #[command(hide = true)]
+    ManPages {
+        dir: PathBuf,
+    },
     /// Send a test alert through every channel, and say how each fared
     AlertTest(alert_test::Args),
 }
@@ -45,6 +61,8 @@ impl Cli {
             Command::Answer(args) => args.run(),
             Command::Emit(args) => args.run(),
             Command::Setup(command) => command.run(),
+            Command::Completions { shell } => manual::print_completions(&Self::command(), shell),
+            Command::ManPages { dir } => manual::write_man_pages(Self::command(), &dir),
             Command::AlertTest(args) => args.run(),
         }
     }

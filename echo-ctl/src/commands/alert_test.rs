@@ -49,7 +49,7 @@ fn try_our_own_tmux(channel: &mut Channel) -> Result<()> {
         && channel.state == ChannelState::Absent
         && let Some(socket) = around_us.rsplitn(3, ',').last()
         && !socket.is_empty()
-        && crate::echod::test_tmux(socket)?.state == ChannelState::Ok
+        && crate::setup::test_tmux(socket)?.state == ChannelState::Ok
     {
         channel.state = ChannelState::Ok;
         channel.detail = format!("shown here by echo-ctl; echod says: {}", channel.detail);

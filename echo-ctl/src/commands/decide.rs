@@ -4,12 +4,12 @@ use anyhow::{Result, bail, ensure};
 use echo_proto::wire::{Scope, Verdict};
 use echo_proto::{Client, Review, SessionStatus, Via};
 
+use crate::decision::UserDecision;
 use crate::input::target::Target;
 use crate::input::{selector, terminal};
 use crate::queries;
 use crate::render::sessions::open_blocks;
 use crate::render::{ColorFlag, Line, Output, block, review};
-use crate::ruling::Ruling;
 
 /// Anything shorter is too likely to be the start of an id by chance.
 const MIN_ID_PREFIX: usize = 4;
@@ -93,7 +93,7 @@ impl Approve {
             }
         })?;
         let id = self.target.pick(&sessions, "approve")?;
-        let mut verdict = Ruling::Approve.on(&id, Via::Cli);
+        let mut verdict = UserDecision::Approve.on(&id, Via::Cli);
         verdict.mode = self.mode;
         verdict.always = self.always.map(|scope| match scope {
             ScopeFlag::Session => Scope::Session,
@@ -146,7 +146,7 @@ impl Deny {
         let client = Client::from_env()?;
         let sessions = self.target.sessions(&client)?;
         let id = self.target.pick(&sessions, "deny")?;
-        send(&client, Ruling::Deny(self.message).on(&id, Via::Cli))
+        send(&client, UserDecision::Deny(self.message).on(&id, Via::Cli))
     }
 }
 
@@ -163,7 +163,7 @@ impl Answer {
             refuse_name_as_answer(first, &sessions)?;
         }
         let id = target.pick(&sessions, "answer")?;
-        let mut verdict = Ruling::Answer(self.choices).on(&id, Via::Cli);
+        let mut verdict = UserDecision::Answer(self.choices).on(&id, Via::Cli);
         verdict.strict = terminal::is_interactive();
         send(&client, verdict)
     }

@@ -4,6 +4,7 @@ pub(crate) mod alert_test;
 pub(crate) mod decide;
 pub(crate) mod emit;
 pub(crate) mod jump;
+pub(crate) mod manual;
 pub(crate) mod show;
 pub(crate) mod status;
 pub(crate) mod tail;

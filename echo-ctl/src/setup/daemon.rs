@@ -62,7 +62,7 @@ pub(super) fn await_answer(home: &Home) -> anyhow::Result<Running> {
         .with_context(|| format!("echod started but does not answer; see {}", shown(&home.log())))
 }
 
-pub(crate) fn command(home: &Home) -> anyhow::Result<Command> {
+pub(super) fn command(home: &Home) -> anyhow::Result<Command> {
     let mut command = Command::new(paths::echo_program("echod")?);
     command.env("ECHO_HOME", home.dir());
     Ok(command)

@@ -1,24 +1,23 @@
 //! Commands that install, run and check Echo.
 
 mod agents;
+mod alert_jobs;
 mod commands;
-pub(crate) mod daemon;
+mod daemon;
 mod doctor;
 mod files;
 mod hooks;
 mod json;
 mod lock;
-mod manual;
 mod paths;
-pub(crate) mod process;
+mod process;
 mod purge;
 mod service;
 mod uninstall;
 
+pub(crate) use alert_jobs::test_tmux;
 #[cfg(feature = "fuzzing")]
 pub(crate) use hooks::nested::check_round_trip;
-
-use std::path::PathBuf;
 
 use echo_proto::Home;
 
@@ -85,35 +84,19 @@ Examples:
   echo-ctl doctor
   echo-ctl doctor --json | jq '.checks[] | select(.status == \"fail\")'")]
     Doctor(doctor::Args),
-
-    /// Print a shell's completion script
-    #[command(after_help = "\
-Examples:
-  source <(echo-ctl completions bash)
-  echo-ctl completions fish > ~/.config/fish/completions/echo-ctl.fish")]
-    Completions {
-        /// The shell to complete for
-        shell: clap_complete::Shell,
-    },
-
-    /// Write the man pages into a folder, for packagers
-    #[command(hide = true)]
-    ManPages { dir: PathBuf },
 }
 
 impl Command {
     pub(crate) fn run(self) -> anyhow::Result<()> {
-        let home = Home::from_env();
+        let home = Home::from_env()?;
         match self {
-            Self::Start(start) => start.run(&home?),
-            Self::Stop => commands::stop(&home?),
-            Self::Restart => commands::restart(&home?),
-            Self::InstallHooks(install) => install.run(&home?),
-            Self::Uninstall(uninstall) => uninstall.run(&home?),
-            Self::Service(action) => action.run(&home?),
-            Self::Doctor(doctor) => doctor.run(&home?),
-            Self::Completions { shell } => manual::print_completions(shell),
-            Self::ManPages { dir } => manual::write_man_pages(&dir),
+            Self::Start(start) => start.run(&home),
+            Self::Stop => commands::stop(&home),
+            Self::Restart => commands::restart(&home),
+            Self::InstallHooks(install) => install.run(&home),
+            Self::Uninstall(uninstall) => uninstall.run(&home),
+            Self::Service(action) => action.run(&home),
+            Self::Doctor(doctor) => doctor.run(&home),
         }
     }
 }

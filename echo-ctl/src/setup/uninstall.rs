@@ -108,7 +108,7 @@ fn remove_daemon(home: &Home) -> anyhow::Result<()> {
     }
     // If no daemon ever ran here, a journal.db belongs to some other program.
     if home.lock().exists()
-        && let Err(error) = crate::echod::withdraw_alerts(home)
+        && let Err(error) = super::alert_jobs::withdraw_alerts(home)
     {
         note(format_args!("cannot withdraw the open alerts: {error:#}"));
     }

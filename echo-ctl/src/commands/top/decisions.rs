@@ -10,9 +10,9 @@ use super::app::{App, Task};
 use super::detail::NOT_ANSWERABLE;
 use super::menu::Menu;
 use super::prompt::{Prompt, Purpose};
+use crate::decision::UserDecision;
 use crate::render::block;
 use crate::render::sessions::Row;
-use crate::ruling::Ruling;
 
 impl App {
     fn selected_row(&self) -> Result<Row<'_>, &'static str> {
@@ -31,7 +31,7 @@ impl App {
         match key {
             KeyCode::Char('s') => self.show(block_id),
             KeyCode::Enter if questions.is_empty() => self.show(block_id),
-            KeyCode::Char('d') => self.decide(Ruling::Deny(None).on(&block_id, Via::Top)),
+            KeyCode::Char('d') => self.decide(UserDecision::Deny(None).on(&block_id, Via::Top)),
             _ if !is_answerable => return Err(NOT_ANSWERABLE),
             KeyCode::Char('D') => self.prompt = Some(Prompt::new(Purpose::Denial { block_id })),
             KeyCode::Char(key) if questions.is_empty() => return self.approve(block_id, key),
@@ -60,7 +60,7 @@ impl App {
         };
         match self.menu {
             Some(_) => self.viewport.first_detail_line = 0,
-            None => self.decide(Ruling::Approve.on(&block_id, Via::Top)),
+            None => self.decide(UserDecision::Approve.on(&block_id, Via::Top)),
         }
         Ok(())
     }
@@ -107,14 +107,14 @@ impl App {
             Some(mem::take(&mut prompt.text).trim().to_owned()).filter(|text| !text.is_empty());
         let verdict = match &mut prompt.purpose {
             Purpose::Filter => None,
-            Purpose::Denial { block_id } => Some(Ruling::Deny(text).on(block_id, Via::Top)),
+            Purpose::Denial { block_id } => Some(UserDecision::Deny(text).on(block_id, Via::Top)),
             Purpose::Answers { block_id, questions, given } => {
                 given.extend(text);
                 self.viewport.first_detail_line = 0;
                 if given.len() < questions.len() {
                     return;
                 }
-                let mut verdict = Ruling::Answer(mem::take(given)).on(block_id, Via::Top);
+                let mut verdict = UserDecision::Answer(mem::take(given)).on(block_id, Via::Top);
                 verdict.strict = true;
                 Some(verdict)
             }

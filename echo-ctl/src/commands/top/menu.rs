@@ -3,9 +3,9 @@
 use echo_proto::wire::{Scope, Verdict};
 use echo_proto::{Review, Via};
 
+use crate::decision::UserDecision;
 use crate::render::style::{PLAIN, STRONG};
 use crate::render::{Line, review};
-use crate::ruling::Ruling;
 
 #[derive(Debug)]
 pub(super) struct Menu {
@@ -95,7 +95,7 @@ impl Entry {
             key,
             text: text.to_owned(),
             grants: Vec::new(),
-            verdict: Ruling::Approve.on(id, Via::Top),
+            verdict: UserDecision::Approve.on(id, Via::Top),
         }
     }
 }

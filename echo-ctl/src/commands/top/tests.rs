@@ -10,8 +10,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::app::{App, Input, Task};
 use super::view;
+use crate::decision::UserDecision;
 use crate::render::examples::{clock, events, review_of, status};
-use crate::ruling::Ruling;
 
 struct Top {
     app: App,
@@ -117,13 +117,13 @@ fn no_sessions_and_no_daemon() {
 #[test]
 fn keys_decide_on_the_selected_block() {
     let mut top = Top::new(status());
-    let mut answer = Ruling::Answer(vec!["SQLite".into(), "1,3".into()]).on("b2", Via::Top);
+    let mut answer = UserDecision::Answer(vec!["SQLite".into(), "1,3".into()]).on("b2", Via::Top);
     answer.strict = true;
-    assert_eq!(top.types("a").verdicts(), [Ruling::Approve.on("b1", Via::Top)]);
-    assert_eq!(top.types("d").verdicts(), [Ruling::Deny(None).on("b1", Via::Top)]);
+    assert_eq!(top.types("a").verdicts(), [UserDecision::Approve.on("b1", Via::Top)]);
+    assert_eq!(top.types("d").verdicts(), [UserDecision::Deny(None).on("b1", Via::Top)]);
     assert_eq!(
         top.types("Dbad idea\n").verdicts(),
-        [Ruling::Deny(Some("bad idea".into())).on("b1", Via::Top)]
+        [UserDecision::Deny(Some("bad idea".into())).on("b1", Via::Top)]
     );
     assert_eq!(top.types("j\n\nSQLite\n1,3\n").verdicts(), [answer]);
     assert_eq!(top.types("Dnever mind").press(KeyCode::Esc).verdicts(), []);
@@ -135,7 +135,7 @@ fn the_selection_follows_its_block_when_rows_move() {
     reordered.sessions.swap(0, 1);
     assert_eq!(
         Top::new(status()).update(reordered).types("a").verdicts(),
-        [Ruling::Approve.on("b1", Via::Top)]
+        [UserDecision::Approve.on("b1", Via::Top)]
     );
 }
 
@@ -144,7 +144,7 @@ fn the_next_block_of_the_same_session_must_be_selected_first() {
     let mut top = Top::new(status());
     assert_eq!(top.update(with_next_block()).types("adD").verdicts(), []);
     insta::assert_snapshot!(top.screen());
-    assert_eq!(top.types("\na").verdicts(), [Ruling::Approve.on("b9", Via::Top)]);
+    assert_eq!(top.types("\na").verdicts(), [UserDecision::Approve.on("b9", Via::Top)]);
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn typing_never_turns_into_keys_when_the_block_ends() {
     assert!(top.screen().contains("This block has ended."));
     assert_eq!(
         top.types("\n").verdicts(),
-        [Ruling::Deny(Some("no, just ask dad".into())).on("b1", Via::Top)]
+        [UserDecision::Deny(Some("no, just ask dad".into())).on("b1", Via::Top)]
     );
 }
 
@@ -197,7 +197,7 @@ fn a_block_that_was_a_guess_must_be_selected_again_once_it_is_known() {
     guessed.sessions[0].blocks[0].summary = "Needs permission".into();
     let mut top = Top::new(guessed);
     assert_eq!(top.update(status()).types("a").verdicts(), []);
-    assert_eq!(top.types("\na").verdicts(), [Ruling::Approve.on("b1", Via::Top)]);
+    assert_eq!(top.types("\na").verdicts(), [UserDecision::Approve.on("b1", Via::Top)]);
 }
 
 #[test]
@@ -208,7 +208,7 @@ fn a_long_request_is_approved_only_once_it_has_been_read_to_its_end() {
     assert_eq!(top.types("aaAm").verdicts(), []);
     assert!(!top.screen().contains("PROJECT") && top.screen().contains("to its end first"));
     assert!(top.press(KeyCode::PageDown).screen().contains("; the end"));
-    assert_eq!(top.types("kka").verdicts(), [Ruling::Approve.on("b1", Via::Top)]);
+    assert_eq!(top.types("kka").verdicts(), [UserDecision::Approve.on("b1", Via::Top)]);
     assert!(top.screen().contains("PROJECT"));
 }
 
@@ -248,7 +248,7 @@ fn a_plan_takes_a_mode_and_an_incomplete_request_a_confirmation() {
 
     let mut top = Top::reviewing(json!({"whole": false}));
     assert_eq!(top.types("aa").verdicts(), []);
-    assert_eq!(top.types("ay").verdicts(), [Ruling::Approve.on("b1", Via::Top)]);
+    assert_eq!(top.types("ay").verdicts(), [UserDecision::Approve.on("b1", Via::Top)]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use echo_proto::Home;
 use echo_proto::wire::Channel;
 
-use crate::setup::{daemon, process};
+use super::{daemon, process};
 
 /// Far longer than the few steps of either job, each of which has a timeout of its own.
 const TIMEOUT: Duration = Duration::from_mins(1);
@@ -18,7 +18,7 @@ pub(crate) fn test_tmux(socket: &str) -> Result<Channel> {
 }
 
 /// Withdraws the notifications and tmux marks that the daemon of `home` left. It must have exited.
-pub(crate) fn withdraw_alerts(home: &Home) -> Result<()> {
+pub(super) fn withdraw_alerts(home: &Home) -> Result<()> {
     run(home, "--withdraw-alerts").map(drop)
 }
 

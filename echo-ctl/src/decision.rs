@@ -5,13 +5,13 @@ use echo_proto::{Decision, Via};
 
 /// A decision that is not yet bound to a block.
 #[derive(Debug)]
-pub(crate) enum Ruling {
+pub(crate) enum UserDecision {
     Approve,
     Deny(Option<String>),
     Answer(Vec<String>),
 }
 
-impl Ruling {
+impl UserDecision {
     pub(crate) fn on(self, block_id: &str, via: Via) -> Verdict {
         let mut verdict = Verdict::default();
         verdict.block_id = block_id.to_owned();
