@@ -15,7 +15,8 @@ pub fn original() -> io::Result<PathBuf> {
 
 /// Whether the copy can be run and is the same as `original`.
 pub fn is_current(home: &Home, original: &Path) -> io::Result<bool> {
-    let (copy, wanted) = (home.hook(), fs::read(original)?);
+    let copy = home.hook();
+    let wanted = fs::read(original)?;
     let runnable = fs::metadata(&copy).is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
     Ok(runnable && fs::read(&copy).is_ok_and(|bytes| bytes == wanted))
 }

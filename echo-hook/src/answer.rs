@@ -22,7 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// The same, while a watch on Echo's folder would announce a new socket.
 const LONGEST_WATCHED_PAUSE: Duration = Duration::from_secs(60);
 
-/// Only the daemon can tell us that a dialog was answered in the terminal, so without one, hooks
+/// Only the daemon can report that a dialog was answered in the terminal, so without one, hooks
 /// pile up. They give up their watch, of which a user has few, and later they leave.
 const WATCH_TIME: Duration = Duration::from_mins(10);
 const LONGEST_ABSENCE: Duration = Duration::from_hours(1);
@@ -60,7 +60,8 @@ impl<'a> Waiter<'a> {
                 return Some(());
             }
             if std::mem::take(&mut is_held) {
-                (self.held_at, self.pause) = (Instant::now(), FIRST_PAUSE);
+                self.held_at = Instant::now();
+                self.pause = FIRST_PAUSE;
             }
             link = Some(self.reconnect()?);
         }
@@ -80,7 +81,7 @@ impl<'a> Waiter<'a> {
     }
 
     fn print(&self, answer: &Answer, mut link: Link) -> io::Result<()> {
-        // Whoever decided has been told that it failed, and may decide otherwise.
+        // Whoever decided has heard that it failed, and may decide otherwise.
         if answer.wants_ack && !link.is_open() {
             return Err(ErrorKind::ConnectionAborted.into());
         }

@@ -24,8 +24,10 @@ const LARGEST_READ_BYTES: usize = 256 << 10;
 
 /// Everything on standard input, or `None` as soon as that is over the limit.
 pub(crate) fn read() -> Option<Vec<u8>> {
-    let (stdin, began) = (io::stdin(), Instant::now());
-    let (mut payload, mut filled) = (vec![0; FIRST_READ_BYTES], 0);
+    let stdin = io::stdin();
+    let began = Instant::now();
+    let mut payload = vec![0; FIRST_READ_BYTES];
+    let mut filled = 0;
     while more_follows(stdin.as_fd(), &payload[..filled], began) {
         if filled == payload.len() {
             payload.resize(filled + filled.min(LARGEST_READ_BYTES), 0);
@@ -44,9 +46,9 @@ pub(crate) fn read() -> Option<Vec<u8>> {
 }
 
 fn more_follows(stdin: BorrowedFd, so_far: &[u8], began: Instant) -> bool {
-    let readable_within = |patience| {
+    let readable_within = |timeout| {
         let mut fds = [PollFd::new(stdin, PollFlags::POLLIN)];
-        wait::until_ready(&mut fds, Instant::now() + patience).is_ok()
+        wait::until_ready(&mut fds, Instant::now() + timeout).is_ok()
     };
     let allowed = TOTAL + TIME_PER_MIB * (so_far.len() >> 20) as u32;
     began.elapsed() < allowed

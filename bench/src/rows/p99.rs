@@ -176,14 +176,14 @@ impl<'a> Rig<'a> {
         let lines = self.options.scaled(BULK);
         let text: String =
             (0..lines).map(|_| payload::transcript_line(&id, Timestamp::now())).collect();
-        let draft = self.sandbox.dir().join("draft");
-        let mut file = File::create(&draft)?;
+        let temporary = self.sandbox.dir().join("temporary");
+        let mut file = File::create(&temporary)?;
         file.write_all(text.as_bytes())?;
         file.sync_all()?;
 
         let start = journal.transcript_bytes_read()?;
         let messages = journal.messages()?;
-        fs::rename(draft, self.sandbox.transcripts().join(format!("{id}.jsonl")))?;
+        fs::rename(temporary, self.sandbox.transcripts().join(format!("{id}.jsonl")))?;
         wait::until("the catch-up to start", || Ok(journal.transcript_bytes_read()? > start))?;
         self.sample_while(|| Ok(journal.transcript_bytes_read()? < start + text.len() as u64))?;
         let stored = journal.messages()? - messages;

@@ -202,5 +202,5 @@ fn refuse_name_as_answer(word: &str, sessions: &[SessionStatus]) -> Result<()> {
 
 fn send(client: &Client, verdict: Verdict) -> Result<()> {
     let decided = client.decide(verdict)?;
-    Ok(Output::new(ColorFlag::default()).print(block::receipt(&decided))?)
+    Ok(Output::new(ColorFlag::default()).print(block::confirmation(&decided))?)
 }

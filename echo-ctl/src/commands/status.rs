@@ -79,7 +79,7 @@ fn json(status: &Status) -> Result<Line> {
 }
 
 fn short(status: &Status) -> Option<Line> {
-    let mut parts = vec![sessions::tally(&status.sessions, &Clock::system())];
+    let mut parts = vec![sessions::state_counts(&status.sessions, &Clock::system())];
     if let warnings @ 1.. = status.daemon.warnings.len() {
         parts.push(Line::new(style::BAD, counted(warnings as u64, "warning")));
     }

@@ -68,7 +68,7 @@ impl Target {
             (_, [only]) => *only,
             ([], several) => bail!(
                 "none of these blocks can be resolved from here; `echo-ctl jump` goes to the \
-                 oldest, and --block ID tells why not:{}",
+                 oldest, and --block ID says why not:{}",
                 list(several)
             ),
             ([only], [first, ..]) if first.is_answerable() || !terminal::is_interactive() => *only,

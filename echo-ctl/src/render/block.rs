@@ -1,4 +1,4 @@
-//! The parts of a block that several views share, and the receipt for a decision on it.
+//! The parts of a block that several views share, and the confirmation of a decision on it.
 
 use anstyle::Style;
 use echo_proto::wire::Decided;
@@ -127,7 +127,7 @@ pub(crate) fn effects(Decided { blocked, unblocked, .. }: &Decided) -> Vec<Line>
 }
 
 /// A decision, with all that it was about.
-pub(crate) fn receipt(decided: &Decided) -> Vec<Line> {
+pub(crate) fn confirmation(decided: &Decided) -> Vec<Line> {
     let Decided { blocked, unblocked, .. } = decided;
     let reply = |text| Line::new(GOOD, format_args!("→ {text}"));
     let mut body = match unblocked.answers.as_slice() {
@@ -185,19 +185,19 @@ mod tests {
     use super::*;
     use crate::render::examples::{from_json, status, text};
 
-    fn receipt_for(blocked: &Event, mut unblocked: Value) -> String {
+    fn confirmation_for(blocked: &Event, mut unblocked: Value) -> String {
         let fields = unblocked.as_object_mut().unwrap();
         fields.extend(from_json::<serde_json::Map<_, _>>(json!(Event::default())));
-        text(receipt(&from_json(json!({"blocked": blocked, "unblocked": unblocked}))))
+        text(confirmation(&from_json(json!({"blocked": blocked, "unblocked": unblocked}))))
     }
 
     #[test]
-    fn a_receipt_shows_everything_and_says_what_was_cut() {
+    fn a_confirmation_shows_everything_and_says_what_was_cut() {
         let mut edit = status().sessions[1].blocks[1].clone();
         edit.redacted = true;
         edit.detail = Some("+\tsafe\rhidden\r\n+done\n".into());
         let denial = json!({"decision": "deny", "message": "Keep it"});
-        insta::assert_snapshot!(receipt_for(&edit, denial), @r"
+        insta::assert_snapshot!(confirmation_for(&edit, denial), @r"
         Denied in 商店: Wants to edit cart.go
           +    safe\rhidden\r
           +done
@@ -227,6 +227,6 @@ mod tests {
     #[test]
     fn each_answer_follows_its_question() {
         let answers = json!({"decision": "answer", "answers": ["SQLite", "Cache, Audit"]});
-        insta::assert_snapshot!(receipt_for(&status().sessions[1].blocks[0], answers));
+        insta::assert_snapshot!(confirmation_for(&status().sessions[1].blocks[0], answers));
     }
 }

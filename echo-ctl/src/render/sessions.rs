@@ -182,7 +182,7 @@ fn tokens(usage: Usage) -> Option<String> {
 }
 
 /// Counts by state. It holds no agent text, since prompts and status bars expand what they show.
-pub(crate) fn tally(sessions: &[SessionStatus], clock: &Clock) -> Line {
+pub(crate) fn state_counts(sessions: &[SessionStatus], clock: &Clock) -> Line {
     use SessionState::{Blocked, Ended, Idle, Working};
     let part = |(state, style)| {
         let mut matching = sessions.iter().filter(|session| session.state == state);
@@ -224,7 +224,7 @@ mod tests {
 
     #[test]
     fn the_tally_times_the_longest_block() {
-        let tally = tally(&status().sessions, &clock());
-        assert_eq!(tally.to_string(), "2 blocked (2m10s), 1 working, 1 idle");
+        let state_counts = state_counts(&status().sessions, &clock());
+        assert_eq!(state_counts.to_string(), "2 blocked (2m10s), 1 working, 1 idle");
     }
 }

@@ -28,7 +28,8 @@ pub(crate) struct HomeWatch {
 
 impl HomeWatch {
     pub(crate) fn new(home: &Home, collector: &Arc<Inbox>) -> Self {
-        let (dir, spool) = (home.dir().to_owned(), Spool::of(home));
+        let dir = home.dir().to_owned();
+        let spool = Spool::of(home);
         Self {
             dir,
             spool,
@@ -66,11 +67,9 @@ impl HomeWatch {
         let mut watcher = match self.watcher.take() {
             Some(watcher) => watcher,
             None => {
-                let (spool, collector, changed) = (
-                    self.spool.dir().to_owned(),
-                    Arc::clone(&self.collector),
-                    Arc::clone(&self.changed),
-                );
+                let spool = self.spool.dir().to_owned();
+                let collector = Arc::clone(&self.collector);
+                let changed = Arc::clone(&self.changed);
                 let on_event = move |event: notify::Result<notify::Event>| match event {
                     Ok(event) if event.paths.iter().any(|path| path.parent() == Some(&spool)) => {
                         if !event.kind.is_remove() {

@@ -23,7 +23,9 @@ pub(crate) struct Lock {
 
 impl Lock {
     pub(crate) fn take(home: &Home) -> Result<Self> {
-        let (dir, path, began) = (home.dir(), home.lock(), Instant::now());
+        let dir = home.dir();
+        let path = home.lock();
+        let began = Instant::now();
         echo_platform::private_dir(dir).with_context(|| {
             format!("cannot use {}; point ECHO_HOME at a folder of your own", dir.display())
         })?;

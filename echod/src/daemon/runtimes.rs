@@ -15,7 +15,8 @@ pub(crate) struct Readers {
 
 impl Readers {
     pub(crate) fn start() -> Result<Self> {
-        let (runtime, (stop, stopped)) = (new_runtime()?, oneshot::channel());
+        let runtime = new_runtime()?;
+        let (stop, stopped) = oneshot::channel();
         let handle = runtime.handle().clone();
         let thread = thread::Builder::new()
             .name("read".into())

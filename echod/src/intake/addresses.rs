@@ -68,7 +68,8 @@ fn address_around(text: &str, at: usize) -> Option<Range<usize>> {
     let start = text[..at].trim_end_matches(|c: char| c.is_alphanumeric() || "._%+-".contains(c));
     let domain =
         text[at + 1..].split(|c: char| !c.is_alphanumeric() && !".-".contains(c)).next()?;
-    let (user, domain) = (&text[start.len()..at], domain.trim_end_matches('.'));
+    let user = &text[start.len()..at];
+    let domain = domain.trim_end_matches('.');
     let (_, top_level) = domain.rsplit_once('.')?;
     // Not a remote such as `git@host.org`, or a package such as `left-pad@1.3.0`.
     let is_address = !matches!(user, "" | "git") && top_level.chars().all(char::is_alphabetic);

@@ -85,7 +85,8 @@ proptest! {
 
     #[test]
     fn lines_are_the_same_however_the_bytes_arrive(bytes in "[ab\n]{0,200}", piece in 1..20usize, limit in 0..8usize) {
-        let (mut splitter, mut lines) = (LineSplitter::new(limit), Vec::new());
+        let mut splitter = LineSplitter::new(limit);
+        let mut lines = Vec::new();
         for mut rest in bytes.as_bytes().chunks(piece) {
             while !rest.is_empty() {
                 let (taken, line) = splitter.push(rest);

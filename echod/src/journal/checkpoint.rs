@@ -156,7 +156,8 @@ impl Worker {
 
     /// Each pass copies what was logged during the one before, for as long as that gets less.
     fn catch_up(&self) -> Result<()> {
-        let (mut copied, mut last_pass) = (0, u64::MAX);
+        let mut copied = 0;
+        let mut last_pass = u64::MAX;
         loop {
             let copied_before = std::mem::replace(&mut copied, checkpoint(&self.db, "PASSIVE")?);
             // SQLite syncs this only in a pass that gets to the end, which may be the writer's.

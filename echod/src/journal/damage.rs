@@ -36,7 +36,8 @@ pub(super) fn read_up_to_damage(
     if is_sound {
         return Ok(None);
     }
-    let (first, mut beyond) = (cursor + 1, cursor + 2);
+    let first = cursor + 1;
+    let mut beyond = cursor + 2;
     while beyond <= end && !read(db, beyond..=end, "ASC", |_, _| Ok(false))? {
         beyond += 1 + (beyond - first) / STRIDE_DIVISOR;
     }

@@ -61,7 +61,8 @@ fn discard(journal: &Path) {
 
 /// Returns a sentence on what was left behind.
 fn copy(from: &Path, to: &Path) -> Result<String> {
-    let (old, mut new) = (schema::connect(from)?, schema::open(to)?);
+    let old = schema::connect(from)?;
+    let mut new = schema::open(to)?;
     // Lets a file that has lost its end be read.
     old.execute_batch("PRAGMA writable_schema = ON")?;
     old.prepare("SELECT seq FROM events")?;

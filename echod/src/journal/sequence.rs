@@ -80,7 +80,8 @@ fn recover(record: &str, this_boot: &str, head: u64) -> (u64, Option<Loss>) {
     let [used, ceiling, boot] = record.split_whitespace().collect::<Vec<_>>()[..] else {
         return (head, None);
     };
-    let (used, ceiling) = (number(used).unwrap_or(head), number(ceiling).unwrap_or(head));
+    let used = number(used).unwrap_or(head);
+    let ceiling = number(ceiling).unwrap_or(head);
     if boot != this_boot && ceiling > used {
         let message = "The machine went down while echod ran, so its last events may be missing";
         (ceiling, Some(Loss(message.into())))

@@ -68,8 +68,10 @@ impl Admission {
     }
 
     pub(super) fn admit(self: &Arc<Self>) -> Ticket {
-        let (mut state, (evict, evicted)) = (locked(&self.state), oneshot::channel());
-        (state.open, state.admitted) = (state.open + 1, state.admitted + 1);
+        let mut state = locked(&self.state);
+        let (evict, evicted) = oneshot::channel();
+        state.open = state.open + 1;
+        state.admitted = state.admitted + 1;
         let number = state.admitted;
         state.silent.insert(number, evict);
         Ticket { admission: Arc::clone(self), number, evicted }

@@ -45,7 +45,8 @@ impl Server {
     /// Just after a start, waits for the hooks of open blocks to reconnect, so that no command
     /// finds a block unanswerable that was answerable a moment ago.
     pub(super) async fn await_hooks(&self) {
-        let (deadline, mut changes) = (self.started_at + RETURN_TIME, self.engine.changes());
+        let deadline = self.started_at + RETURN_TIME;
+        let mut changes = self.engine.changes();
         while Instant::now() < deadline && self.engine.expects_hooks() {
             let _ = timeout_at(deadline, changes.changed()).await;
         }

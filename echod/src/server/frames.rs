@@ -139,7 +139,8 @@ pub(super) async fn parse<T: Send + 'static>(
         return Ok(parse(&input));
     }
     let parsed = tokio::task::spawn_blocking(move || {
-        let (parsed, length) = (parse(&input), input.len());
+        let parsed = parse(&input);
+        let length = input.len();
         drop(input);
         if length > 16 * LARGE_BYTES {
             echo_platform::release_freed_memory();

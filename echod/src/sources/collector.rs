@@ -15,7 +15,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::config_dirs::ConfigDir;
 use super::exits;
-use super::inbox::{Inbox, Mail};
+use super::inbox::{Inbox, Jobs};
 use super::outbox::Outbox;
 use super::sockets::Sockets;
 use super::spool::Backlog;
@@ -80,7 +80,7 @@ impl CollectorThread {
 
 impl Drop for CollectorThread {
     fn drop(&mut self) {
-        self.inbox.post(|mail| mail.stop = true);
+        self.inbox.post(|jobs| jobs.stop = true);
         self.thread.take().map(JoinHandle::join);
     }
 }
@@ -118,8 +118,8 @@ impl Collector {
             caught_up.send_if_modified(|known| std::mem::replace(known, progress) != *known);
         };
         let mut wake_at = Some(Instant::now());
-        while let Some(mail) = self.inbox.collect(wake_at) {
-            let outcome = unless_it_panics(|| self.round(mail));
+        while let Some(jobs) = self.inbox.collect(wake_at) {
+            let outcome = unless_it_panics(|| self.round(jobs));
             let fault = || format!("Transcripts and the spool are not being read, {FAULT}");
             self.engine.set_warning("collector", outcome.is_none().then(fault));
             wake_at = match outcome {
@@ -170,27 +170,27 @@ impl Collector {
             || !self.waiting.is_empty()
     }
 
-    /// Does a little of everything, so that the next mail is never kept waiting.
-    fn round(&mut self, mut mail: Mail) -> Result<()> {
+    /// Does a little of everything, so that the next job is never kept waiting.
+    fn round(&mut self, mut jobs: Jobs) -> Result<()> {
         // An agent's last hooks are spooled, and its status file removed, before it exits.
-        let has_exits = !mail.exited.is_empty();
-        let spool_changed = mail.spool_changed || !mail.waiting.is_empty() || has_exits;
-        self.exited.append(&mut mail.exited);
-        self.waiting.append(&mut mail.waiting);
+        let has_exits = !jobs.exited.is_empty();
+        let spool_changed = jobs.spool_changed || !jobs.waiting.is_empty() || has_exits;
+        self.exited.append(&mut jobs.exited);
+        self.waiting.append(&mut jobs.waiting);
         if !std::mem::replace(&mut self.is_loaded, true) {
-            self.load(&mut mail)?;
+            self.load(&mut jobs)?;
         }
-        for &process in mail.follow.iter().flat_map(|session| &session.processes) {
+        for &process in jobs.follow.iter().flat_map(|session| &session.processes) {
             if self.watched.insert(process) {
                 self.runtime.spawn(exits::report(process, Arc::clone(&self.inbox)));
             }
         }
-        mail.follow.iter().for_each(|session| self.sockets.note_session_of(&session.agent));
+        jobs.follow.iter().for_each(|session| self.sockets.note_session_of(&session.agent));
         if has_exits {
             self.status_files.note_those_in_use();
         }
         self.transcripts.begin_round();
-        self.find_changes(&mut mail)?;
+        self.find_changes(&mut jobs)?;
         // A large spool takes long to list, and its watch reports what is new.
         if spool_changed || !self.spool.has_work() {
             self.spool.survey(&mut self.out)?;
@@ -215,12 +215,12 @@ impl Collector {
     }
 
     /// Starts over from what the journal holds.
-    fn load(&mut self, mail: &mut Mail) -> Result<()> {
+    fn load(&mut self, jobs: &mut Jobs) -> Result<()> {
         self.out = Outbox::new(&self.engine);
         self.spool.reset();
         self.status_files.forget_contents();
-        mail.follow = self.engine.sources(|_| true);
-        mail.rescan = true;
+        jobs.follow = self.engine.sources(|_| true);
+        jobs.rescan = true;
         self.transcripts.load()
     }
 
@@ -245,12 +245,12 @@ impl Collector {
     }
 
     /// Turns notifications and timers into lists of files to read.
-    fn find_changes(&mut self, mail: &mut Mail) -> Result<()> {
+    fn find_changes(&mut self, jobs: &mut Jobs) -> Result<()> {
         let now = Instant::now();
         let is_due = |timer: Option<Instant>| timer.is_some_and(|at| at <= now);
-        self.watches.note(mail);
+        self.watches.note(jobs);
         let mut followed: Vec<_> =
-            mail.follow.drain(..).filter(|session| session.transcript.is_some()).collect();
+            jobs.follow.drain(..).filter(|session| session.transcript.is_some()).collect();
         let is_polling = is_due(self.next_poll)
             || self.next_poll.is_none() && (!followed.is_empty() || self.status_files.any_in_use());
         if is_polling {
@@ -261,7 +261,7 @@ impl Collector {
         }
         followed.iter().for_each(|session| self.transcripts.note_session(session));
 
-        let rescan = mail.rescan || is_due(self.next_rescan);
+        let rescan = jobs.rescan || is_due(self.next_rescan);
         let config_dirs = self.transcripts.config_dirs();
         let newly_watched = self.watches.cover(&config_dirs, rescan);
         let second_looks = self.new_folders.extract_if(.., |folder| folder.look_again_at <= now);
@@ -275,7 +275,7 @@ impl Collector {
             to_scan
                 .extend(dir.transcripts_dir().filter(is_new).map(|folder| (dir.adapter, folder)));
         }
-        for path in mail.changed.drain() {
+        for path in jobs.changed.drain() {
             to_scan.extend(self.note_change(&config_dirs, path));
         }
         if rescan {

@@ -24,7 +24,7 @@ pub(super) async fn report(process: AgentProcess, inbox: Arc<Inbox>) {
         }
         tokio::time::sleep(FALLBACK_POLL).await;
     }
-    inbox.post(|mail| mail.exited.push(process));
+    inbox.post(|jobs| jobs.exited.push(process));
 }
 
 fn is_running(process: AgentProcess) -> bool {

@@ -16,12 +16,12 @@ const MAX_CHANGED: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct Inbox {
-    mail: Mutex<Mail>,
+    jobs: Mutex<Jobs>,
     arrived: Condvar,
 }
 
 #[derive(Default)]
-pub(super) struct Mail {
+pub(super) struct Jobs {
     is_unread: bool,
     pub(super) stop: bool,
     pub(super) rescan: bool,
@@ -34,7 +34,7 @@ pub(super) struct Mail {
     pub(super) waiting: Vec<(SessionSources, oneshot::Sender<()>)>,
 }
 
-impl Mail {
+impl Jobs {
     pub(super) fn note_change(&mut self, path: PathBuf) {
         if self.changed.len() < MAX_CHANGED {
             self.changed.insert(path);
@@ -48,51 +48,51 @@ impl Inbox {
     pub(crate) fn follow(&self, session: SessionSources) {
         let has_socket = adapters::named(&session.agent).is_some_and(|it| it.socket().is_some());
         if !session.processes.is_empty() || session.transcript.is_some() || has_socket {
-            self.post(|mail| mail.follow.push(session));
+            self.post(|jobs| jobs.follow.push(session));
         }
     }
 
     pub(crate) fn check_spool(&self) {
-        self.post(|mail| mail.spool_changed = true);
+        self.post(|jobs| jobs.spool_changed = true);
     }
 
     /// Returns true once the session has no hook in the spool, and its transcript, if given, is read.
     pub(crate) async fn flush(&self, session: SessionSources) -> bool {
         let (done, finished) = oneshot::channel();
-        self.post(|mail| {
-            mail.waiting.retain(|(_, done)| !done.is_closed());
-            mail.waiting.push((session, done));
+        self.post(|jobs| {
+            jobs.waiting.retain(|(_, done)| !done.is_closed());
+            jobs.waiting.push((session, done));
         });
         finished.await.is_ok()
     }
 
-    pub(super) fn post(&self, write: impl FnOnce(&mut Mail)) {
-        let mut mail = locked(&self.mail);
-        write(&mut mail);
-        mail.is_unread = true;
-        drop(mail);
+    pub(super) fn post(&self, write: impl FnOnce(&mut Jobs)) {
+        let mut jobs = locked(&self.jobs);
+        write(&mut jobs);
+        jobs.is_unread = true;
+        drop(jobs);
         self.arrived.notify_one();
     }
 
-    /// Waits for mail, but not past `deadline`. `None` means stop.
-    pub(super) fn collect(&self, deadline: Option<Instant>) -> Option<Mail> {
-        let mail = locked(&self.mail);
-        let is_empty = |mail: &mut Mail| !mail.is_unread;
-        let mut mail = match deadline {
+    /// Waits for a job, but not past `deadline`. `None` means stop.
+    pub(super) fn collect(&self, deadline: Option<Instant>) -> Option<Jobs> {
+        let jobs = locked(&self.jobs);
+        let is_empty = |jobs: &mut Jobs| !jobs.is_unread;
+        let mut jobs = match deadline {
             Some(at) => {
                 let timeout = at.saturating_duration_since(Instant::now());
                 self.arrived
-                    .wait_timeout_while(mail, timeout, is_empty)
+                    .wait_timeout_while(jobs, timeout, is_empty)
                     .unwrap_or_else(PoisonError::into_inner)
                     .0
             }
-            None => self.arrived.wait_while(mail, is_empty).unwrap_or_else(PoisonError::into_inner),
+            None => self.arrived.wait_while(jobs, is_empty).unwrap_or_else(PoisonError::into_inner),
         };
-        (!mail.stop).then(|| std::mem::take(&mut *mail))
+        (!jobs.stop).then(|| std::mem::take(&mut *jobs))
     }
 
-    /// Sleeps through any mail but a stop.
+    /// Sleeps through any job but a stop.
     pub(super) fn pause(&self, length: Duration) {
-        drop(self.arrived.wait_timeout_while(locked(&self.mail), length, |mail| !mail.stop));
+        drop(self.arrived.wait_timeout_while(locked(&self.jobs), length, |jobs| !jobs.stop));
     }
 }

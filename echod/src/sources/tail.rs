@@ -179,7 +179,10 @@ mod tests {
             let dir = tempfile::tempdir().unwrap();
             let path = dir.path().join("file");
             let text_of = |generation: u8| (0..400).map(move |line| format!("{}{line}\n", char::from(b'A' + generation))).collect::<String>();
-            let (mut generation, mut written, mut lines_read, mut position) = (0, 0, 0, Position::default());
+            let mut generation = 0;
+            let mut written = 0;
+            let mut lines_read = 0;
+            let mut position = Position::default();
             fs::write(&path, "").unwrap();
             for change in changes {
                 match change {

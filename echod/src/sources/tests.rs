@@ -20,15 +20,17 @@ use crate::journal::Journal;
 #[tokio::test]
 async fn after_a_panic_the_collector_says_so_and_carries_on() {
     let dir = tempfile::tempdir().unwrap();
-    let (home, client_dir) = (Home::at(dir.path()), dir.path().join("client"));
+    let home = Home::at(dir.path());
+    let client_dir = dir.path().join("client");
     fs::create_dir_all(client_dir.join("projects/-shop")).unwrap();
     let (journal, _) = Journal::open(&home, Config::default().retention, 0).unwrap();
     let has_panicked = AtomicBool::new(false);
     // The collector's thread calls this when it commits a session's first line.
     let follow = move |_| assert!(has_panicked.swap(true, Ordering::Relaxed));
-    let (engine, inbox) =
-        (Arc::new(Engine::new(journal, Redactor::OFF, follow).unwrap()), Arc::default());
-    let (spool, runtime) = (Spool::of(&home), Handle::current());
+    let engine = Arc::new(Engine::new(journal, Redactor::OFF, follow).unwrap());
+    let inbox = Arc::default();
+    let spool = Spool::of(&home);
+    let runtime = Handle::current();
     let _collecting = CollectorThread::start(
         &engine,
         &inbox,

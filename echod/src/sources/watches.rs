@@ -7,7 +7,7 @@ use std::sync::Arc;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::config_dirs::ConfigDir;
-use super::inbox::{Inbox, Mail};
+use super::inbox::{Inbox, Jobs};
 
 pub(super) struct Watches {
     inbox: Arc<Inbox>,
@@ -41,10 +41,10 @@ impl Watches {
     }
 
     /// Takes in what the notifications say about the watches themselves.
-    pub(super) fn note(&mut self, mail: &mut Mail) {
-        self.failure = mail.watch_error.take().or(self.failure.take());
+    pub(super) fn note(&mut self, jobs: &mut Jobs) {
+        self.failure = jobs.watch_error.take().or(self.failure.take());
         let folders: Vec<_> = self.covered.iter().flatten().flat_map(wanted).collect();
-        for path in mail
+        for path in jobs
             .changed
             .iter()
             .filter(|path| folders.iter().any(|(folder, _)| folder.starts_with(path)))
@@ -113,7 +113,7 @@ impl Watches {
                 let kinds = EventKindMask::CORE - EventKindMask::MODIFY_META;
                 let config = Config::default().with_event_kinds(kinds);
                 RecommendedWatcher::new(
-                    move |event| inbox.post(|mail| note_event(event, mail)),
+                    move |event| inbox.post(|jobs| note_event(event, jobs)),
                     config,
                 )?
             }
@@ -128,12 +128,12 @@ fn wanted(dir: &ConfigDir) -> impl Iterator<Item = (PathBuf, RecursiveMode)> + u
     transcripts.into_iter().chain(statuses)
 }
 
-fn note_event(event: notify::Result<notify::Event>, mail: &mut Mail) {
+fn note_event(event: notify::Result<notify::Event>, jobs: &mut Jobs) {
     match event {
-        Ok(event) if event.need_rescan() => mail.rescan = true,
-        Ok(event) => event.paths.into_iter().for_each(|path| mail.note_change(path)),
+        Ok(event) if event.need_rescan() => jobs.rescan = true,
+        Ok(event) => event.paths.into_iter().for_each(|path| jobs.note_change(path)),
         Err(error) if matches!(error.kind, notify::ErrorKind::PathNotFound) => {}
-        Err(error) => mail.watch_error = Some(cause(error)),
+        Err(error) => jobs.watch_error = Some(cause(error)),
     }
 }
 

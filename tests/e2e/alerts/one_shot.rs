@@ -10,21 +10,21 @@ use crate::support::{strings, until};
 fn a_question_is_reported_once_the_status_file_agrees_and_a_crash_at_once() {
     let sandbox = sandbox("");
     let daemon = sandbox.daemon();
-    let [asker, victim] = ["asker", "victim"].map(|id| FakeClient::new(&sandbox, id));
-    for client in [&asker, &victim] {
+    let [asking, victim] = ["asking", "victim"].map(|id| FakeClient::new(&sandbox, id));
+    for client in [&asking, &victim] {
         client.hook("UserPromptSubmit", json!({"prompt": "go"}));
         client.set_status(json!({"status": "busy"}));
     }
     sandbox.await_events("prompt_submitted", 2);
-    asker.hook("Stop", json!({"last_assistant_message": "Too soon?"}));
+    asking.hook("Stop", json!({"last_assistant_message": "Too soon?"}));
     drop(victim);
     assert_eq!(strings(&recorded(&sandbox, 1), "body"), ["Died in the middle of a turn"]);
 
-    asker.hook("Stop", json!({"last_assistant_message": "It is fixed. Shall I push?"}));
+    asking.hook("Stop", json!({"last_assistant_message": "It is fixed. Shall I push?"}));
     sandbox.await_events("agent_stopped", 2);
     drop(daemon);
     let _daemon = sandbox.daemon();
-    asker.set_status(json!({"status": "idle"}));
+    asking.set_status(json!({"status": "idle"}));
     until("the question", || text_of(&sandbox, "recorded").contains("Finished: Shall I push?"));
     assert!(!text_of(&sandbox, "recorded").contains("Too soon"));
 }

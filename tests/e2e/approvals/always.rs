@@ -72,7 +72,7 @@ fn a_person_confirms_what_is_granted_and_nothing_is_granted_unasked() {
 }
 
 #[test]
-fn a_plan_goes_on_in_the_mode_asked_for_and_the_receipt_says_which() {
+fn a_plan_goes_on_in_the_mode_asked_for_and_the_output_says_which() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
     let claude = Claude::new(&sandbox, "s");

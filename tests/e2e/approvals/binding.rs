@@ -45,7 +45,7 @@ fn a_call_that_is_reported_anew_ends_the_block_on_its_old_form() {
     let started = |command| {
         let mut call = bash(command);
         call["tool_use_id"] = json!("t");
-        claude.tell("PreToolUse", call);
+        claude.hook("PreToolUse", call);
     };
     started("ls");
     let (hook, _) = claude.ask(bash("ls"));
@@ -77,7 +77,7 @@ fn a_follower_learns_what_a_guessed_block_became() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
     let claude = Claude::new(&sandbox, "s");
-    claude.tell("Notification", json!({"notification_type": "permission_prompt"}));
+    claude.hook("Notification", json!({"notification_type": "permission_prompt"}));
     let guess = sandbox.await_events("agent_blocked", 1).remove(0);
     assert_has(&sandbox.ctl(&["show"]).succeeded().stdout, &["The request is not available"]);
 

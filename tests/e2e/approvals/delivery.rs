@@ -76,7 +76,7 @@ fn a_hook_whose_dialog_ended_meanwhile_is_released_when_the_daemon_returns() {
     let claude = Claude::new(&sandbox, "s");
     let (hook, _) = claude.ask(bash("make"));
     drop(daemon);
-    claude.tell("PostToolUse", bash("make"));
+    claude.hook("PostToolUse", bash("make"));
     let _daemon = sandbox.daemon();
     assert_silent(hook);
     assert_eq!(sandbox.events_of("agent_blocked").len(), 1);
@@ -124,7 +124,8 @@ fn crash_in_mid_delivery(sandbox: &Sandbox) -> (Child, Running) {
     let mut hook =
         command.arg("--answers").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut payload = call("ExitPlanMode", json!({"plan": "x".repeat(1 << 20)}));
-    (payload["hook_event_name"], payload["session_id"]) = (json!("PermissionRequest"), json!("s"));
+    payload["hook_event_name"] = json!("PermissionRequest");
+    payload["session_id"] = json!("s");
     hook.stdin.take().unwrap().write_all(payload.to_string().as_bytes()).unwrap();
     sandbox.next_answerable(&[]);
     let approver = sandbox.spawn("echo-ctl", &["approve"]);

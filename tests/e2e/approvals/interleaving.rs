@@ -120,7 +120,7 @@ impl World<'_> {
         let hook = by_hook.then(|| {
             let mut started = bash(&command(number));
             started["tool_use_id"] = json!(call_id);
-            self.claude.tell("PreToolUse", started);
+            self.claude.hook("PreToolUse", started);
             self.claude.start_asking(bash(&command(number)))
         });
         if !by_hook {
@@ -142,7 +142,8 @@ impl World<'_> {
     }
 
     fn decide(&mut self, request: usize, approves: bool) {
-        let (client, mut verdict) = (self.sandbox.client(), Verdict::default());
+        let client = self.sandbox.client();
+        let mut verdict = Verdict::default();
         verdict.block_id.clone_from(&self.requests[request].block_id);
         verdict.decision = if approves { Decision::Approve } else { Decision::Deny };
         let outcome = thread::spawn(move || client.decide(verdict).map(drop));
@@ -211,7 +212,8 @@ impl World<'_> {
 
     /// Returns how many decisions were reported as delivered.
     fn check(self) -> usize {
-        let (mut made, mut decided) = (Vec::new(), Vec::new());
+        let mut made = Vec::new();
+        let mut decided = Vec::new();
         for Attempt { request, approves, is_stale, outcome } in self.attempts {
             let outcome = outcome.join().unwrap();
             assert!(!is_stale || outcome.is_err(), "a replaced request was decided on: {request}");

@@ -38,7 +38,7 @@ impl<'a> Claude<'a> {
         hook
     }
 
-    fn tell(&self, event: &str, fields: Value) {
+    fn hook(&self, event: &str, fields: Value) {
         assert_silent(self.start_hook(event, fields, &[]));
     }
 

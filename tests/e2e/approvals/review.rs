@@ -26,7 +26,8 @@ fn ten_lines(fifth: &str) -> String {
 fn an_edit_is_a_diff_of_the_file_however_that_was_saved() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
-    let (old, new) = (ten_lines("retries = 1"), ten_lines("retries = 3"));
+    let old = ten_lines("retries = 1");
+    let new = ten_lines("retries = 3");
     let edit = || {
         call(
             "Edit",
@@ -131,8 +132,9 @@ fn every_view_gives_the_blocks_id_and_names_its_subagent() {
     assert_fails(&sandbox.ctl(&["show"]), 1, &["no session is blocked"]);
     let claude = Claude::new(&sandbox, "s");
     let mut request = bash("rm \x1b[2J");
-    (request["agent_id"], request["agent_type"]) = (json!("a1"), json!("Explore"));
-    claude.tell("PermissionRequest", request);
+    request["agent_id"] = json!("a1");
+    request["agent_type"] = json!("Explore");
+    claude.hook("PermissionRequest", request);
     let blocked = sandbox.await_events("agent_blocked", 1).remove(0);
     let label = format!("[{}, subagent Explore]", blocked["block_id"].as_str().unwrap());
     for view in [&["show", "shop"][..], &["status"], &["tail", "--no-follow"]] {

@@ -16,11 +16,12 @@ fn a_summary_never_leaves_out_the_risky_part() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
     let claude = Claude::new(&sandbox, "s");
-    let (existing, elsewhere) =
-        (sandbox.write("shop/a.txt", "old\n"), sandbox.write(".ssh/config", ""));
+    let existing = sandbox.write("shop/a.txt", "old\n");
+    let elsewhere = sandbox.write(".ssh/config", "");
     symlink(sandbox.path(".ssh"), sandbox.path("shop/link")).unwrap();
     let write = |path: Value| call("Write", json!({"file_path": path, "content": "new\n"}));
-    let (key, padding) = (concat!("-----BEGIN RSA ", "PRIVATE KEY-----"), "x ".repeat(200));
+    let key = concat!("-----BEGIN RSA ", "PRIVATE KEY-----");
+    let padding = "x ".repeat(200);
     let requests = [
         (bash(r#"API_TOKEN="x$(make deploy)" ls"#), vec!["$(make deploy)"]),
         (bash("PASSWORD=`make deploy` ls"), vec!["`make deploy`"]),
@@ -74,7 +75,7 @@ fn a_command_that_will_run_outside_the_project_says_where() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
     let claude = Claude::new(&sandbox, "s");
-    claude.tell("SessionStart", json!({}));
+    claude.hook("SessionStart", json!({}));
     let mut request = bash("rm -r *");
     request["cwd"] = json!("/etc");
     let (_hook, block) = claude.ask(request);
@@ -129,7 +130,7 @@ fn where_the_whole_is_not_available_it_says_so() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon();
     let claude = Claude::new(&sandbox, "claude");
-    claude.tell("PermissionRequest", bash(&format!("PASSWORD={SECRET} deploy")));
+    claude.hook("PermissionRequest", bash(&format!("PASSWORD={SECRET} deploy")));
     sandbox.await_events("agent_blocked", 1);
     assert_has(&sandbox.ctl(&["show"]).succeeded().stdout, &[SECRET]);
     drop(daemon);

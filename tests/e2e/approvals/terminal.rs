@@ -37,7 +37,7 @@ fn a_bare_decision_asks_which_if_another_block_is_listed_first() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
     let [first, second] = ["first", "second"].map(|id| Claude::new(&sandbox, id));
-    first.tell("PermissionRequest", bash("ls"));
+    first.hook("PermissionRequest", bash("ls"));
     sandbox.await_events("agent_blocked", 1);
     let (hook, _) = second.ask(bash("git push --force"));
     for typed in ["\n", "y\n", "3\n", "\x04"] {

@@ -77,7 +77,7 @@ fn a_sessions_timers_wait_for_its_own_backlog() {
 }
 
 #[test]
-fn lines_that_are_unread_at_a_restart_are_news_whatever_was_pruned_meanwhile() {
+fn lines_that_are_unread_at_a_restart_are_reported_whatever_was_pruned_meanwhile() {
     let sandbox = Sandbox::new();
     sandbox.write(".echo-copilot/config.toml", "[retention]\nmax_size = \"1MiB\"");
     let daemon = sandbox.daemon();
@@ -95,9 +95,10 @@ fn lines_that_are_unread_at_a_restart_are_news_whatever_was_pruned_meanwhile() {
 
 #[test]
 #[ignore = "needs faketime"]
-fn a_line_that_is_written_after_the_clock_went_back_is_news() {
+fn a_line_that_is_written_after_the_clock_went_back_is_reported() {
     let mut sandbox = Sandbox::new();
-    let (client_time, clock) = (jiff::Timestamp::now(), sandbox.write("clock", "+0"));
+    let client_time = jiff::Timestamp::now();
+    let clock = sandbox.write("clock", "+0");
     sandbox.set_env("LD_PRELOAD", sandbox.libfaketime());
     sandbox.set_env("FAKETIME_TIMESTAMP_FILE", &clock);
     for name in ["FAKETIME_NO_CACHE", "DONT_FAKE_MONOTONIC", "NO_FAKE_STAT"] {

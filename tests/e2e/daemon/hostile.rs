@@ -158,7 +158,7 @@ fn a_deleted_socket_or_spool_is_put_back() {
 }
 
 #[test]
-fn a_deleted_folder_is_rebuilt_hook_and_all_and_a_reader_is_told() {
+fn a_deleted_folder_is_rebuilt_hook_and_all_and_a_reader_gets_a_gap() {
     let sandbox = Sandbox::new();
     sandbox.write(".echo-copilot/hooks/echo-hook", "an older copy");
     let mut daemon = sandbox.daemon();

@@ -16,7 +16,8 @@ fn of_two_started_at_once_exactly_one_runs() {
         daemons.reverse();
     }
     let [winner, loser] = daemons;
-    let (winner, loser) = (sandbox.await_daemon(winner), loser.wait());
+    let winner = sandbox.await_daemon(winner);
+    let loser = loser.wait();
     assert_eq!(loser.code, Some(1));
     assert!(loser.stderr.contains(&format!("already running (pid {})", winner.pid())), "{loser:?}");
 }

@@ -109,7 +109,7 @@ fn a_newer_journal_is_refused_untouched() {
 }
 
 #[test]
-fn retention_by_size_frees_the_disk_and_tells_an_old_cursor() {
+fn retention_by_size_frees_the_disk_and_gives_an_old_cursor_a_gap() {
     let sandbox = Sandbox::new();
     sandbox.write(".echo-copilot/config.toml", "[retention]\nmax_size = \"1MiB\"");
     let _daemon = sandbox.daemon();
@@ -160,8 +160,8 @@ fn retention_by_age_forgets_ended_sessions_and_never_resets_seq() {
 
 #[test]
 fn the_first_released_format_opens_whole() {
-    let (sandbox, fixture) =
-        (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"));
+    let sandbox = Sandbox::new();
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1");
     let copy = format!("cp -R '{}/home' .echo-copilot", fixture.display());
     let _daemon = sandbox.daemon_after(&copy);
 

@@ -34,7 +34,8 @@ fn under_a_memory_cap_60_mib_is_cut_1_gib_is_refused_and_twenty_of_5_mb_are_stor
             && kept.starts_with("é line\n")
     );
 
-    let (mut endless, mebibyte) = (capped_hook(), vec![b' '; 1 << 20]);
+    let mut endless = capped_hook();
+    let mebibyte = vec![b' '; 1 << 20];
     let taken = (0..1024).take_while(|_| endless.feed(&mebibyte)).count();
     assert!(taken <= 65, "it read {taken} MiB");
     endless.wait().succeeded();

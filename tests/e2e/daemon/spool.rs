@@ -63,13 +63,14 @@ fn a_daemon_that_dies_mid_request_is_no_delivery() {
 
 #[test]
 fn what_is_spooled_while_it_runs_is_noticed_and_a_repeat_is_stored_once() {
-    let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
+    let sandbox = Sandbox::new();
+    let elsewhere = Sandbox::new();
     let _daemon = sandbox.daemon();
     elsewhere.hook(&ran("s", "make"));
     let entry = entries(&elsewhere).remove(0);
     for _ in 0..2 {
-        let draft = sandbox.write("draft", fs::read(&entry).unwrap());
-        fs::rename(draft, sandbox.path(".echo-copilot/spool").join(entry.file_name().unwrap()))
+        let temporary = sandbox.write("temporary", fs::read(&entry).unwrap());
+        fs::rename(temporary, sandbox.path(".echo-copilot/spool").join(entry.file_name().unwrap()))
             .unwrap();
         assert_eq!(sandbox.commands(), ["make"]);
     }
@@ -120,11 +121,14 @@ fn parallel_hooks_through_repeated_kills_are_each_stored_once_in_order_and_taile
     sandbox.hook(&ran("first", "make"));
     until("tail to connect", || !tail.json_lines().is_empty());
 
-    let (sent, kills) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let sent = AtomicUsize::new(0);
+    let kills = AtomicUsize::new(0);
     let sent_by_kill = |kill: usize| kill * WRITERS * HOOKS_EACH / (KILLS + 2);
     let _daemon = thread::scope(|scope| {
         for writer in 0..WRITERS {
-            let (sandbox, sent, kills) = (&sandbox, &sent, &kills);
+            let sandbox = &sandbox;
+            let sent = &sent;
+            let kills = &kills;
             scope.spawn(move || {
                 for number in 0..HOOKS_EACH {
                     // Writers may not run so far ahead that the last kills find nobody writing.

@@ -1,4 +1,4 @@
-//! Transcripts: news is told once, and history never.
+//! Transcripts: each new line is reported once, and history never.
 
 use std::fs;
 
@@ -85,7 +85,7 @@ fn truncation_replacement_and_deletion_repeat_nothing_and_lose_nothing() {
     fs::write(client.transcript(), format!("{}\n", client.saying("truncated"))).unwrap();
     sandbox.await_events("agent_message", 2);
     fs::rename(
-        sandbox.write("draft", format!("{}\n{first}\n", client.saying("replaced"))),
+        sandbox.write("temporary", format!("{}\n{first}\n", client.saying("replaced"))),
         client.transcript(),
     )
     .unwrap();
@@ -97,15 +97,17 @@ fn truncation_replacement_and_deletion_repeat_nothing_and_lose_nothing() {
 }
 
 #[test]
-fn a_forks_copy_of_the_past_is_not_told_again_but_equal_words_are() {
+fn a_forks_copy_of_the_past_is_not_reported_again_but_equal_words_are() {
     let sandbox = Sandbox::new();
     let [original, fork] = ["original", "fork"].map(|id| FakeClient::new(&sandbox, id));
     let old = original.saying("from before Echo");
     let _daemon = sandbox.daemon();
-    let told = original.saying("hello");
-    original.write(&told);
+    let reported = original.saying("hello");
+    original.write(&reported);
     sandbox.messages_through("hello");
-    [old, told].into_iter().for_each(|line| fork.write(&with(line, json!({"sessionId": "fork"}))));
+    [old, reported]
+        .into_iter()
+        .for_each(|line| fork.write(&with(line, json!({"sessionId": "fork"}))));
     fork.say("hello");
     fork.say("last");
     assert_eq!(sandbox.messages_through("last"), ["hello", "hello", "last"]);
@@ -116,8 +118,8 @@ fn a_subagents_file_and_another_config_folder_are_followed() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
     let [mut client, mut neighbour] = ["s", "neighbour"].map(|id| FakeClient::new(&sandbox, id));
-    (client.config_dir, neighbour.config_dir) =
-        (sandbox.path("work-claude"), sandbox.path("work-claude"));
+    client.config_dir = sandbox.path("work-claude");
+    neighbour.config_dir = sandbox.path("work-claude");
     fs::create_dir(&client.config_dir).unwrap();
     client.hook("SessionStart", json!({}));
     let line =
@@ -209,7 +211,7 @@ fn the_clients_totals_add_nothing_from_before_echo_first_ran() {
     old.write(&super::with(old.saying("history"), json!({"timestamp": "2020-01-01T00:00:00Z"})));
     let _daemon = sandbox.daemon();
     for client in [&old, &new] {
-        client.say("news");
+        client.say("new line");
         client.write(&json!({"type": "cost-state", "sessionId": client.id, "modelUsage": {"m": {"outputTokens": 100}}}));
         client.say("more");
     }

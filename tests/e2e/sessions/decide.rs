@@ -13,8 +13,8 @@ fn the_one_answerable_block_needs_no_argument_and_is_printed_whole() {
     let asking =
         Agent::start(&sandbox, "s2", "api").ask(bash(&format!("make {long} &&\nmake install")));
 
-    let receipt = sandbox.ctl(&["approve"]).succeeded().stdout;
-    assert_has(&receipt, &["Approved in api", &format!("  make {long} &&\n  make install\n")]);
+    let confirmation = sandbox.ctl(&["approve"]).succeeded().stdout;
+    assert_has(&confirmation, &["Approved in api", &format!("  make {long} &&\n  make install\n")]);
     assert_eq!(asking.decision()["behavior"], "allow");
 }
 
@@ -63,8 +63,9 @@ fn answers_go_by_label_or_number() {
     let asking = Agent::start(&sandbox, "s1", "api").ask(two_questions());
 
     assert_fails(&sandbox.ctl(&["approve"]), 1, &["answer"]);
-    let receipt = sandbox.ctl(&["answer", "--session", "api", "SQLite", "1,3"]).succeeded().stdout;
-    assert_has(&receipt, &["Which database?", "→ SQLite", "Which extras?", "→ Cache, Audit"]);
+    let confirmation =
+        sandbox.ctl(&["answer", "--session", "api", "SQLite", "1,3"]).succeeded().stdout;
+    assert_has(&confirmation, &["Which database?", "→ SQLite", "Which extras?", "→ Cache, Audit"]);
     let answers = json!({"Which database?": "SQLite", "Which extras?": "Cache, Audit"});
     assert_eq!(asking.decision()["updatedInput"]["answers"], answers);
 }
@@ -76,8 +77,8 @@ fn a_cut_or_redacted_request_says_so() {
     let command = format!("PASSWORD=hunter2hunter2 deploy {}", "x ".repeat(40_000));
     let _asking = Agent::start(&sandbox, "s1", "api").ask(bash(&command));
 
-    let receipt = sandbox.ctl(&["deny"]).succeeded().stdout;
-    assert_has(&receipt, &["\nTruncated: ", "\nRedacted: "]);
+    let confirmation = sandbox.ctl(&["deny"]).succeeded().stdout;
+    assert_has(&confirmation, &["\nTruncated: ", "\nRedacted: "]);
 }
 
 #[test]

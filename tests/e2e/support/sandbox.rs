@@ -75,7 +75,8 @@ impl Sandbox {
 
     /// Puts the tmux that the tests' own `PATH` has on the sandbox's, unless one is there.
     pub(crate) fn link_tmux(&self) {
-        let (link, path) = (self.path("bin/tmux"), env::var_os("PATH").unwrap_or_default());
+        let link = self.path("bin/tmux");
+        let path = env::var_os("PATH").unwrap_or_default();
         let tmux = env::split_paths(&path).map(|dir| dir.join("tmux")).find(|tmux| tmux.is_file());
         if !link.exists() {
             symlink(tmux.expect("this test needs tmux on the PATH"), link).unwrap();
@@ -115,7 +116,8 @@ impl Sandbox {
     /// Has writes past this many bytes fail in `process`, as on a full disk.
     #[cfg(target_os = "linux")]
     pub(crate) fn limit_file_size(&self, process: &Running, limit: &str) {
-        let (pid, limit) = (process.pid().to_string(), format!("--fsize={limit}:"));
+        let pid = process.pid().to_string();
+        let limit = format!("--fsize={limit}:");
         self.spawn("prlimit", &["--pid", &pid, &limit]).wait().succeeded();
     }
 

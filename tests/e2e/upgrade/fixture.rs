@@ -180,7 +180,9 @@ impl Fixture {
 
 /// What a hook says of each process, and the boot's id. With no daemon, its spool entry has both.
 fn describe(agents: &BTreeMap<u64, Running>) -> (BTreeMap<u64, Value>, String) {
-    let (scratch, mut processes, mut boot) = (Sandbox::new(), BTreeMap::new(), String::new());
+    let scratch = Sandbox::new();
+    let mut processes = BTreeMap::new();
+    let mut boot = String::new();
     for (&old_pid, agent) in agents {
         scratch.hook_bytes(b"{}", &[("CLAUDE_PID", &agent.pid().to_string())]);
         let mut spool = fs::read_dir(scratch.path(".echo-copilot/spool")).unwrap();
@@ -207,7 +209,8 @@ fn source(name: &str) -> PathBuf {
 
 /// Each file in a folder of the fixture: its name under the home folder, and where it is kept.
 pub(super) fn files_in(folder: &str) -> Vec<(String, PathBuf)> {
-    let (root, mut files) = (source(folder), Vec::new());
+    let root = source(folder);
+    let mut files = Vec::new();
     let mut pending = vec![root.clone()];
     while let Some(path) = pending.pop() {
         if path.is_dir() {

@@ -69,7 +69,8 @@ fn the_users_own_redaction_pattern_still_applies() {
 
 #[test]
 fn every_spelling_of_a_duration_is_still_accepted() {
-    let (fixture, sandbox) = (Fixture::unpack(), Sandbox::new());
+    let fixture = Fixture::unpack();
+    let sandbox = Sandbox::new();
     for it in fixture.facts["durations"].as_array().unwrap() {
         let config = format!("[alerts]\nafter = {it}\nremind = {it}\n[retention]\nmax_age = {it}");
         sandbox.write(".echo-copilot/config.toml", config);

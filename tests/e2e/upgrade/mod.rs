@@ -45,7 +45,8 @@ impl Fixture {
     }
 
     fn all_new(&self, kind: &str) -> Vec<Value> {
-        let (head, events) = (self.old_head(), self.sandbox.events_of(kind));
+        let head = self.old_head();
+        let events = self.sandbox.events_of(kind);
         events.into_iter().filter(|event| event["seq"].as_u64().unwrap() > head).collect()
     }
 
@@ -73,7 +74,8 @@ impl Fixture {
     }
 
     fn hook(&self, session: &str, name: &str, mut fields: Value) {
-        (fields["session_id"], fields["hook_event_name"]) = (session.into(), name.into());
+        fields["session_id"] = session.into();
+        fields["hook_event_name"] = name.into();
         self.sandbox.hook(&fields);
     }
 

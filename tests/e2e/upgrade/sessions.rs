@@ -10,12 +10,12 @@ fn status_shows_each_session_as_the_first_release_did() {
     let mut before = fixture.expected("status.json").remove(0);
     let sessions = before["sessions"].as_array_mut().unwrap();
     // That release was started again to write the file. What it made then, each start makes anew.
-    let has_news = ["spooled-end", "spooled-request", "suspected-end", "abandoned"];
+    let has_moved_on = ["spooled-end", "spooled-request", "suspected-end", "abandoned"];
     for session in sessions.iter_mut() {
         if session["since"].as_f64().unwrap() > fixture.ended_at() - 1.0 {
             session.as_object_mut().unwrap().remove("since");
         }
-        if has_news.iter().any(|id| session["session_id"] == *id) {
+        if has_moved_on.iter().any(|id| session["session_id"] == *id) {
             session.as_object_mut().unwrap().remove("summary");
             for block in session["blocks"].as_array_mut().unwrap() {
                 let anew = ["seq", "block_id", "summary", "message"];
@@ -126,7 +126,7 @@ fn what_the_user_decided_is_remembered() {
 }
 
 #[test]
-fn what_was_waiting_for_a_slower_source_is_told() {
+fn what_was_waiting_for_a_slower_source_is_reported() {
     let fixture = Fixture::unpack();
     let _daemon = fixture.start();
     let message = "[REDACTED] is overloaded";
@@ -156,8 +156,8 @@ fn a_subagents_call_becomes_a_block_when_its_dialog_shows() {
     let now = jiff::Timestamp::now().as_millisecond();
     let waiting =
         json!({"pid": pid, "sessionId": "withheld", "status": "waiting", "statusUpdatedAt": now});
-    let draft = fixture.sandbox.write("draft", waiting.to_string());
-    fs::rename(draft, fixture.sandbox.path(&format!(".claude/sessions/{pid}.json"))).unwrap();
+    let temporary = fixture.sandbox.write("temporary", waiting.to_string());
+    fs::rename(temporary, fixture.sandbox.path(&format!(".claude/sessions/{pid}.json"))).unwrap();
     assert_events(
         fixture.await_new("withheld", "agent_blocked", 1),
         json!([{"agent_id": "a1", "block_reason": "permission_prompt", "detail": "make"}]),
@@ -168,7 +168,7 @@ fn a_subagents_call_becomes_a_block_when_its_dialog_shows() {
 }
 
 #[test]
-fn a_compaction_or_a_stop_that_spans_the_upgrade_is_told_once() {
+fn a_compaction_or_a_stop_that_spans_the_upgrade_is_reported_once() {
     let fixture = Fixture::unpack();
     let _daemon = fixture.start();
     for session in ["compacting", "compacted"] {

@@ -50,7 +50,7 @@ fn unread_lines_arrive_once_and_read_ones_are_not_read_again() {
 }
 
 #[test]
-fn what_was_told_before_is_known_when_another_source_tells_it() {
+fn what_was_reported_before_is_known_when_another_source_repeats_it() {
     let fixture = Fixture::unpack();
     fixture.append("calls", "");
     let _daemon = fixture.start();
@@ -58,7 +58,7 @@ fn what_was_told_before_is_known_when_another_source_tells_it() {
     assert_events(fixture.new_events("transcript", "tool_executed"), json!([]));
 
     let prompt = json!({"type": "user", "message": {"content": "Fix the basket"}});
-    let call = json!({"type": "tool_use", "id": "late", "name": "Bash", "input": {"command": "told without an id"}});
+    let call = json!({"type": "tool_use", "id": "late", "name": "Bash", "input": {"command": "reported without an id"}});
     let reply = json!({"type": "assistant", "message": {"content": [call, {"type": "text", "text": "Last"}]}});
     fixture.append("calls", &format!("{prompt}\n{reply}\n"));
     fixture.await_new("calls", "agent_message", 1);
@@ -67,7 +67,7 @@ fn what_was_told_before_is_known_when_another_source_tells_it() {
 }
 
 #[test]
-fn a_forks_copy_of_the_past_is_not_news() {
+fn a_forks_copy_of_the_past_is_not_reported() {
     let fixture = Fixture::unpack();
     fixture.append("fork", "");
     let _daemon = fixture.start();

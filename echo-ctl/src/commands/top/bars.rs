@@ -2,7 +2,7 @@
 
 use super::app::App;
 use super::prompt::Prompt;
-use crate::render::sessions::tally;
+use crate::render::sessions::state_counts;
 use crate::render::style::{BAD, CAUTION, FAINT, PLAIN, STRONG};
 use crate::render::units::Clock;
 use crate::render::{Line, block, health};
@@ -16,8 +16,11 @@ pub(super) fn header(app: &App, clock: &Clock) -> Vec<Line> {
     let status = app.board.status();
     let filter = app.board.filter();
     let filter = (!filter.is_empty()).then(|| Line::new(CAUTION, format_args!("filter: {filter}")));
-    let title =
-        [Line::new(STRONG, "Echo"), tally(&status.sessions, clock), filter.unwrap_or_default()];
+    let title = [
+        Line::new(STRONG, "Echo"),
+        state_counts(&status.sessions, clock),
+        filter.unwrap_or_default(),
+    ];
     let problem = match app.connected {
         true => health::problems(&status.daemon).into_iter().next().unwrap_or_default(),
         false => Line::new(

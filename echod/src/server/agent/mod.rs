@@ -79,7 +79,8 @@ enum Ending {
 
 impl Agent<'_> {
     async fn converse(&mut self, mut frames: Frames<'_>, first: Line) -> io::Result<Ending> {
-        let (mut next, mut heard_at) = (Some(first), Instant::now());
+        let mut next = Some(first);
+        let mut heard_at = Instant::now();
         let mut notice: Option<(Notice, Instant)> = None;
         loop {
             let mut room = WINDOW;
@@ -140,7 +141,8 @@ impl Agent<'_> {
 
     /// An agent has no spool, so this waits for the disk however long that takes.
     async fn commit(&mut self) {
-        let ((batch, replies), mut has_failed) = (self.inbox.hand_over(), false);
+        let (batch, replies) = self.inbox.hand_over();
+        let mut has_failed = false;
         while !batch.inputs.is_empty() && self.server.engine.commit(batch.clone()).is_err() {
             if !std::mem::replace(&mut has_failed, true) {
                 self.outbox.announce_credit(&self.inbox.address, 0);

@@ -153,7 +153,8 @@ fn assert_counts(recording: &Recording, world: &World, keys: &[&str]) {
 fn assert_blocks(recording: &Recording, world: &World) {
     let made =
         |kind| world.events.iter().filter(|(_, event)| event.kind == kind).collect::<Vec<_>>();
-    let (opened, closed) = (made(EventType::AgentBlocked), made(EventType::AgentUnblocked));
+    let opened = made(EventType::AgentBlocked);
+    let closed = made(EventType::AgentUnblocked);
     let context = format!("{}:{}", recording.name, world.stream());
     assert_eq!([opened.len(), closed.len()], [recording.expected_blocks().len(); 2], "{context}");
     for ((want, (opened_at, block)), (closed_at, _)) in
@@ -179,17 +180,15 @@ fn assert_invariants(world: &World) {
     let ids = |kind, id: fn(&Event) -> &Option<String>| {
         sorted(world.of(kind).filter_map(|event| id(event).clone()))
     };
-    let (opened, closed) = (
-        ids(EventType::AgentBlocked, |event| &event.block_id),
-        ids(EventType::AgentUnblocked, |event| &event.block_id),
-    );
+    let opened = ids(EventType::AgentBlocked, |event| &event.block_id);
+    let closed = ids(EventType::AgentUnblocked, |event| &event.block_id);
     assert_eq!(opened, closed, "{}", world.stream());
-    for told in [
+    for reported in [
         opened,
         ids(EventType::ToolStarted, |event| &event.call_id),
         ids(EventType::ToolExecuted, |event| &event.call_id),
     ] {
-        assert!(told.windows(2).all(|pair| pair[0] != pair[1]), "{}", world.stream());
+        assert!(reported.windows(2).all(|pair| pair[0] != pair[1]), "{}", world.stream());
     }
     assert!(world.events.iter().zip(1..).all(|((_, event), seq)| event.seq == seq));
     assert!(world.sessions.values().all(|session| !session.is_live()), "{}", world.stream());
@@ -237,7 +236,7 @@ fn without_hooks_the_other_sources_give_the_blocks_calls_and_messages() {
         let world = replay(&signals, false);
         assert_counts(recording, &world, &["tools", "messages", "stops", "output_tokens"]);
         let blocks = world.of(EventType::AgentBlocked).count();
-        // The level shows two dialogs that are open at once as one wait.
+        // The status shows two dialogs that are open at once as one wait.
         let waits = if recording.name == "permission_concurrent" {
             1
         } else {
@@ -262,7 +261,8 @@ fn a_block_whose_end_is_missed_counts_as_stranded() {
 
 /// Delays each source by its own varying lag, repeats some signals, and leaves `dropped` out.
 fn disturb(recording: &Recording, dropped: &[&str], noise: &[u8]) -> Vec<Signal> {
-    let (mut disturbed, mut noise) = (Vec::<Signal>::new(), noise.iter().cycle());
+    let mut disturbed = Vec::<Signal>::new();
+    let mut noise = noise.iter().cycle();
     for signal in recording.signals.iter().filter(|signal| !dropped.contains(&signal.kind.as_str()))
     {
         let roll = *noise.next().unwrap();

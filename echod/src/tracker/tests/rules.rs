@@ -99,7 +99,7 @@ fn each_resume_after_an_unseen_death_starts_afresh() {
 }
 
 #[test]
-fn a_level_that_is_stuck_on_waiting_invents_no_block() {
+fn a_status_that_is_stuck_on_waiting_invents_no_block() {
     let mut world = World::new();
     world.ask("make", None);
     world.set_status("waiting", Some("permission prompt"));
@@ -157,7 +157,7 @@ fn a_dialog_that_fires_no_hook_is_a_block() {
 }
 
 #[test]
-fn a_request_that_comes_after_the_level_is_the_same_block() {
+fn a_request_that_comes_after_the_status_is_the_same_block() {
     let mut world = World::new();
     world.set_status("waiting", Some("permission prompt"));
     world.wait(2.0);
@@ -167,7 +167,7 @@ fn a_request_that_comes_after_the_level_is_the_same_block() {
 }
 
 #[test]
-fn an_old_level_does_not_close_a_new_block() {
+fn an_old_status_does_not_close_a_new_block() {
     let mut world = World::new();
     let stale = json!({"sessionId": "s", "status": "busy", "statusUpdatedAt": world.now * 1000.0});
     world.ask("make", None);
@@ -233,12 +233,12 @@ fn a_session_with_no_pid_expires_later_if_blocked_and_returns_when_it_speaks() {
 
 #[test]
 fn a_clock_set_back_ends_no_block() {
-    for is_level_known in [true, false] {
+    for is_status_known in [true, false] {
         let mut world = World::new();
         world.send("UserPromptSubmit", json!({"prompt": "go"}));
         let busy =
             json!({"sessionId": "s", "status": "busy", "statusUpdatedAt": world.now * 1000.0});
-        if is_level_known {
+        if is_status_known {
             world.status(&busy.to_string());
         }
         world.now -= 600.0;
@@ -289,6 +289,7 @@ fn a_sessions_state_stays_small_however_much_is_left_open() {
         }
         serde_json::to_string(&world.sessions).unwrap().len()
     };
-    let (full, fuller) = (size_after(&mut world, 1000..1300), size_after(&mut world, 1300..1600));
+    let full = size_after(&mut world, 1000..1300);
+    let fuller = size_after(&mut world, 1300..1600);
     assert!(fuller < full + full / 20, "{full} grew to {fuller}");
 }

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::World;
 
-fn in_a_turn(has_level: bool) -> World {
+fn in_a_turn(has_status: bool) -> World {
     let mut world = World::new();
     world.send("UserPromptSubmit", json!({"prompt": "go", "prompt_id": "one"}));
-    if has_level {
+    if has_status {
         world.set_status("busy", None);
     }
     world
@@ -20,7 +20,7 @@ fn stop_with(kind: &str) -> Value {
 }
 
 #[test]
-fn a_stop_waits_for_the_level_and_a_flicker_of_that_is_not_shown() {
+fn a_stop_waits_for_the_status_and_a_flicker_of_that_is_not_shown() {
     let mut world = in_a_turn(true);
     world.send("Stop", json!({}));
     world.wait(600.0);
@@ -38,7 +38,7 @@ fn a_stop_waits_for_the_level_and_a_flicker_of_that_is_not_shown() {
 }
 
 #[test]
-fn without_a_level_a_stop_waits_briefly_for_the_work_to_go_on() {
+fn without_a_status_a_stop_waits_briefly_for_the_work_to_go_on() {
     let queued = json!({"type": "user", "promptId": "two", "message": {"content": "more"}});
     let feedback = json!({"type": "user", "isMeta": true, "message": {"content": "Stop hook feedback:\nagain"}});
     for (sequel, state) in [(queued, Working), (feedback, Working), (json!({}), Idle)] {
@@ -55,16 +55,16 @@ fn without_a_level_a_stop_waits_briefly_for_the_work_to_go_on() {
 
 #[test]
 fn a_subagent_keeps_a_session_working_and_a_shell_or_a_monitor_does_not() {
-    for (kind, level, state) in [
+    for (kind, status, state) in [
         ("subagent", Some("busy"), Working),
         ("subagent", None, Working),
         ("shell", Some("shell"), Idle),
         ("shell", None, Idle),
         ("monitor", None, Idle),
     ] {
-        let mut world = in_a_turn(level.is_some());
+        let mut world = in_a_turn(status.is_some());
         world.send("Stop", stop_with(kind));
-        level.inspect(|level| world.set_status(level, None));
+        status.inspect(|status| world.set_status(status, None));
         world.line(json!({"type": "system", "subtype": "turn_duration"}));
         world.wait(5.0);
         let status = world.sessions["s"].status();
@@ -77,7 +77,7 @@ fn a_subagent_keeps_a_session_working_and_a_shell_or_a_monitor_does_not() {
 }
 
 #[test]
-fn the_idle_reminder_overrules_a_level_that_is_stuck_and_keeps_the_last_words() {
+fn the_idle_reminder_overrules_a_status_that_is_stuck_and_keeps_the_last_words() {
     let mut world = in_a_turn(true);
     world.send("Stop", json!({"last_assistant_message": "Done. Shall I push?"}));
     world.wait(60.0);
@@ -136,7 +136,8 @@ fn the_result_of_a_persons_background_command_is_theirs_after_a_schedules_turn()
     let mut world = in_a_turn(false);
     for (id, next) in [("one", "poll"), ("two", "<task-notification>"), ("three", "thanks")] {
         let mut stop = stop_with("shell");
-        (stop["prompt_id"], stop["session_crons"]) = (id.into(), json!([{"prompt": "poll"}]));
+        stop["prompt_id"] = id.into();
+        stop["session_crons"] = json!([{"prompt": "poll"}]);
         world.send("Stop", stop);
         world.send("UserPromptSubmit", json!({"prompt": next}));
     }
@@ -145,7 +146,7 @@ fn the_result_of_a_persons_background_command_is_theirs_after_a_schedules_turn()
 }
 
 #[test]
-fn a_subagents_api_error_is_told_once_and_ends_only_the_subagent() {
+fn a_subagents_api_error_is_reported_once_and_ends_only_the_subagent() {
     let hook = json!({"agent_id": "a", "error": "rate_limit"});
     let line = json!({"type": "assistant", "isSidechain": true, "agentId": "a", "isApiErrorMessage": true});
     for order in ["hook", "line", "hook line", "line hook"] {

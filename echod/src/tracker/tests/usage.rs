@@ -10,7 +10,8 @@ fn reply(id: &str, tokens: u64) -> Value {
 
 fn subagents_reply(id: &str, tokens: u64) -> Value {
     let mut line = reply(id, tokens);
-    (line["isSidechain"], line["agentId"]) = (true.into(), id.into());
+    line["isSidechain"] = true.into();
+    line["agentId"] = id.into();
     line
 }
 
@@ -34,7 +35,8 @@ fn each_messages_last_figure_counts_however_many_are_being_revised() {
 
 #[test]
 fn an_advisors_tokens_are_added_to_the_messages_own() {
-    let (mut world, mut line) = (World::new(), reply("a", 100));
+    let mut world = World::new();
+    let mut line = reply("a", 100);
     line["message"]["usage"]["iterations"] = json!([
         {"type": "message", "output_tokens": 100},
         {"type": "advisor_message", "output_tokens": 3000},
