@@ -14,7 +14,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use nix::sys::socket::UnixAddr;
 use nix::unistd::geteuid;
@@ -22,7 +22,7 @@ use nix::unistd::geteuid;
 pub use file_id::FileId;
 pub use os::{
     WATCH_ADVICE, WATCHES_ARE_PROMPT, boot_uuid, exit_watch, folder_watch, is_on_local_disk, peer,
-    pid_namespace, process, release_freed_memory, unix_time_of,
+    pid_namespace, process, release_freed_memory, start_time,
 };
 
 /// The longest socket path that both systems take.
@@ -67,12 +67,6 @@ pub fn lineage(pid: u32) -> impl Iterator<Item = Process> {
 /// The start of [`boot_uuid`]: enough to distinguish one boot from another.
 pub fn boot_id() -> String {
     boot_uuid().chars().take(8).collect()
-}
-
-/// The wall clock, in Unix seconds.
-pub fn now() -> f64 {
-    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
-    since_epoch.unwrap_or_default().as_micros() as f64 / 1e6
 }
 
 /// Time since boot, sleep included. Unlike the wall clock it never jumps.

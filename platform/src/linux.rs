@@ -3,6 +3,7 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, getsockopt, socket, sockopt};
@@ -67,10 +68,10 @@ pub fn process(pid: u32) -> Option<Process> {
     Some(Process { pid, parent, started, name: name.to_owned(), terminal })
 }
 
-/// A process's start time, in Unix seconds.
-pub fn unix_time_of(started: u64) -> f64 {
-    let ticks_per_second = rustix::param::clock_ticks_per_second();
-    crate::now() - crate::uptime().as_secs_f64() + started as f64 / ticks_per_second as f64
+/// When `process` began, by the wall clock.
+pub fn start_time(process: &Process) -> SystemTime {
+    let seconds = process.started as f64 / rustix::param::clock_ticks_per_second() as f64;
+    SystemTime::now() - crate::uptime() + Duration::from_secs_f64(seconds)
 }
 
 /// The namespace in which this process's pids have their meaning.

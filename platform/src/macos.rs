@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
@@ -86,9 +87,9 @@ pub fn process(pid: u32) -> Option<Process> {
     })
 }
 
-/// A process's start time, in Unix seconds.
-pub fn unix_time_of(started: u64) -> f64 {
-    started as f64 / 1e6
+/// When `process` began, by the wall clock.
+pub fn start_time(process: &Process) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_micros(process.started)
 }
 
 /// macOS has no pid namespaces.

@@ -108,9 +108,9 @@ fn listed(goals: &[Goal]) -> String {
     Vec::from_iter(names).join(" or ")
 }
 
-/// A goal that holds. If a session reaches it again, that is a different `Met`, for `--next`.
+/// A goal that holds. If a session reaches it again, that is a different `ReachedGoal`, for `--next`.
 #[derive(PartialEq)]
-struct Met {
+struct ReachedGoal {
     goal: Goal,
     /// `None` if it holds of all sessions together.
     session_id: Option<String>,
@@ -133,7 +133,7 @@ struct Wait {
     /// The journal's head when the wait began.
     start_seq: Option<u64>,
     /// For `--next`: what has held ever since then.
-    ignored: Vec<Met>,
+    ignored: Vec<ReachedGoal>,
 }
 
 impl Wait {
@@ -184,7 +184,7 @@ impl Wait {
         }
     }
 
-    fn met(&self, status: &Status) -> Vec<Met> {
+    fn met(&self, status: &Status) -> Vec<ReachedGoal> {
         let sessions = &status.sessions;
         let mut met = Vec::new();
         for &goal in &self.goals {
@@ -195,7 +195,7 @@ impl Wait {
             } else if holders.count() == sessions.len()
                 && (self.session_id.is_none() || goal == Goal::Ended)
             {
-                met.push(Met { goal, session_id: None, occurrence: Occurrence::Unmarked });
+                met.push(ReachedGoal { goal, session_id: None, occurrence: Occurrence::Unmarked });
             }
         }
         met
@@ -222,8 +222,9 @@ impl Wait {
     }
 }
 
-fn occurrences(goal: Goal, session: &SessionStatus) -> Vec<Met> {
-    let met = |occurrence| Met { goal, session_id: Some(session.session_id.clone()), occurrence };
+fn occurrences(goal: Goal, session: &SessionStatus) -> Vec<ReachedGoal> {
+    let met =
+        |occurrence| ReachedGoal { goal, session_id: Some(session.session_id.clone()), occurrence };
     match goal {
         Goal::Blocked => session
             .blocks

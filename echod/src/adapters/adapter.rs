@@ -9,7 +9,7 @@ use echo_proto::{Event, Source};
 use serde_json::Value;
 
 use super::{Socket, StatusFiles, Transcripts};
-use crate::model::request::{Digest, Request, arguments_except};
+use crate::model::request::{Identity, Request, arguments_except};
 use crate::model::{
     Dialog, Fact, FieldNames, Fields, Marks, Observation, Origin, Quirks, UserDecision,
 };
@@ -50,8 +50,8 @@ pub(crate) trait Adapter: Sync {
     }
 
     /// The whole of a request for permission, from a payload with nothing cut or redacted, and its
-    /// digest. Without it a request can be shown only as it is stored, and cannot be approved.
-    fn read_request(&self, _payload: Fields) -> Option<(Request, Digest)> {
+    /// identity. Without it a request can be shown only as it is stored, and cannot be approved.
+    fn read_request(&self, _payload: Fields) -> Option<(Request, Identity)> {
         None
     }
 

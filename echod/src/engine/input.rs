@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 
 use echo_common::Time;
 use echo_proto::wire::MAX_INPUT_BYTES;
@@ -12,8 +12,11 @@ use super::Handoff;
 use crate::intake::{self, Redactor};
 use crate::journal::Position;
 use crate::model::limits::MAX_STRING_BYTES;
-use crate::model::request::{Binding, Digest, Request};
+use crate::model::request::{Binding, Digest, Identity, Request};
 use crate::model::{Call, Observation, Target};
+
+/// It is not in the journal, and lasts as long as any hook can.
+static DIGEST_KEY: LazyLock<String> = LazyLock::new(echo_platform::boot_uuid);
 
 /// Inputs, and the record of having read them, to be committed as one.
 #[derive(Debug, Clone, Default)]
@@ -48,15 +51,16 @@ pub(crate) struct WholeRequest {
 impl WholeRequest {
     /// Binds `call` to its sender, and to the `whole` request that an adapter read from `raw`.
     pub(crate) fn bind(
-        whole: Option<(Request, Digest)>,
+        whole: Option<(Request, Identity)>,
         raw: &[u8],
         call: &mut Call,
         requester: String,
         waits: bool,
         redactor: &Redactor,
     ) -> Self {
-        let (request, digest) = whole.unzip();
-        let digest = digest.unwrap_or_else(|| Digest::of(raw));
+        let (request, identity) = whole.unzip();
+        let identity = identity.map(|Identity(parts)| parts.to_string());
+        let digest = Digest::of(identity.as_ref().map_or(raw, String::as_bytes), &DIGEST_KEY);
         let binding = Binding { digest, requester, waits };
         call.binding = Some(binding.clone());
         if let Some(request) = &request {

@@ -118,9 +118,10 @@ fn insert(db: &Connection, table: &str, row: &Row) -> Result<()> {
         _ => row.get(column).ok(),
     });
     let Some(values) = values.collect::<Option<Vec<_>>>() else { return Ok(()) };
-    let (names, marks) = (names.join(", "), vec!["?"; names.len()].join(", "));
+    let placeholders = vec!["?"; names.len()].join(", ");
+    let names = names.join(", ");
     let action = if table == "notes" { "REPLACE" } else { "IGNORE" };
-    let sql = format!("INSERT OR {action} INTO {table} ({names}) VALUES ({marks})");
+    let sql = format!("INSERT OR {action} INTO {table} ({names}) VALUES ({placeholders})");
     db.prepare_cached(&sql)?.execute(params_from_iter(values))?;
     Ok(())
 }

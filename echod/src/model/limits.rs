@@ -121,9 +121,9 @@ fn flatten(value: &mut Value, level: usize) -> bool {
 }
 
 fn fits(value: &impl Serialize) -> bool {
-    struct Room(usize);
+    struct BytesLeft(usize);
 
-    impl io::Write for Room {
+    impl io::Write for BytesLeft {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
             self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
             Ok(bytes.len())
@@ -134,5 +134,5 @@ fn fits(value: &impl Serialize) -> bool {
         }
     }
 
-    serde_json::to_writer(Room(MAX_EVENT_BYTES), value).is_ok()
+    serde_json::to_writer(BytesLeft(MAX_EVENT_BYTES), value).is_ok()
 }

@@ -214,7 +214,7 @@ fn read_file(path: &Path) -> io::Result<(Vec<u8>, Time)> {
 /// If its pid now belongs to a later process, the start time is one that no process has.
 fn identify(mut process: AgentProcess, began_at: Option<Time>) -> AgentProcess {
     let is_the_same = |found: &Process| {
-        let found_at = || Time::from_unix(echo_platform::unix_time_of(found.started));
+        let found_at = || Time::from(echo_platform::start_time(found));
         began_at.is_none_or(|at| (at - START_SLACK..at + START_SLACK).contains(&found_at()))
     };
     process.namespace = process.namespace.or(our_namespace());

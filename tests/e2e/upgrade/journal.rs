@@ -18,7 +18,8 @@ fn old_events_are_served_unchanged_and_nothing_is_reported_lost() {
     }
     assert_eq!(served[old.len()]["seq"], fixture.old_head() + 1);
     assert_events(fixture.all_new("gap"), json!([]));
-    let (status, before) = (fixture.status(), fixture.expected("status.json").remove(0));
+    let status = fixture.status();
+    let before = fixture.expected("status.json").remove(0);
     for field in ["journal", "gaps", "last_gap", "rejected"] {
         assert_eq!(status["daemon"][field], before["daemon"][field], "{field}");
     }

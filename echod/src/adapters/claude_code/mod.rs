@@ -19,7 +19,7 @@ use echo_proto::wire::Delivery;
 use echo_proto::{Event, StopReason};
 
 use super::{Adapter, Answers, Environment, StatusFiles, Transcripts, request_in_event};
-use crate::model::request::{Digest, Request};
+use crate::model::request::{Identity, Request};
 use crate::model::{Fact, Failure, FieldNames, Fields, Origin, Quirks, TurnEnd};
 
 pub(super) struct ClaudeCode;
@@ -55,7 +55,7 @@ impl Adapter for ClaudeCode {
         &quirks::QUIRKS
     }
 
-    fn read_request(&self, payload: Fields) -> Option<(Request, Digest)> {
+    fn read_request(&self, payload: Fields) -> Option<(Request, Identity)> {
         Some(request::read(payload))
     }
 

@@ -4,16 +4,16 @@ use echo_proto::{BlockReason, DetailKind};
 use serde_json::{Value, json};
 
 use super::{permissions, tools};
-use crate::model::request::{Change, Digest, Request, arguments_except};
+use crate::model::request::{Change, Identity, Request, arguments_except};
 use crate::model::{Fields, Target};
 
-/// The request in a payload from which nothing was cut or redacted, and its digest.
-pub(super) fn read(mut payload: Fields) -> (Request, Digest) {
+/// The request in a payload from which nothing was cut or redacted, and its identity.
+pub(super) fn read(mut payload: Fields) -> (Request, Identity) {
     let name = payload.label("tool_name").unwrap_or_default();
     let input = payload.take("tool_input");
     let suggestions = payload.take("permission_suggestions").unwrap_or_default();
-    let digest = Digest::of(json!([name, input, suggestions, payload.get("cwd")]).to_string());
-    (Request { grants: permissions::grants(&suggestions), ..describe(&name, input) }, digest)
+    let identity = Identity(json!([name, input, suggestions, payload.get("cwd")]));
+    (Request { grants: permissions::grants(&suggestions), ..describe(&name, input) }, identity)
 }
 
 pub(super) fn describe(tool: &str, input: Option<Value>) -> Request {

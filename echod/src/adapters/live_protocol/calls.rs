@@ -8,7 +8,7 @@ use echo_proto::live_protocol::ErrorCode;
 use echo_proto::{BlockReason, DetailKind, Outcome};
 use serde_json::{Value, json};
 
-use crate::model::request::{Change, Digest, Replacement, Request, Risk, arguments_except};
+use crate::model::request::{Change, Identity, Replacement, Request, Risk, arguments_except};
 use crate::model::{Call, CallResult, Dialog, Fields, Marks, Phrase, Target, Verb, whole_number};
 
 const DETAIL_FIELDS: [&str; 4] = ["command", "fileDiff", "plan", "prompt"];
@@ -41,12 +41,12 @@ pub(super) fn confirmation(data: Fields, marks: Marks) -> Result<Call, &'static 
     Ok(Call { phrase, dialog, ..call })
 }
 
-/// The request in a confirmation from which nothing was cut or redacted, and its digest.
-pub(super) fn whole_confirmation(data: Fields) -> (Request, Digest) {
+/// The request in a confirmation from which nothing was cut or redacted, and its identity.
+pub(super) fn whole_confirmation(data: Fields) -> (Request, Identity) {
     let (mut asked, mut details) = split(data);
     let name = asked.label("name").unwrap_or_default();
     let input = asked.take("args");
-    let digest = Digest::of(json!([name, input, details.clone().into_value()]).to_string());
+    let identity = Identity(json!([name, input, details.clone().into_value()]));
     let arguments = input.as_ref().unwrap_or(&Value::Null);
     let verb = phrase(&name, arguments).verb();
     let mut request =
@@ -93,7 +93,7 @@ pub(super) fn whole_confirmation(data: Fields) -> (Request, Digest) {
         })
         .collect();
     request.other_arguments.extend(unshown);
-    (Request { input, ..request }, digest)
+    (Request { input, ..request }, identity)
 }
 
 /// A confirmation's call, and its `details`.

@@ -13,7 +13,7 @@ use echo_proto::wire::AgentProcess;
 use echo_proto::{Source, StopReason};
 use serde_json::Value;
 
-use crate::model::request::{Digest, Request};
+use crate::model::request::{Identity, Request};
 use crate::model::{
     Fact, Failure, FieldNames, Fields, Marks, Observation, Origin, Start, StreamPiece, TurnEnd,
     digest,
@@ -108,8 +108,8 @@ pub(crate) fn read(envelope: Fields, marks: Marks, now: Time) -> Result<Incoming
     })))
 }
 
-/// The request in a confirmation from which nothing was cut or redacted, and its digest.
-pub(crate) fn read_request(envelope: Fields) -> (Request, Digest) {
+/// The request in a confirmation from which nothing was cut or redacted, and its identity.
+pub(crate) fn read_request(envelope: Fields) -> (Request, Identity) {
     calls::whole_confirmation(payload(envelope))
 }
 

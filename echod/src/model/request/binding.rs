@@ -1,8 +1,7 @@
 //! What ties a block to one request, and to whoever made it.
 
-use std::sync::LazyLock;
-
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,12 +18,13 @@ pub(crate) struct Binding {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Digest([u8; 32]);
 
-/// A digest is stored, and a bare one would let a copy of the journal confirm a guess at a redacted
-/// password. This key is not in the journal, and lasts as long as any hook can.
-static KEY: LazyLock<String> = LazyLock::new(echo_platform::boot_uuid);
-
 impl Digest {
-    pub(crate) fn of(request: impl AsRef<[u8]>) -> Self {
-        Self(Sha256::new().chain_update(&*KEY).chain_update(request).finalize().into())
+    /// A digest is stored, and one without a `key` would let a copy of the journal confirm a guess
+    /// at a redacted password.
+    pub(crate) fn of(request: &[u8], key: &str) -> Self {
+        Self(Sha256::new().chain_update(key).chain_update(request).finalize().into())
     }
 }
+
+/// The parts of a payload that make it one request. If any of them differs, it is another.
+pub(crate) struct Identity(pub(crate) Value);

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 
 use crate::model::Dialog;
 
-pub(crate) use binding::{Binding, Digest};
+pub(crate) use binding::{Binding, Digest, Identity};
 pub(crate) use risk::{Risk, Workspace};
 pub(crate) use summary::summary;
 
