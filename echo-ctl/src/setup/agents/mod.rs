@@ -14,8 +14,7 @@ pub(super) const AGENTS: &[&dyn Agent] = &[&claude_code::ClaudeCode];
 /// How to detect, install, remove and diagnose one agent.
 ///
 /// The provided methods suit an agent that reads hooks from a file which is Echo's alone. One whose
-/// hooks go into the user's own settings overrides them, as does one whose file varies with
-/// [`Options`].
+/// hooks go into the user's own settings overrides them.
 pub(super) trait Agent {
     /// The name in its hook line, its events and its install records.
     fn name(&self) -> &'static str;
@@ -31,7 +30,7 @@ pub(super) trait Agent {
 
     /// Adds the hooks to `file` or repairs them, and reports what it did.
     fn install(&self, file: &HooksFile, line: &HookLine, options: &Options) -> anyhow::Result<()> {
-        own_file::install(file, &self.render(line, options)?)
+        own_file::install(file, &self.render(line, &own_file::options_for(file, options)?)?)
     }
 
     /// `text` without Echo's hooks, or `None` to delete the file. Unchanged if it has none.
@@ -41,7 +40,8 @@ pub(super) trait Agent {
 
     /// Checks the agent's side for `doctor`, given the file of the user scope. Changes nothing.
     fn diagnose(&self, file: &HooksFile, line: &HookLine) -> anyhow::Result<Diagnosis> {
-        own_file::diagnose(file, &self.render(line, &Options::default())?)
+        let options = own_file::options_for(file, &Options::default())?;
+        own_file::diagnose(file, &self.render(line, &options)?)
     }
 
     /// The environment variables that move its folders. The service hands them to the daemon.

@@ -32,6 +32,11 @@ impl HookLine {
             None => self.0.clone(),
         }
     }
+
+    /// The same, for a hook that may wait for a decision.
+    pub(crate) fn answering(&self, event: Option<&str>) -> String {
+        format!("{} {ANSWERS_FLAG}", self.command(event))
+    }
 }
 
 /// Whether `command` does nothing but run a copy of Echo's hook, in whichever folder.

@@ -5,7 +5,7 @@ use std::fmt;
 use clap::ValueEnum;
 use semver::Version;
 
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Clone, Default, clap::Args)]
 #[group(id = "hook_options")]
 pub(crate) struct Options {
     /// Let `approve`, `deny` and `answer` resolve blocks; stays on until --no-answers
@@ -26,6 +26,12 @@ impl Options {
     /// `None` leaves answers as they are.
     pub(crate) fn answers(&self) -> Option<bool> {
         (self.answers || self.no_answers).then_some(self.answers)
+    }
+
+    /// With `installed` where neither flag was given.
+    pub(super) fn or_answers(&self, installed: bool) -> Self {
+        let answers = self.answers().unwrap_or(installed);
+        Self { answers, no_answers: !answers, ..self.clone() }
     }
 }
 

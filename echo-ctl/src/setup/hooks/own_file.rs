@@ -1,14 +1,21 @@
 //! Hooks in a file that is Echo's alone, which it writes and deletes whole.
 
 use anyhow::ensure;
+use echo_common::hook_line::ANSWERS_FLAG;
 
 use super::records::Content;
-use super::{HooksFile, Original};
+use super::{HooksFile, Options, Original};
 use crate::render::say;
 use crate::setup::agents::Diagnosis;
 use crate::setup::doctor::Check;
 use crate::setup::files;
 use crate::setup::paths::shown;
+
+/// `options`, with answers left on or off as `file` has them unless they say otherwise.
+pub(crate) fn options_for(file: &HooksFile, options: &Options) -> anyhow::Result<Options> {
+    let text = files::read(file.path())?;
+    Ok(options.or_answers(text.is_some_and(|text| text.contains(ANSWERS_FLAG))))
+}
 
 pub(crate) fn install(file: &HooksFile, wanted: &str) -> anyhow::Result<()> {
     let path = shown(file.path());

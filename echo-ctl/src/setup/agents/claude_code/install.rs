@@ -49,10 +49,11 @@ pub(super) fn plan(
     let answers = answers.unwrap_or_else(|| found.iter().any(Entry::answers));
     let mut registered: Vec<_> = found.iter().map(|entry| entry.event.as_str()).collect();
     registered.extend(answers.then_some(PERMISSION_REQUEST));
-    let hook = Hook::new(line.command(None));
     let hook_for = |event| match event {
-        PERMISSION_REQUEST if answers => hook.answering(ANSWER_TIMEOUT),
-        _ => hook.clone(),
+        PERMISSION_REQUEST if answers => {
+            Hook::new(line.answering(None)).with_timeout(ANSWER_TIMEOUT)
+        }
+        _ => Hook::new(line.command(None)),
     };
     let events = version::events(version, &registered);
     events.into_iter().map(|event| (event.to_owned(), hook_for(event))).collect()

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use echo_common::hook_line::ANSWERS_FLAG;
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
@@ -26,10 +25,8 @@ impl Hook {
         Self { r#type: "command".to_owned(), command, timeout: None }
     }
 
-    /// The same hook, allowed to wait this long for a decision.
-    pub(crate) fn answering(&self, timeout: Duration) -> Self {
-        let command = format!("{} {ANSWERS_FLAG}", self.command);
-        Self { timeout: Some(timeout.as_secs()), ..Self::new(command) }
+    pub(crate) fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout.as_secs()), ..self }
     }
 }
 
