@@ -8,4 +8,5 @@ mod protocol;
 mod sessions;
 mod setup;
 mod support;
+mod toy_agent;
 mod upgrade;
