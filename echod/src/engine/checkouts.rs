@@ -83,44 +83,75 @@ impl Folder {
 
 fn look_up(path: PathBuf) -> Lookup {
     let path = path.canonicalize().unwrap_or(path);
-    let is_local = path.ancestors().find_map(|it| echo_platform::is_on_local_disk(it).ok());
+    let repository = Repository::around(&path);
+    // A worktree on a local disk can belong to a repository that is not.
+    let is_local = is_local(&path) && repository.is_none_or(|it| is_local(&it.git_dir));
+    let lifetime = if is_local { LOCAL_LIFETIME } else { REMOTE_LIFETIME };
     let checkout = find(&path);
-    let local_path = (is_local == Some(true)).then_some(path);
-    let lifetime = if local_path.is_some() { LOCAL_LIFETIME } else { REMOTE_LIFETIME };
-    Lookup { local_path, checkout, expires_at: Instant::now() + lifetime }
+    Lookup { local_path: is_local.then_some(path), checkout, expires_at: Instant::now() + lifetime }
 }
 
-/// Like git, it does not look beyond the folder's own file system.
+/// Whether no folder on the way to it is on a mount that may hang.
+fn is_local(path: &Path) -> bool {
+    let real = path.canonicalize().unwrap_or_default();
+    let mut folders = path.ancestors().chain(real.ancestors());
+    folders.all(|folder| echo_platform::is_on_local_disk(folder).unwrap_or(true))
+}
+
 fn find(folder: &Path) -> Option<Checkout> {
-    let device = |dir: &Path| fs::metadata(dir).ok().map(|found| found.dev());
-    let own_device = device(folder)?;
-    let mut folders =
-        folder.ancestors().take_while(|dir| *dir == folder || device(dir) == Some(own_device));
-    folders.find_map(checkout_at)
+    match Repository::around(folder) {
+        Some(repository) => repository.checkout(),
+        None => folder.is_dir().then(Checkout::default),
+    }
 }
 
-fn checkout_at(root: &Path) -> Option<Checkout> {
-    let mut git_dir = root.join(".git");
-    let mut main_checkout = root.to_owned();
-    // A worktree's and a submodule's is a file that names the real one.
-    if fs::metadata(&git_dir).ok()?.is_file() {
-        git_dir = root.join(first_line(&git_dir)?.0.strip_prefix("gitdir:")?.trim());
-        if let Some((common_dir, _)) = first_line(&git_dir.join("commondir")) {
-            main_checkout = git_dir.join(common_dir).canonicalize().ok()?;
-            // Else it is a bare repository.
-            if main_checkout.file_name()?.as_encoded_bytes().starts_with(b".") {
-                main_checkout.pop();
-            }
+struct Repository<'a> {
+    /// The top folder of this checkout.
+    root: &'a Path,
+    git_dir: PathBuf,
+    /// `.git` is a file that names `git_dir`, as in a worktree or a submodule.
+    is_linked: bool,
+}
+
+impl<'a> Repository<'a> {
+    /// Like git, it does not look beyond the folder's own file system.
+    fn around(folder: &'a Path) -> Option<Self> {
+        let device = |dir: &Path| fs::metadata(dir).ok().map(|found| found.dev());
+        let own_device = device(folder)?;
+        let mut folders =
+            folder.ancestors().take_while(|dir| *dir == folder || device(dir) == Some(own_device));
+        folders.find_map(Self::at)
+    }
+
+    fn at(root: &'a Path) -> Option<Self> {
+        let mut git_dir = root.join(".git");
+        let is_linked = fs::metadata(&git_dir).ok()?.is_file();
+        if is_linked {
+            git_dir = root.join(first_line(&git_dir)?.0.strip_prefix("gitdir:")?.trim());
+        }
+        git_dir.join("HEAD").exists().then_some(Self { root, git_dir, is_linked })
+    }
+
+    fn checkout(&self) -> Option<Checkout> {
+        let (head, since) = first_line(&self.git_dir.join("HEAD"))?;
+        let branch = head.strip_prefix("ref:").and_then(|it| it.trim().strip_prefix("refs/heads/"));
+        // A repository in the reftable format keeps this placeholder there.
+        let is_readable = branch != Some(".invalid");
+        let head = is_readable.then(|| Head { branch: branch.map(Into::into), since });
+        Some(Checkout { repo: Some(self.name()?), head })
+    }
+
+    /// That of the main checkout's folder, or of a bare repository's.
+    fn name(&self) -> Option<String> {
+        let name_of = |path: &Path| Some(path.file_name()?.to_string_lossy().into_owned());
+        let common_dir = self.is_linked.then(|| first_line(&self.git_dir.join("commondir")));
+        let Some((common_dir, _)) = common_dir.flatten() else { return name_of(self.root) };
+        let common_dir = self.git_dir.join(common_dir).canonicalize().ok()?;
+        match name_of(&common_dir)?.as_str() {
+            ".git" | ".bare" => name_of(common_dir.parent()?),
+            bare => Some(bare.strip_suffix(".git").unwrap_or(bare).into()),
         }
     }
-    let (head, since) = first_line(&git_dir.join("HEAD"))?;
-    let name = main_checkout.file_name()?.to_string_lossy();
-    let is_bare = main_checkout != root && !main_checkout.join(".git").exists();
-    let repo = name.strip_suffix(".git").filter(|_| is_bare).unwrap_or(&name).to_owned();
-    let branch = head.strip_prefix("ref:").and_then(|it| it.trim().strip_prefix("refs/heads/"));
-    // A repository in the reftable format keeps this placeholder there.
-    let head = (branch != Some(".invalid")).then(|| Head { branch: branch.map(Into::into), since });
-    Some(Checkout { repo, head })
 }
 
 /// With the time at which the file was written.

@@ -52,7 +52,7 @@ impl Files for Disk<'_> {
         let read = || {
             let mut checkout = locked(self.checkouts).of(folder)?;
             let branch = checkout.head.as_mut().and_then(|head| head.branch.as_mut());
-            for name in branch.into_iter().chain([&mut checkout.repo]) {
+            for name in branch.into_iter().chain(&mut checkout.repo) {
                 *name = intake::label(name, self.redactor);
             }
             Some(checkout)

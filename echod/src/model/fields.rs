@@ -27,6 +27,11 @@ impl Fields {
         self.0.get(key).filter(|value| !value.is_null())
     }
 
+    /// Whether the field is there, as `null`. The other methods take that for absent.
+    pub(crate) fn is_null(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(Value::is_null)
+    }
+
     pub(crate) fn str(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }

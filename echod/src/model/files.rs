@@ -6,7 +6,7 @@ use echo_common::Time;
 
 pub(crate) trait Files {
     fn inspect(&self, path: &Path, project: Option<&Path>) -> FileFacts;
-    /// The Git checkout that `folder` lies in.
+    /// The Git checkout that `folder` lies in, or `None` if the disk does not say.
     fn checkout(&self, folder: &str) -> Option<Checkout>;
 }
 
@@ -17,10 +17,10 @@ pub(crate) struct FileFacts {
     pub(crate) linked_to: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Checkout {
-    /// The name of the main checkout's folder.
-    pub(crate) repo: String,
+    /// The name of the main checkout's folder, or `None` outside any repository.
+    pub(crate) repo: Option<String>,
     /// `None` if the repository keeps it in a form that Echo does not read.
     pub(crate) head: Option<Head>,
 }

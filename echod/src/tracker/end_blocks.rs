@@ -150,6 +150,10 @@ fn unblocked(step: &Step, block: &Block, resolved_by: ResolvedBy) -> Event {
     event.block_reason = blocked.block_reason;
     event.action = blocked.action;
     event.target.clone_from(&blocked.target);
+    if event.target.is_some() {
+        event.truncated = blocked.truncated;
+        event.redacted = blocked.redacted;
+    }
     event.waited_ms = Some((waited.as_secs_f64() * 1000.0).round() as u64);
     event.resolved_by = Some(resolved_by);
     if let Some(record) = block.decision.as_ref().filter(|_| resolved_by == ResolvedBy::Echo) {
@@ -169,8 +173,8 @@ fn describe_decision(record: &DecisionRecord, event: &mut Event) {
     };
     event.summary = wording::introduce(&lead, &words.join("; "));
     event.source = Source::Daemon;
-    event.truncated = record.marks.truncated;
-    event.redacted = record.marks.redacted;
+    event.truncated |= record.marks.truncated;
+    event.redacted |= record.marks.redacted;
     event.decision = Some(record.decision);
     event.message.clone_from(&record.message);
     event.answers.clone_from(&record.answers);

@@ -167,7 +167,7 @@ pub(super) fn status_dismisses(suspected: &SuspectedEnd) -> bool {
 pub(super) fn locates_session(origin: &Origin, session: &Session) -> bool {
     let is_best_source =
         origin.agent_id.is_none() && (origin.source != Source::Status || !session.has_hooks);
-    is_best_source || session.git.repo().is_none()
+    is_best_source || session.git.as_of() == Time::default()
 }
 
 /// The disk knows only the present branch, which says nothing of a signal from before its checkout.

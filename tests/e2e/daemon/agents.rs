@@ -65,7 +65,8 @@ fn another_agents_payload_makes_no_session() {
     let payloads = [
         with(start.clone(), gemini.clone()),
         with(with(start.clone(), gemini), json!({"hook_event_name": "BeforeTool"})),
-        with(start, codex),
+        with(start.clone(), codex),
+        with(start, json!({"transcript_path": null, "model": "gpt"})),
         with(asks("s", "make"), json!({"turn_id": "1", "transcript_path": null})),
         json!({"sessionId": "s", "timestamp": 1_796_119_200_000_u64, "cwd": "/w", "toolName": "bash"}),
     ];

@@ -37,6 +37,8 @@ fn they_are_those_that_git_gives_in_every_kind_of_checkout() {
          git -C shop worktree add -q -b fix/é ../elsewhere
          git -C shop worktree add -q --detach ../detached
          git clone -q --bare shop store.git; git -C store.git worktree add -q ../of-bare main
+         git clone -q --bare shop .dotfiles; git -C .dotfiles worktree add -q ../of-hidden main
+         git clone -q --bare shop site/.bare; git -C site/.bare worktree add -q ../main main
          git init -q -b unborn outer; git -C outer submodule add -q ../shop vendor
          mkdir shop/src; ln -s shop/src link",
     );
@@ -48,6 +50,8 @@ fn they_are_those_that_git_gives_in_every_kind_of_checkout() {
         ("elsewhere/src", json!(["shop", "fix/é"])),
         ("detached", json!(["shop", null])),
         ("of-bare", json!(["store", "main"])),
+        ("of-hidden", json!([".dotfiles", "main"])),
+        ("site/main", json!(["site", "main"])),
         ("outer", json!(["outer", "unborn"])),
         ("outer/vendor", json!(["vendor", "main"])),
         ("plain", json!([null, null])),
@@ -71,6 +75,21 @@ fn the_branch_follows_a_checkout_at_once_and_git_is_never_run() {
         assert_eq!(locate(&sandbox, "s", "shop"), json!(["shop", branch]));
     }
     assert!(!sandbox.path("ran-git").exists());
+}
+
+#[test]
+fn they_go_when_the_agent_leaves_the_repository_but_not_when_its_folder_does() {
+    let sandbox = Sandbox::new();
+    sandbox.write("shop/.git/HEAD", "ref: refs/heads/main\n");
+    let _daemon = sandbox.daemon();
+    assert_eq!(locate(&sandbox, "s", "shop"), json!(["shop", "main"]));
+    assert_eq!(locate(&sandbox, "s", "plain"), json!([null, null]));
+    assert_eq!(locate(&sandbox, "s", "shop"), json!(["shop", "main"]));
+
+    let cwd = sandbox.path("shop");
+    fs::remove_dir_all(&cwd).unwrap();
+    sandbox.hook(&json!({"hook_event_name": "Stop", "session_id": "s", "cwd": cwd}));
+    assert_eq!(sandbox.await_events("agent_stopped", 1)[0]["branch"], "main");
 }
 
 #[test]

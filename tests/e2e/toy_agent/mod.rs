@@ -93,6 +93,22 @@ fn it_is_set_up_diagnosed_and_removed_beside_another_agent() {
 
 #[test]
 #[ignore = "builds Echo a second time"]
+fn without_a_record_its_file_is_removed_only_if_it_is_as_echo_writes_it() {
+    for is_the_users in [false, true] {
+        let sandbox = started(&[]);
+        fs::remove_file(sandbox.path(".echo-copilot/installed-hooks.json")).unwrap();
+        let installed = fs::read_to_string(sandbox.path(HOOKS)).unwrap();
+        if is_the_users {
+            sandbox.write(HOOKS, installed.replacen('{', r#"{"mine": "make lint","#, 1));
+            assert_has(&sandbox.ctl(&["install-hooks"]).stderr, &["Echo did not write"]);
+        }
+        sandbox.ctl(&["uninstall"]).succeeded();
+        assert_eq!(sandbox.path(HOOKS).exists(), is_the_users);
+    }
+}
+
+#[test]
+#[ignore = "builds Echo a second time"]
 fn its_hooks_and_its_transcript_make_one_stream() {
     let sandbox = started(&[]);
     let mut toy = Toy::start(&sandbox);

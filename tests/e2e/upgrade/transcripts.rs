@@ -82,6 +82,15 @@ fn a_forks_copy_of_the_past_is_not_reported() {
 }
 
 #[test]
+fn tokens_from_before_the_upgrade_are_not_put_down_to_the_next_message() {
+    let fixture = Fixture::unpack();
+    let _daemon = fixture.start();
+    let increments = fixture.await_new("transcript", "usage", 3);
+    assert_holds(&increments[0], &json!({"model": null, "turn_id": null}));
+    assert_events(increments, json!([cost(2), cost(1), cost(1)]));
+}
+
+#[test]
 fn a_message_that_spans_the_upgrade_is_counted_once() {
     let fixture = Fixture::unpack();
     let _daemon = fixture.start();

@@ -34,8 +34,13 @@ pub(super) trait Agent {
     }
 
     /// `text` without Echo's hooks, or `None` to delete the file. Unchanged if it has none.
-    fn remove(&self, text: &str, original: &Original) -> anyhow::Result<Option<String>> {
-        Ok(own_file::remove(text, original))
+    fn remove(
+        &self,
+        file: &HooksFile,
+        text: &str,
+        original: &Original,
+    ) -> anyhow::Result<Option<String>> {
+        Ok(own_file::remove(file, text, original))
     }
 
     /// Checks the agent's side for `doctor`, given the file of the user scope. Changes nothing.

@@ -7,6 +7,7 @@ use anyhow::anyhow;
 use echo_proto::Home;
 
 use super::records::{InstallRecord, InstallRecords, Original};
+use super::{HookLine, Options};
 use crate::setup::agents::Agent;
 use crate::setup::files::{self, Backups};
 use crate::setup::paths::shown;
@@ -32,10 +33,15 @@ impl<'a> HooksFile<'a> {
         &self.path
     }
 
+    /// Its text, if it held nothing but Echo's hooks.
+    pub(super) fn render(&self, options: &Options) -> anyhow::Result<String> {
+        self.agent.render(&HookLine::new(self.home, self.agent.name())?, options)
+    }
+
     pub(crate) fn has_hooks(&self) -> bool {
         let Ok(Some(text)) = files::read(&self.path) else { return false };
         let original = InstallRecords::load(self.home).get(&self.path).original;
-        self.agent.remove(&text, &original).is_ok_and(|rest| rest != Some(text))
+        self.agent.remove(self, &text, &original).is_ok_and(|rest| rest != Some(text))
     }
 
     /// A file of the same agent that Echo has installed hooks in, and that still has them.
@@ -68,7 +74,9 @@ impl<'a> HooksFile<'a> {
         let mut records = InstallRecords::load(self.home);
         let record = records.get(&self.path);
         let changed = files::update(&self.path, &Backups::of(self.home), |text| match text {
-            Some(text) => self.agent.remove(text, &record.original).map_err(invalid(&self.path)),
+            Some(text) => {
+                self.agent.remove(self, text, &record.original).map_err(invalid(&self.path))
+            }
             None => Ok(None),
         })?;
         if let Some(folder) = self.path.parent().filter(|_| record.made_folder) {

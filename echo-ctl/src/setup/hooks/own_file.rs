@@ -21,7 +21,7 @@ pub(crate) fn install(file: &HooksFile, wanted: &str) -> anyhow::Result<()> {
     let path = shown(file.path());
     let changed = file.install(|text, original| {
         ensure!(
-            text.is_none_or(|text| is_ours(text, original)),
+            text.is_none_or(|text| is_ours(file, text, original)),
             "Echo did not write {path}; move it away and try again"
         );
         Ok((wanted.to_owned(), Original { content: Content::NoFile, ..Original::default() }))
@@ -31,8 +31,8 @@ pub(crate) fn install(file: &HooksFile, wanted: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub(crate) fn remove(text: &str, original: &Original) -> Option<String> {
-    (!is_ours(text, original)).then(|| text.to_owned())
+pub(crate) fn remove(file: &HooksFile, text: &str, original: &Original) -> Option<String> {
+    (!is_ours(file, text, original)).then(|| text.to_owned())
 }
 
 pub(crate) fn diagnose(file: &HooksFile, wanted: &str) -> anyhow::Result<Diagnosis> {
@@ -49,7 +49,10 @@ pub(crate) fn diagnose(file: &HooksFile, wanted: &str) -> anyhow::Result<Diagnos
     Ok(Diagnosis { findings: vec![finding], runs_hook })
 }
 
-/// The user may have a file of the same name, and the install record may be lost.
-fn is_ours(text: &str, original: &Original) -> bool {
-    original.content == Content::NoFile || text.contains("/hooks/echo-hook")
+/// The user may have a file of the same name, even one that runs the hook. So if the install record
+/// is lost, only a file that is just as Echo writes it counts.
+fn is_ours(file: &HooksFile, text: &str, original: &Original) -> bool {
+    let options = Options::default().or_answers(text.contains(ANSWERS_FLAG));
+    original.content == Content::NoFile
+        || file.render(&options).is_ok_and(|written| written.lines().eq(text.lines()))
 }

@@ -40,6 +40,8 @@ pub(super) fn foreign_trait(payload: &Fields, session_id: &str) -> Option<&'stat
         Some("a timestamp")
     } else if payload.get("turn_id").is_some() {
         Some("a turn_id")
+    } else if payload.is_null("transcript_path") && payload.str("model").is_some() {
+        Some("a model and a null transcript_path")
     } else {
         name.starts_with("rollout-").then_some("another kind of transcript")
     }

@@ -28,7 +28,8 @@ pub(super) fn request(mut data: Fields, marks: Marks) -> Result<Call, &'static s
 pub(super) fn confirmation(data: Fields, marks: Marks) -> Result<Call, &'static str> {
     let (asked, details) = split(data);
     let call = request(asked, marks)?;
-    let phrase = match (details.str("command"), edited_path(&details)) {
+    let path = edited_path(&details).map(|shown| fuller_path(shown, call.input.as_ref()));
+    let phrase = match (details.str("command"), path) {
         (Some(command), _) => Phrase::about_command(Some(command)),
         (None, Some(path)) if call.phrase.verb() == Verb::Write => {
             Phrase::about_file(Verb::Write, Some(path))
@@ -123,10 +124,9 @@ fn dialog(details: &Fields, input: Option<&Value>, verb: Verb) -> Dialog {
     } else if verb == Verb::Fetch && edited_path(details).is_none() {
         dialog.target = argument("url").map(Target::url);
     } else if let Some(shown) = edited_path(details).or(path.filter(|_| verb != Verb::Use)) {
-        // `fileName` is often only the end of the path.
-        let fuller = path.filter(|path| Path::new(path).ends_with(shown));
-        dialog.target = Some(Target::Path(fuller.unwrap_or(shown).into()));
-        differs = fuller.is_none() && path.is_some_and(|path| !Path::new(shown).ends_with(path));
+        let shown = fuller_path(shown, input);
+        dialog.target = Some(Target::Path(shown.into()));
+        differs = path.is_some_and(|path| !Path::new(shown).ends_with(path));
     }
     dialog.risks.extend(differs.then_some(Risk::OtherArguments));
     dialog
@@ -134,6 +134,12 @@ fn dialog(details: &Fields, input: Option<&Value>, verb: Verb) -> Dialog {
 
 fn edited_path(details: &Fields) -> Option<&str> {
     details.str("filePath").or(details.str("fileName"))
+}
+
+/// `fileName` is often only the end of the path in the arguments.
+fn fuller_path<'a>(shown: &'a str, input: Option<&'a Value>) -> &'a str {
+    let path = PATH_ARGUMENTS.into_iter().find_map(|key| input?[key].as_str());
+    path.filter(|path| Path::new(path).ends_with(shown)).unwrap_or(shown)
 }
 
 pub(super) fn response(mut data: Fields, marks: Marks) -> Result<CallResult, &'static str> {

@@ -38,10 +38,10 @@ impl Git {
         }
         let mut head = None;
         if let Some(checkout) = on_disk {
-            if self.repo().is_some_and(|repo| repo != checkout.repo) {
+            if self.repo.is_some() && self.repo != checkout.repo {
                 self.branch = None;
             }
-            self.repo = Some(checkout.repo);
+            self.repo = checkout.repo;
             head = checkout.head;
         }
         self.branch = match head {

@@ -16,7 +16,7 @@ const MAX_MODELS: usize = 16;
 #[serde(default)]
 pub(in crate::tracker) struct TokenUsage {
     total: Usage,
-    /// The sum of the increments so far. The first release made none, so its total comes with the next.
+    /// The sum of the increments so far. The first release made none: see [`Self::carry_over`].
     reported: Counts,
     reported_by_model: BTreeMap<String, Counts>,
     last_totals: Option<LastTotals>,
@@ -55,6 +55,11 @@ impl TokenUsage {
     pub(in crate::tracker) fn old_figure(&self, message_id: &str) -> Option<Counts> {
         let key = digest::of([message_id]);
         self.old_figures.iter().find(|(known, _)| *known == key).map(|&(_, counts)| counts)
+    }
+
+    /// What the first release counted. It is of no known model.
+    pub(in crate::tracker) fn carry_over(&mut self) -> Increment {
+        self.report(None, self.unreported(), None)
     }
 
     /// Replaces a message's `earlier` figure. A subagent's message comes with its time, since its

@@ -17,6 +17,8 @@ pub(super) fn count_message(step: &mut Step, message_id: &str, usage: Usage) {
             serde_json::from_str(&earlier).ok().or_else(old_figure).unwrap_or(latest)
         }
     };
+    let carried_over = step.session.usage.carry_over();
+    report(step, carried_over, false);
     let origin = step.origin;
     let by_subagent_at = origin.agent_id.is_some().then_some(origin.at);
     let model = origin.model.as_deref();
@@ -36,14 +38,17 @@ pub(super) fn count_totals(step: &mut Step, totals: &Totals) {
     }
 }
 
-fn report(step: &mut Step, increment: Increment, is_of_a_turn: bool) {
+fn report(step: &mut Step, increment: Increment, is_of_a_message: bool) {
     let Increment { model, tokens, cost_usd } = increment;
     if tokens.sum() == 0 && cost_usd.is_none() {
         return;
     }
     let mut event = step.event(EventType::Usage, wording::usage(tokens.sum(), cost_usd));
     let usage = Usage::from(tokens);
-    event.turn_id.take_if(|_| !is_of_a_turn);
+    if !is_of_a_message {
+        event.turn_id = None;
+        event.agent_id = None;
+    }
     event.model = model;
     event.input_tokens = Some(usage.input_tokens);
     event.output_tokens = Some(usage.output_tokens);

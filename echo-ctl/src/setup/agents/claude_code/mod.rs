@@ -41,7 +41,12 @@ impl Agent for ClaudeCode {
         install::install(file, line, options)
     }
 
-    fn remove(&self, text: &str, original: &Original) -> anyhow::Result<Option<String>> {
+    fn remove(
+        &self,
+        _: &HooksFile,
+        text: &str,
+        original: &Original,
+    ) -> anyhow::Result<Option<String>> {
         nested::remove(settings::check_syntax(text)?, original)
     }
 
