@@ -72,3 +72,17 @@ fn a_target_has_no_secret_and_shows_where_it_was_cut() {
         ["DB_PASSWORD=[REDACTED] make", &cut]
     );
 }
+
+#[test]
+fn a_blocks_end_says_that_its_target_was_redacted() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let client = FakeClient::new(&sandbox, "s");
+    client.hook("PermissionRequest", request("DB_PASSWORD=hunter22 make"));
+    client.hook("SessionEnd", json!({}));
+    let end = sandbox.await_events("agent_unblocked", 1).remove(0);
+    assert_eq!(
+        json!([end["target"], end["redacted"]]),
+        json!(["DB_PASSWORD=[REDACTED] make", true])
+    );
+}

@@ -96,3 +96,15 @@ fn silence_ends_a_block_only_if_its_agent_has_sent_heartbeats() {
     sandbox.ctl(&["approve"]).succeeded();
     assert_eq!(quiet.reply()["data"]["confirmed"], true);
 }
+
+#[test]
+fn the_target_is_the_whole_path_where_the_details_give_only_its_end() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let request = json!({"callId": "c", "name": "replace", "args": {"file_path": "/w/src/a.rs"}});
+    let data = json!({"request": request, "details": {"type": "edit", "fileName": "a.rs"}});
+    let mut wire = Wire::to(&sandbox);
+    wire.send(&[message("tool_call_confirmation", data)]);
+    let blocks = sandbox.events_of("agent_blocked");
+    assert_eq!(table(&blocks, &["action", "target"]), json!([["edit", "/w/src/a.rs"]]));
+}
