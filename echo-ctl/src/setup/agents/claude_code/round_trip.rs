@@ -12,7 +12,7 @@ use super::ClaudeCode;
 use super::install::plan;
 use crate::setup::agents::Agent;
 use crate::setup::hooks::nested::{self, Plan};
-use crate::setup::hooks::{HookLine, Original};
+use crate::setup::hooks::{HookLine, HooksFile, Original};
 
 const SCALARS: &[&str] = &[
     "null",
@@ -118,6 +118,8 @@ proptest! {
             text = Some(added.0);
             record = added.1;
         }
-        prop_assert_eq!(ClaudeCode.remove(&text.unwrap(), &record).unwrap(), original);
+        let home = Home::at("/e");
+        let file = HooksFile::new(&home, &ClaudeCode, "settings.json".into());
+        prop_assert_eq!(ClaudeCode.remove(&file, &text.unwrap(), &record).unwrap(), original);
     }
 }
