@@ -132,10 +132,11 @@ fn its_hooks_and_its_transcript_make_one_stream() {
     sandbox.await_events("session_end", 1);
 
     let events = sandbox.events();
-    let kinds = "session_start prompt_submitted tool_started agent_blocked agent_unblocked \
-                 tool_executed agent_message agent_stopped session_end";
+    // It has no hook for the start of a call.
+    let kinds = "session_start prompt_submitted agent_blocked agent_unblocked tool_executed \
+                 agent_message agent_stopped session_end";
     assert_eq!(strings(&events, "type").join(" "), kinds);
-    assert_eq!(strings(&events, "agent"), ["toy"; 9]);
+    assert_eq!(strings(&events, "agent"), ["toy"; 8]);
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn what_was_reported_before_is_known_when_another_source_repeats_it() {
     assert_events(fixture.new_events("transcript", "tool_executed"), json!([]));
 
     let prompt = json!({"type": "user", "message": {"content": "Fix the basket"}});
-    let call = json!({"type": "tool_use", "id": "late", "name": "Bash", "input": {"command": "reported without an id"}});
+    let call = json!({"type": "tool_use", "id": "late", "name": "Bash", "input": {"command": "told without an id"}});
     let reply = json!({"type": "assistant", "message": {"content": [call, {"type": "text", "text": "Last"}]}});
     fixture.append("calls", &format!("{prompt}\n{reply}\n"));
     fixture.await_new("calls", "agent_message", 1);
