@@ -70,8 +70,8 @@ impl Admission {
     pub(super) fn admit(self: &Arc<Self>) -> Ticket {
         let mut state = locked(&self.state);
         let (evict, evicted) = oneshot::channel();
-        state.open = state.open + 1;
-        state.admitted = state.admitted + 1;
+        state.open += 1;
+        state.admitted += 1;
         let number = state.admitted;
         state.silent.insert(number, evict);
         Ticket { admission: Arc::clone(self), number, evicted }

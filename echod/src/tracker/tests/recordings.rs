@@ -285,7 +285,7 @@ fn disturb(recording: &Recording, dropped: &[&str], noise: &[u8]) -> Vec<Signal>
             .map(|earlier| earlier.arrives_at)
             .fold(arrives_at, f64::max);
         // Where a hook has no id, a repeat is a second call: only its delivery's id tells them apart.
-        let is_repeated = roll % 5 == 0
+        let is_repeated = roll.is_multiple_of(5)
             && signal.kind != "step"
             && !(signal.kind == "hook" && recording.name.starts_with('v'));
         disturbed.extend(std::iter::repeat_n(
