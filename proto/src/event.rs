@@ -222,13 +222,14 @@ pub enum EventType {
     /// Something is known to be missing from the stream.
     Gap,
     /// What a block is about has become known. It has the fields of an `agent_blocked`.
-    BlockUpdated,
+    BlockUpdated = 17,
     /// Tokens or money were spent. A session's total is the sum of these.
     Usage,
     /// A value from a later release.
+    // Serde needs it last, and a cast must give the number that it was released with.
     #[default]
     #[serde(other)]
-    Unknown,
+    Unknown = 16,
 }
 
 /// Where Echo learned of an [`Event`].
