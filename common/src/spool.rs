@@ -117,7 +117,14 @@ impl Spool {
         if (size.metadata()?.len() + blocks) * BLOCK_BYTES > MAX_SPOOL_BYTES {
             return Err(ErrorKind::StorageFull.into());
         }
-        add(&size, blocks)?;
+        // The last block is counted once the entry can be listed, which `blocks_used` relies on.
+        add(&size, blocks.saturating_sub(1))?;
+        let stored = self.store(id, header, payload);
+        let _ = add(&size, 1);
+        stored
+    }
+
+    fn store(&self, id: &EntryId, header: &[u8], payload: &[u8]) -> io::Result<()> {
         let entry = self.dir.join(format!("{id}-{}", echo_platform::boot_id()));
         let temporary = entry.with_extension(TEMPORARY_EXTENSION);
         let create =
@@ -168,9 +175,18 @@ impl Spool {
         if size.metadata()?.len() == 0 { Ok(()) } else { size.set_len(0) }
     }
 
+    /// Grows after each entry has arrived, so it tells whether a listing is out of date.
+    pub fn blocks_used(&self) -> u64 {
+        self.read_counter("size")
+    }
+
     /// How many payloads hooks have ever had to drop.
     pub fn lost(&self) -> u64 {
-        fs::metadata(self.dir.with_extension("lost")).map_or(0, |counter| counter.len())
+        self.read_counter("lost")
+    }
+
+    fn read_counter(&self, name: &str) -> u64 {
+        fs::metadata(self.dir.with_extension(name)).map_or(0, |counter| counter.len())
     }
 
     fn counter(&self, name: &str) -> io::Result<File> {
@@ -219,6 +235,26 @@ mod tests {
         let written = ["50-10-1-aa", "20-11-2-aa", "21-12-3-aa", "90-01-1-bb", "91-02-2-bb"];
         let listed: Vec<_> = written.iter().rev().map(ToString::to_string).collect();
         assert_eq!(in_order(&listed).collect::<Vec<_>>(), written);
+    }
+
+    #[test]
+    fn an_entry_can_be_listed_by_the_time_that_it_is_counted_in_full() {
+        const ENTRIES: u64 = 200;
+        for blocks in [1, 3] {
+            let dir = tempfile::tempdir().unwrap();
+            let spool = Spool::of(&Home::at(dir.path()));
+            spool.prepare().unwrap();
+            let payload = vec![b'x'; (blocks * BLOCK_BYTES) as usize];
+            thread::scope(|scope| {
+                let hooks = scope
+                    .spawn(|| (0..ENTRIES).for_each(|_| spool.put(&EntryId::now(), b"", &payload)));
+                while !hooks.is_finished() {
+                    let counted = spool.blocks_used() / blocks;
+                    assert!(spool.count() >= counted);
+                }
+            });
+            assert_eq!((spool.count(), spool.blocks_used()), (ENTRIES, ENTRIES * blocks));
+        }
     }
 
     #[test]

@@ -174,7 +174,7 @@ impl Collector {
     fn round(&mut self, mut jobs: Jobs) -> Result<()> {
         // An agent's last hooks are spooled, and its status file removed, before it exits.
         let has_exits = !jobs.exited.is_empty();
-        let spool_changed = jobs.spool_changed || !jobs.waiting.is_empty() || has_exits;
+        let needs_whole_spool = !jobs.waiting.is_empty() || has_exits;
         self.exited.append(&mut jobs.exited);
         self.waiting.append(&mut jobs.waiting);
         if !std::mem::replace(&mut self.is_loaded, true) {
@@ -191,8 +191,11 @@ impl Collector {
         }
         self.transcripts.begin_round();
         self.find_changes(&mut jobs)?;
-        // A large spool takes long to list, and its watch reports what is new.
-        if spool_changed || !self.spool.has_work() {
+        // A large spool takes long to list, so it is listed again only if it has grown.
+        if !self.spool.has_work()
+            || jobs.spool_changed
+            || needs_whole_spool && self.spool.has_new_entries()
+        {
             self.spool.survey(&mut self.out)?;
         }
 

@@ -30,6 +30,8 @@ pub(super) struct Backlog {
     /// Of all the entries in them.
     names: HashSet<String>,
     arrivals: u64,
+    /// What [`Spool::blocks_used`] said just before the latest listing.
+    blocks_listed: u64,
     has_drained: bool,
     /// How many of the hooks' losses the journal has a `gap` for, once known.
     losses_reported: Option<u64>,
@@ -50,6 +52,7 @@ impl Backlog {
             queues: HashMap::new(),
             names: HashSet::new(),
             arrivals: 0,
+            blocks_listed: 0,
             has_drained: false,
             losses_reported: None,
         }
@@ -63,8 +66,14 @@ impl Backlog {
         self.queues.contains_key(session_id)
     }
 
+    /// Whether a hook has spooled since the last survey. It is known before any watch reports it.
+    pub(super) fn has_new_entries(&self) -> bool {
+        self.spool.blocks_used() != self.blocks_listed
+    }
+
     /// Finds the entries that are new, and whose they are.
     pub(super) fn survey(&mut self, out: &mut Outbox) -> Result<()> {
+        self.blocks_listed = self.spool.blocks_used();
         for name in unless_unreadable(self.spool.entries(|name| !self.names.contains(name)))? {
             let session_id =
                 unless_unreadable(spool_entry::session_id(&self.spool.dir().join(&name)))?;
