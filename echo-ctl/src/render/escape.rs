@@ -8,7 +8,7 @@ use echo_platform::acts_on_display;
 ///
 /// The spelling is JSON's, so compact JSON passes through with its meaning unchanged.
 pub(crate) fn escape(text: &str) -> Cow<'_, str> {
-    if !text.contains(acts_on_display) {
+    if is_printable_ascii(text) || !text.contains(acts_on_display) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len());
@@ -22,6 +22,11 @@ pub(crate) fn escape(text: &str) -> Cow<'_, str> {
         }
     }
     Cow::Owned(safe)
+}
+
+/// True of most text. With no early exit, the compiler tests many bytes at once.
+fn is_printable_ascii(text: &str) -> bool {
+    text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'))
 }
 
 /// Spells out what is invisible or passes for a space, which a shell or a compiler sees all the same.

@@ -2,12 +2,14 @@
 
 use std::env;
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::os::fd::AsFd;
 
 use clap::ColorChoice;
 
 use super::{Line, prose, style};
+
+const BUFFER_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Clone, Copy, Default, clap::Args)]
 pub(crate) struct ColorFlag {
@@ -50,9 +52,14 @@ impl Output {
     }
 
     pub(crate) fn print(&self, lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
-        let show = |line: Line| if self.color { line.colored() } else { line.to_string() };
-        let text: String = lines.into_iter().map(|line| show(line) + "\n").collect();
-        write_now(io::stdout(), &text)
+        let mut buffer = self.buffer();
+        buffer.push(lines).and_then(|()| buffer.flush())
+    }
+
+    /// For printing many lines with few writes.
+    pub(crate) fn buffer(&self) -> LineBuffer {
+        let writer = BufWriter::with_capacity(BUFFER_BYTES, io::stdout());
+        LineBuffer { color: self.color, writer }
     }
 
     /// Rings the terminal's bell, keeping it out of data that goes to a pipe.
@@ -61,6 +68,26 @@ impl Output {
             stdout if stdout.is_terminal() => write_now(stdout, "\x07"),
             _ => write_now(io::stderr(), "\x07"),
         };
+    }
+}
+
+/// Lines on their way to standard output. They are written when it is full, flushed or dropped.
+#[derive(Debug)]
+pub(crate) struct LineBuffer {
+    color: bool,
+    writer: BufWriter<Stdout>,
+}
+
+impl LineBuffer {
+    pub(crate) fn push(&mut self, lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
+        lines.into_iter().try_for_each(|line| match self.color {
+            true => writeln!(self.writer, "{}", line.colored()),
+            false => writeln!(self.writer, "{line}"),
+        })
+    }
+
+    pub(crate) fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
     }
 }
 

@@ -88,18 +88,28 @@ impl Args {
         let output = Output::new(self.color);
         thread::spawn(exit_when_nobody_reads);
 
+        let mut buffer = output.buffer();
+        let stored_width = output.width();
         let mut live = false;
         while let Some(update) = subscription.next_update()? {
             match update {
                 Update::Event(json) if hides_usage && usage::is_usage(json) => {}
+                Update::Event(json) if !live => buffer.push(format.lines(json, stored_width)?)?,
                 Update::Event(json) => {
-                    output.print(format.lines(json, output.width())?)?;
-                    if self.bell && live && is_block(json) {
+                    buffer.push(format.lines(json, output.width())?)?;
+                    buffer.flush()?;
+                    if self.bell && is_block(json) {
                         output.ring();
                     }
                 }
-                Update::CaughtUp => live = true,
-                Update::Disconnected => note("lost the connection to echod; waiting to reconnect"),
+                Update::CaughtUp => {
+                    buffer.flush()?;
+                    live = true;
+                }
+                Update::Disconnected => {
+                    buffer.flush()?;
+                    note("lost the connection to echod; waiting to reconnect");
+                }
                 Update::Reconnected => note("reconnected to echod"),
                 _ => {}
             }
