@@ -33,7 +33,8 @@ pub(super) struct Stored {
     pub(super) kind: EventType,
     pub(super) session_id: Option<String>,
     pub(super) timestamp: Time,
-    pub(super) json: String,
+    /// Not a `String`, whose spare capacity could double what `RECENT_BYTES` allows.
+    pub(super) json: Box<str>,
 }
 
 #[derive(Debug, Default)]

@@ -56,7 +56,7 @@ impl Commit<'_> {
             kind,
             session_id,
             timestamp: Time::from_unix(timestamp),
-            json,
+            json: json.as_str().into(),
         });
         Ok(())
     }
