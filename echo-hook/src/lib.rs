@@ -22,13 +22,6 @@ use crate::answer::Waiter;
 use crate::arguments::Arguments;
 use crate::deliver::Link;
 
-// The unwinder is all that `std` takes from libgcc_s, and loading that library is the largest
-// cost that a hook can avoid.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[allow(unsafe_code, reason = "naming a library takes an extern block, here an empty one")]
-#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
-unsafe extern "C" {}
-
 pub fn main() {
     panic::set_hook(Box::new(|_| {}));
     // A closed pipe or a file size limit must fail a write, not kill us.

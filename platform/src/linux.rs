@@ -13,6 +13,13 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use crate::{Peer, Process};
 
+// The unwinder is all that `std` takes from libgcc_s. Loading that library is the largest cost that
+// a hook can avoid, and the daemon would keep it resident.
+#[cfg(target_env = "gnu")]
+#[allow(unsafe_code, reason = "naming a library takes an extern block, here an empty one")]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 /// Whether a file watch reports an append while the writer keeps the file open.
 pub const WATCHES_ARE_PROMPT: bool = true;
 

@@ -137,3 +137,14 @@ fn it_passes_on_its_few_facts_and_nothing_else_of_the_environment() {
         (Some(pid), "/tmp/a,b/sock", "%3")
     );
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn no_program_spends_time_on_loading_libgcc() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("LD_TRACE_LOADED_OBJECTS", "1");
+    for program in ["echo-hook", "echod", "echo-ctl"] {
+        let loaded = sandbox.spawn(program, &[]).wait().succeeded().stdout;
+        assert!(loaded.contains("libc.so") && !loaded.contains("libgcc_s"), "{program}: {loaded}");
+    }
+}
