@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use echo_common::spool::{EntryId, Spool};
 use echo_proto::{Filter, SessionState};
 use serde_json::json;
 
@@ -13,11 +14,15 @@ use crate::support::{Sandbox, assert_has, until};
 /// As hooks would have left them, oldest first.
 fn spool(sandbox: &Sandbox, session: &str, count: usize) {
     for number in 0..count {
-        let payload = ran(session, &number.to_string()).to_string();
-        let header = json!({"echo": 1, "request": "hook", "bytes": payload.len()});
+        let (header, payload) = spool_entry(session, &number.to_string());
         let name = format!(".echo-copilot/spool/{number:014x}-{number:012x}-1-boot");
-        sandbox.write(&name, format!("{header}\n{payload}"));
+        sandbox.write(&name, header + &payload);
     }
+}
+
+fn spool_entry(session: &str, command: &str) -> (String, String) {
+    let payload = ran(session, command).to_string();
+    (format!("{}\n", json!({"echo": 1, "request": "hook", "bytes": payload.len()})), payload)
 }
 
 fn write_replies(client: &FakeClient, count: usize) {
@@ -42,6 +47,25 @@ fn a_block_goes_before_another_sessions_spooled_hooks_and_after_its_own() {
     let _daemon = sandbox.daemon();
     assert_eq!(sandbox.commands(), Vec::from_iter((0..3000).map(|number| number.to_string())));
     assert_eq!(["tool_started", "agent_blocked"].map(|kind| position_of(&sandbox, kind)), [1, 2]);
+}
+
+#[test]
+#[ignore = "needs unshare, as root or with user namespaces"]
+fn a_hook_that_spools_during_a_backlog_keeps_its_place_though_no_watch_reports_it() {
+    let sandbox = Sandbox::new();
+    stop(sandbox.daemon());
+    spool(&sandbox, "busy", 10_000);
+    let _daemon = sandbox.daemon_without_watches();
+    for number in 0..5 {
+        let (header, payload) = spool_entry("s", &format!("{number} spooled"));
+        Spool::of(&sandbox.echo_home()).put(&EntryId::now(), header.as_bytes(), payload.as_bytes());
+        sandbox.store(&ran("s", &format!("{number} stored")));
+    }
+
+    let mut commands = sandbox.commands();
+    commands.retain(|command| command.contains(' '));
+    assert_eq!(commands.len(), 10);
+    assert!(commands.is_sorted(), "{commands:?}");
 }
 
 #[test]

@@ -50,6 +50,11 @@ impl Sandbox {
         strings(&inputs, "command").into_iter().map(Into::into).collect()
     }
 
+    fn daemon_without_watches(&self) -> Running {
+        let script = "echo 0 > /proc/sys/user/max_inotify_watches && exec echod";
+        self.await_daemon(self.spawn("unshare", &["--user", "--map-root-user", "sh", "-c", script]))
+    }
+
     fn health(&self) -> DaemonStatus {
         let drained = || self.client().status().ok().filter(|status| status.daemon.spooled == 0);
         eventually("an empty spool", drained).daemon

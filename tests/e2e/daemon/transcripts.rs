@@ -160,9 +160,7 @@ fn a_backlog_of_hooks_and_lines_is_merged_in_the_order_that_it_happened() {
 #[ignore = "needs unshare, as root or with user namespaces"]
 fn where_watches_run_out_files_are_polled() {
     let sandbox = Sandbox::new();
-    let script = "echo 0 > /proc/sys/user/max_inotify_watches && exec echod";
-    let _daemon = sandbox
-        .await_daemon(sandbox.spawn("unshare", &["--user", "--map-root-user", "sh", "-c", script]));
+    let _daemon = sandbox.daemon_without_watches();
     let client = FakeClient::new(&sandbox, "s");
     for text in ["found", "followed"] {
         client.say(text);
