@@ -1,4 +1,6 @@
+use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -11,6 +13,7 @@ use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
+use super::transcript_file::TranscriptFile;
 use super::*;
 use crate::adapters;
 use crate::engine::Engine;
@@ -57,4 +60,30 @@ async fn after_a_panic_the_collector_says_so_and_carries_on() {
             tokio::time::timeout(Duration::from_mins(1), changes.changed()).await.unwrap().unwrap();
         }
     }
+}
+
+#[test]
+fn a_search_for_transcripts_follows_links_and_skips_those_that_lead_nowhere() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = |name: &str| dir.path().join(name);
+    for folder in ["projects/-shop", "moved"] {
+        fs::create_dir_all(path(folder)).unwrap();
+    }
+    fs::write(path("projects/-shop/plain.jsonl"), "1").unwrap();
+    fs::write(path("moved/inside.jsonl"), "22").unwrap();
+    fs::write(path("target.jsonl"), "333").unwrap();
+    symlink(path("moved"), path("projects/-linked")).unwrap();
+    symlink(path("target.jsonl"), path("projects/-shop/linked.jsonl")).unwrap();
+    symlink(path("gone.jsonl"), path("projects/-shop/broken.jsonl")).unwrap();
+
+    let mut found = BTreeMap::new();
+    let adapter = adapters::named(DEFAULT_AGENT).unwrap();
+    TranscriptFile::find_all(adapter, &path("projects"), |file, metadata| {
+        found.insert(file.path, metadata.len());
+    })
+    .unwrap();
+
+    let expected =
+        [("-shop/plain.jsonl", 1), ("-linked/inside.jsonl", 2), ("-shop/linked.jsonl", 3)];
+    assert_eq!(found, expected.map(|(name, bytes)| (path("projects").join(name), bytes)).into());
 }

@@ -70,8 +70,11 @@ fn walk(
         Ok(entries) => entries,
         Err(error) => return if is_out_of_descriptors(&error) { Err(error) } else { Ok(()) },
     };
-    for path in entries.flatten().map(|entry| entry.path()) {
-        match fs::metadata(&path) {
+    for entry in entries.flatten() {
+        let path = entry.path();
+        // Asking the entry is quicker than resolving its whole path, but follows no link.
+        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+        match if is_link { fs::metadata(&path) } else { entry.metadata() } {
             Ok(found) if found.is_dir() && depth < MAX_FOLDER_DEPTH => {
                 walk(&path, depth + 1, visit)?;
             }
