@@ -11,6 +11,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use crate::parse_duration;
+use crate::prices::Prices;
 
 /// An empty journal takes most of this.
 const SMALLEST_JOURNAL: ByteSize = ByteSize::kib(64);
@@ -21,6 +22,7 @@ pub struct Config {
     pub alerts: Alerts,
     pub retention: Retention,
     pub redaction: Redaction,
+    pub prices: Prices,
 }
 
 #[derive(Debug, Clone, Deserialize)]

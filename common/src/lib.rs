@@ -4,6 +4,8 @@ pub mod config;
 pub mod hook_copy;
 pub mod hook_line;
 pub mod hook_variables;
+pub mod label;
+pub mod prices;
 pub mod spool;
 mod time;
 

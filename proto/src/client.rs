@@ -1,11 +1,12 @@
 //! The blocking client.
 
+use std::collections::HashMap;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use crate::connection::{self, Connection};
-use crate::wire::{BlockQuery, Decided, Reply, Request, StatusQuery, Verdict};
-use crate::{Error, Filter, Home, Review, Status, Subscription};
+use crate::wire::{BlockQuery, Decided, Reply, Request, StatusChanges, StatusQuery, Verdict};
+use crate::{Error, Filter, Home, Review, SessionStatus, Status, Subscription};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -47,7 +48,9 @@ impl Client {
     /// The status now, and again whenever it changes.
     pub fn watch(&self, mut query: StatusQuery) -> Result<StatusWatch, Error> {
         query.watch = true;
-        Ok(StatusWatch { connection: Some(self.open(Request::Status(query))?) })
+        query.changes = true;
+        let connection = Some(self.open(Request::Status(query))?);
+        Ok(StatusWatch { connection, sessions: Vec::new() })
     }
 
     /// The events that pass `filter`. The daemon must be running now; it may restart later.
@@ -93,6 +96,20 @@ impl Client {
 #[derive(Debug)]
 pub struct StatusWatch {
     connection: Option<Connection>,
+    /// As last reported. The daemon sends only what changes.
+    sessions: Vec<SessionStatus>,
+}
+
+impl StatusWatch {
+    fn apply(&mut self, reply: Reply) -> Option<Status> {
+        let Reply::StatusChanges(StatusChanges { daemon, changed, order }) = reply else {
+            return as_status(reply).inspect(|status| self.sessions.clone_from(&status.sessions));
+        };
+        let known = self.sessions.drain(..).chain(changed).map(|it| (it.session_id.clone(), it));
+        let mut known: HashMap<_, _> = known.collect();
+        self.sessions.extend(order.iter().filter_map(|id| known.remove(id)));
+        Some(Status { daemon, sessions: self.sessions.clone() })
+    }
 }
 
 impl Iterator for StatusWatch {
@@ -100,7 +117,7 @@ impl Iterator for StatusWatch {
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut connection = self.connection.take()?;
-        let status = connection.expect(as_status);
+        let status = connection.expect(|reply| self.apply(reply));
         connection.wait_forever();
         self.connection = status.is_ok().then_some(connection);
         Some(status)

@@ -60,7 +60,10 @@ impl Connection {
     }
 
     /// Reads replies until `pick` takes one, which skips those of later releases.
-    pub(crate) fn expect<T>(&mut self, pick: impl Fn(Reply) -> Option<T>) -> Result<T, Error> {
+    pub(crate) fn expect<T>(
+        &mut self,
+        mut pick: impl FnMut(Reply) -> Option<T>,
+    ) -> Result<T, Error> {
         loop {
             if let Some(wanted) = pick(parse_reply(self.read_line()?)?) {
                 return Ok(wanted);

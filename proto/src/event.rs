@@ -225,6 +225,8 @@ pub enum EventType {
     BlockUpdated = 17,
     /// Tokens or money were spent. A session's total is the sum of these.
     Usage,
+    /// The user has seen how the last turn ended, by a jump to the session or by reading it.
+    SessionSeen,
     /// A value from a later release.
     // Serde needs it last, and a cast must give the number that it was released with.
     #[default]

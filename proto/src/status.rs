@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, is_default};
+use crate::{Event, StopReason, is_default};
 
 /// What `echo-ctl status --json` prints.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -11,7 +11,7 @@ use crate::{Event, is_default};
 pub struct Status {
     /// The daemon's health.
     pub daemon: DaemonStatus,
-    /// Longest-blocked first, then working, idle and ended ones.
+    /// Longest-blocked first, then idle and unseen, working, idle and ended ones.
     pub sessions: Vec<SessionStatus>,
 }
 
@@ -52,6 +52,9 @@ pub struct DaemonStatus {
     /// The token of the latest test payload that `echo-ctl doctor` sent through the hook.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probe: Option<String>,
+    /// Until when the alerts of all sessions are muted, in Unix seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub muted_until: Option<f64>,
 }
 
 /// One session.
@@ -104,6 +107,39 @@ pub struct SessionStatus {
     /// Its turn is over, though subagents or other background tasks may run on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stopped: bool,
+    /// The start of the latest prompt that was more than a bare "yes" or "continue".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    /// A title that a model made up for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// What the main agent said last, or the error that stopped it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_message: Option<String>,
+    /// That message was longer than Echo stores.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_message_truncated: bool,
+    /// Why its last turn ended. Absent while the main agent works.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<StopReason>,
+    /// Its turn is over, and the user has not jumped to it, read it or prompted it since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unseen: bool,
+    /// When the user last jumped to it or read it, in Unix seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seen_at: Option<f64>,
+    /// Until when its alerts are muted, in Unix seconds. With no end, it is in the year 9999.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub muted_until: Option<f64>,
+    /// How full the main agent's context is, from 0 to 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_used: Option<f64>,
+    /// What its tokens cost, in dollars. Absent if any has no known price.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+    /// Some of that is from a price table, and not the agent's own figure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost_estimated: bool,
     /// Tokens spent while Echo knew it, subagents included.
     pub usage: Usage,
     /// Where it runs, if in tmux.

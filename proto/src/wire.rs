@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Decision, Event, Filter, Review, Status, TmuxPane, Via, is_default};
+use crate::{
+    DaemonStatus, Decision, Event, Filter, Review, SessionStatus, Status, TmuxPane, Via, is_default,
+};
 
 /// The version of these messages. It rises only for a change that an older peer would misread.
 pub const PROTOCOL: u32 = 1;
@@ -55,6 +57,16 @@ pub enum Request {
     AlertTest,
     /// Give the whole of an open block's request.
     Show(BlockQuery),
+    /// Note that the user has seen a session.
+    Seen(Seen),
+    /// Silence alerts, or stop silencing them.
+    Mute(Mute),
+    /// Describe a session, if the caller may type a prompt into it now.
+    CheckSend(StatusQuery),
+    /// Say what happened in sessions.
+    Recap(ReportQuery),
+    /// Add up tokens, cost and waiting.
+    Stats(ReportQuery),
 }
 
 /// A line from the daemon.
@@ -64,7 +76,7 @@ pub enum Request {
 pub enum Reply {
     /// Opens the answer to every request but a hook's.
     Hello(Hello),
-    /// The hook's payload is committed, and there is nothing to wait for, or no longer.
+    /// The payload or the request is committed, and there is nothing to wait for, or no longer.
     Stored,
     /// The hook's payload is committed, and an [`Answer`](Self::Answer) may follow.
     Hold,
@@ -82,6 +94,10 @@ pub enum Reply {
     Error(Refusal),
     /// The whole of a request.
     Review(Box<Review>),
+    /// A recap or the stats.
+    Report(Report),
+    /// How the status differs from the last one that was sent.
+    StatusChanges(StatusChanges),
     /// A line from a later release. Skip it.
     #[serde(other)]
     Unknown,
@@ -150,12 +166,76 @@ pub struct StatusQuery {
     /// Ended ones too.
     #[serde(default, skip_serializing_if = "is_default")]
     pub all: bool,
-    /// Only this one, live or ended: an id, a unique prefix of one, or a project's name.
+    /// Only this one, live or ended: its label, id or project, or the start of its label or id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
     /// Stay connected, and send the status again whenever it changes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub watch: bool,
+    /// With `watch`: after the first status, send only [`StatusChanges`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changes: bool,
+}
+
+/// What has changed in a status.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StatusChanges {
+    /// The daemon's health.
+    pub daemon: DaemonStatus,
+    /// The sessions that are new or different.
+    pub changed: Vec<SessionStatus>,
+    /// The id of every session, in order.
+    pub order: Vec<String>,
+}
+
+/// A session that the user has looked at.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Seen {
+    /// Its id.
+    pub session_id: String,
+    /// The `head` of the status that they saw. A turn that has ended since stays unseen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub through: Option<u64>,
+}
+
+/// Whose alerts to silence, and for how long.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Mute {
+    /// As in a [`StatusQuery`]. Without it, every session, present or future.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// In Unix seconds. Without it, the mute is lifted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<f64>,
+}
+
+/// What a recap or the stats should cover.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ReportQuery {
+    /// Only what happened at or after this time, in Unix seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<f64>,
+    /// For a recap: only this session, as in a [`StatusQuery`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// For the stats: `day`, `project`, `agent`, `model` or `host`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// For the stats: the zone of the days, by name or as a POSIX rule. Without it, the daemon's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
+}
+
+/// A recap or the stats.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// In the form that `docs/protocol.md` describes.
+    pub report: Value,
 }
 
 /// Which block to show.

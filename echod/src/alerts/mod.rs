@@ -35,8 +35,8 @@ pub(crate) use self::channels::test_tmux;
 pub(crate) trait Daemon: Send + Sync {
     fn snapshot(&self) -> Snapshot;
 
-    /// Completes when a session has become stopped or idle, for which there is no event.
-    fn session_stopped(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>>;
+    /// Completes when a session has become stopped or idle, or muted or not: no event reports it.
+    fn sessions_changed(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>>;
 
     /// Raises or withdraws the warning that `status` shows on this topic.
     fn set_warning(&self, topic: &'static str, warning: Option<String>);

@@ -116,7 +116,7 @@ impl Watcher {
         loop {
             tokio::select! {
                 () = &mut alarm => return Ok(()),
-                () = self.daemon.session_stopped() => return Ok(()),
+                () = self.daemon.sessions_changed() => return Ok(()),
                 Ok(()) = caught_up.changed() => return Ok(()),
                 report = queues.next_report() => self.record(report),
                 () = self.new_events() => {

@@ -17,8 +17,8 @@ impl alerts::Daemon for Engine {
         Snapshot { head: daemon.head.unwrap_or_default(), sessions }
     }
 
-    fn session_stopped(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
-        Box::pin(Engine::session_stopped(self))
+    fn sessions_changed(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
+        Box::pin(self.alerts_outdated())
     }
 
     fn set_warning(&self, topic: &'static str, warning: Option<String>) {

@@ -183,6 +183,7 @@ fn open_engine(
         Engine::new(journal, Redactor::from(&settings.config.redaction), move |session| {
             inbox.follow(session)
         })?;
+    engine.set_prices(settings.config.prices.clone());
     // Having set a journal aside explains any shortfall in the new one.
     if let Some(Loss(message)) = handover.loss.take().or(found) {
         engine.commit(Input::from(Content::Lost { message, count: None }).into())?;

@@ -111,7 +111,7 @@ impl Engine {
         let lineage = guard::lineage(caller);
         let id = &verdict.block_id;
         let state = locked(&self.state);
-        guard::check(&state, &lineage)?;
+        guard::check(&state, &lineage, "decide for")?;
         let (session, block) = state.open_block(id)?;
         let waiting =
             state.requests.waiting_on(id).ok_or_else(|| not_answerable(why_unanswerable(block)))?;

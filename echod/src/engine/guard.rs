@@ -1,8 +1,8 @@
-//! Keeps agents from deciding for agents. An allow rule such as `Bash(echo*)` also lets one run
-//! `echo-ctl`.
+//! Keeps agents from deciding for agents, and from prompting them. An allow rule
+//! such as `Bash(echo*)` also lets one run `echo-ctl`.
 
 use echo_platform::Process;
-use echo_proto::wire::Refusal;
+use echo_proto::wire::{AgentProcess, Refusal};
 
 use super::State;
 
@@ -11,22 +11,27 @@ pub(super) fn lineage(caller: Option<u32>) -> Vec<Process> {
     caller.into_iter().flat_map(echo_platform::lineage).collect()
 }
 
-pub(super) fn check(state: &State, lineage: &[Process]) -> Result<(), Refusal> {
+/// The pid of the agent that the caller runs inside.
+pub(super) fn enclosing_agent(state: &State, lineage: &[Process]) -> Option<u32> {
     let mut agents = state.live.values().filter_map(|session| {
         // The first release believed a claim to be the process from which all others descend.
         session.watchable_process().filter(|agent| agent.pid != 1 || !session.is_self_reported())
     });
-    let why = match agents.find(|agent| {
-        lineage
-            .iter()
-            .any(|process| process.pid == agent.pid && Some(process.started) == agent.started)
-    }) {
-        Some(agent) => format!("this command runs inside an agent (pid {})", agent.pid),
+    let is_ancestor = |agent: &AgentProcess| {
+        lineage.iter().any(|it| it.pid == agent.pid && Some(it.started) == agent.started)
+    };
+    agents.find(is_ancestor).map(|agent| agent.pid)
+}
+
+/// `verb` is what agents may not do to agents.
+pub(super) fn check(state: &State, lineage: &[Process], verb: &str) -> Result<(), Refusal> {
+    let why = match enclosing_agent(state, lineage) {
+        Some(pid) => format!("this command runs inside an agent (pid {pid})"),
         None if lineage.is_empty() => "echod cannot see which process this is".into(),
         None => return Ok(()),
     };
     Err(Refusal::new(
         "from_agent",
-        format!("{why}, and agents may not decide for agents; run it from a terminal of your own"),
+        format!("{why}, and agents may not {verb} agents; run it from a terminal of your own"),
     ))
 }

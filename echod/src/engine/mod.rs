@@ -3,6 +3,7 @@
 //! Callers bring inputs that are already parsed. The engine runs them through the tracker and
 //! commits the result under one lock, so whoever brought an input knows when it is safe.
 
+mod attention;
 mod checkouts;
 mod choices;
 mod decide;
@@ -15,6 +16,7 @@ pub(crate) mod processes;
 mod pruner;
 mod requests;
 mod review;
+mod selector;
 mod session_sources;
 mod status;
 mod stored_sessions;
@@ -30,6 +32,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use echo_common::Time;
+use echo_common::prices::Prices;
 use echo_proto::Event;
 use echo_proto::wire::{AgentProcess, Refusal};
 use tokio::sync::{Notify, watch};
@@ -38,7 +41,6 @@ pub(crate) use handoff::Handoff;
 pub(crate) use input::{Batch, Content, Input, Requester, WholeRequest, oversized, unique_id};
 pub(crate) use pruner::Pruner;
 pub(crate) use session_sources::SessionSources;
-pub(crate) use stored_sessions::{ended_sessions, stored_session};
 pub(crate) use transaction::gap;
 
 use self::checkouts::Checkouts;
@@ -61,13 +63,14 @@ pub(crate) struct Engine {
     state: Mutex<State>,
     feed: Arc<Feed>,
     redactor: Redactor,
+    prices: Mutex<Arc<Prices>>,
     checkouts: Mutex<Checkouts>,
     /// Called when a session is new, or turns out to have a process or a transcript.
     follow: Box<dyn Fn(SessionSources) + Send + Sync>,
     warnings: Mutex<BTreeMap<&'static str, String>>,
     changed: watch::Sender<()>,
     deadline_moved: Notify,
-    has_stopped: Notify,
+    alerts_outdated: Notify,
     journal_grew: pruner::Growth,
     corrupt: Notify,
     displaced: Notify,
@@ -80,6 +83,8 @@ struct State {
     requests: OpenRequests,
     counters: Counters,
     probe: Option<String>,
+    /// Of all sessions. It may have passed.
+    muted_until: Option<Time>,
     /// No session has a deadline before this.
     next_deadline: Option<Time>,
 }
@@ -101,16 +106,18 @@ impl Engine {
                 requests: OpenRequests::default(),
                 counters,
                 probe: None,
+                muted_until: feed.note(attention::MUTED_NOTE)?.flatten(),
                 next_deadline: Some(Time::EPOCH),
             }),
             feed,
             redactor,
+            prices: Mutex::default(),
             checkouts: Mutex::default(),
             follow: Box::new(follow),
             warnings: Mutex::default(),
             changed: watch::Sender::new(()),
             deadline_moved: Notify::new(),
-            has_stopped: Notify::new(),
+            alerts_outdated: Notify::new(),
             journal_grew: pruner::Growth::default(),
             corrupt: Notify::new(),
             displaced: Notify::new(),
@@ -132,6 +139,15 @@ impl Engine {
         &self.redactor
     }
 
+    pub(crate) fn prices(&self) -> Arc<Prices> {
+        Arc::clone(&locked(&self.prices))
+    }
+
+    pub(crate) fn set_prices(&self, prices: Prices) {
+        *locked(&self.prices) = prices.into();
+        self.changed.send_replace(());
+    }
+
     /// Commits all of the batch, or none of it.
     pub(crate) fn commit(&self, batch: Batch) -> Result<()> {
         self.transact(|transaction| transaction.take(batch))
@@ -142,15 +158,24 @@ impl Engine {
         self.transact(|transaction| transaction.process_exited(process))
     }
 
+    /// Runs a job where waiting for the disk, or for the lock, holds up no other task.
+    pub(crate) async fn off_thread<T: Send + 'static>(
+        self: &Arc<Self>,
+        job: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let engine = Arc::clone(self);
+        tokio::task::spawn_blocking(move || job(&engine)).await?
+    }
+
     /// Call between two steps of bulk work, so that a waiting hook gets the lock and a processor.
     pub(crate) fn yield_to_hooks(&self) {
         let is_checkpointing = locked(&self.state).journal.is_checkpointing();
         thread::sleep(if is_checkpointing { PAUSE_FOR_CHECKPOINT } else { PAUSE });
     }
 
-    /// Returns when a session has stopped or fallen idle, which no event reports.
-    pub(crate) async fn session_stopped(&self) {
-        self.has_stopped.notified().await;
+    /// Returns when a session has stopped, fallen idle, or been muted or unmuted: no event reports it.
+    pub(crate) async fn alerts_outdated(&self) {
+        self.alerts_outdated.notified().await;
     }
 
     /// Passes on an error from reading or writing the journal, after noting if it is damaged.
@@ -198,7 +223,7 @@ impl Engine {
                     self.deadline_moved.notify_one();
                 }
                 if outcome.has_stopped {
-                    self.has_stopped.notify_one();
+                    self.alerts_outdated.notify_one();
                 }
                 outcome.to_follow.into_iter().for_each(&self.follow);
                 self.journal_grew.add(outcome.bytes);

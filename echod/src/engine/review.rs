@@ -24,7 +24,7 @@ impl Engine {
         let state = locked(&self.state);
         let (session, block) = state.open_block(block_id)?;
         // An agent gets what it could read in the journal: no secret, and no file by our hand.
-        let is_owner = guard::check(&state, &lineage).is_ok();
+        let is_owner = !lineage.is_empty() && guard::enclosing_agent(&state, &lineage).is_none();
         let whole = state.requests.whole(session, block_id).filter(|_| is_owner).map(Arc::clone);
         let mut review = Review::default();
         review.block = block.clone();

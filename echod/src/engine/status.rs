@@ -1,6 +1,8 @@
 //! The present state, as `echo-ctl status` shows it.
 
 use anyhow::Result;
+use echo_common::Time;
+use echo_common::prices::Prices;
 use echo_proto::{DaemonStatus, SessionStatus};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -42,7 +44,10 @@ impl Engine {
         daemon.journal = Some(self.feed.id().into());
         daemon.warnings = locked(&self.warnings).values().cloned().collect();
 
+        let prices = self.prices();
+        let now = Time::now();
         let state = locked(&self.state);
+        daemon.muted_until = state.muted_until.filter(|&until| until > now).map(Time::unix);
         daemon.rejected = state.counters.rejected;
         daemon.gaps = state.counters.gaps;
         daemon.last_gap.clone_from(&state.counters.last_gap);
@@ -50,7 +55,7 @@ impl Engine {
         daemon.probe.clone_from(&state.probe);
         let sessions =
             state.live.values().filter(|session| only.is_none_or(|id| id == session.id()));
-        (daemon, sessions.map(|session| state.describe(session)).collect())
+        (daemon, sessions.map(|session| state.describe(session, &prices, now)).collect())
     }
 
     /// Changes whenever the status may have.
@@ -79,8 +84,10 @@ impl Engine {
 }
 
 impl State {
-    fn describe(&self, session: &Session) -> SessionStatus {
-        let mut status = session.status();
+    fn describe(&self, session: &Session, prices: &Prices, now: Time) -> SessionStatus {
+        let mut status = session.status(prices);
+        let muted_until = session.muted_until().max(self.muted_until);
+        status.muted_until = muted_until.filter(|&until| until > now).map(Time::unix);
         let ids = status.blocks.iter().filter_map(|block| block.block_id.clone());
         status.answerable = ids.filter(|id| self.requests.waiting_on(id).is_some()).collect();
         status

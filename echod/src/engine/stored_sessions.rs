@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use anyhow::Result;
 use echo_proto::SessionStatus;
 
+use super::Engine;
 use crate::adapters;
-use crate::journal::{Feed, SessionTable};
+use crate::journal::SessionTable;
 use crate::tracker::Session;
 
 /// `None` if it has no row, or one that cannot be read.
@@ -29,15 +30,23 @@ pub(super) fn load_live(table: SessionTable) -> Result<(HashMap<String, Session>
     Ok((sessions, unreadable))
 }
 
-/// This blocks: see [`Feed::off_thread`].
-pub(crate) fn stored_session(feed: &Feed, id: &str) -> Result<Option<SessionStatus>> {
-    Ok(feed.read_sessions(|table| load(table, id))?.map(|session| session.status()))
-}
+/// These block: see [`Engine::off_thread`].
+impl Engine {
+    /// Those that can be read, in the order given.
+    pub(crate) fn stored_sessions(&self, ids: &[String]) -> Result<Vec<SessionStatus>> {
+        let prices = self.prices();
+        self.feed.read_sessions(|table| {
+            let status = |id: &String| Ok(load(table, id)?.map(|session| session.status(&prices)));
+            ids.iter().map(status).filter_map(Result::transpose).collect()
+        })
+    }
 
-/// So does this.
-pub(crate) fn ended_sessions(feed: &Feed) -> Result<Vec<SessionStatus>> {
-    feed.read_sessions(|table| {
-        let status = |id: String| Ok(load(table, &id)?.map(|session| session.status()));
-        table.ids(false)?.into_iter().map(status).filter_map(Result::transpose).collect()
-    })
+    pub(crate) fn ended_sessions(&self) -> Result<Vec<SessionStatus>> {
+        self.stored_sessions(&self.feed.read_sessions(|table| table.ids(false))?)
+    }
+
+    /// The `seq` from which a session's events are what the user has not been there for.
+    pub(crate) fn work_began(&self, id: &str) -> Result<u64> {
+        Ok(self.feed.read_sessions(|table| load(table, id))?.map_or(0, |it| it.work_began()))
+    }
 }

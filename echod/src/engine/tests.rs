@@ -24,7 +24,7 @@ async fn a_session_whose_update_panics_is_stored_as_it_was() {
     };
     assert!(engine.transact(|transaction| transaction.step("s", fault)).unwrap().is_none());
 
-    assert_eq!(stored_session(engine.feed(), "s").unwrap().unwrap().state, SessionState::Working);
+    assert_eq!(engine.stored_sessions(&["s".into()]).unwrap()[0].state, SessionState::Working);
     let page = engine.feed().page(head, u64::MAX, &Default::default()).await.unwrap();
     assert_eq!(serde_json::from_slice::<Event>(&page.lines).unwrap().kind, EventType::Gap);
 }

@@ -8,14 +8,18 @@ use echo_common::Time;
 use echo_proto::wire::AgentProcess;
 use echo_proto::{Event, EventType, Source};
 
+use super::attention::MUTED_NOTE;
 use super::requests::OpenRequests;
 use super::status::Counters;
 use super::timers::MAX_LIVE_SESSIONS;
 use super::{Batch, Content, Input, SessionSources, State, WholeRequest, stored_sessions};
 use crate::journal::Commit;
 use crate::model::{Fact, Files, Observation, Origin, SeenIds, wording};
-use crate::tracker::{Context, Session};
+use crate::tracker::{CLEARED, Context, Session};
 use crate::{FAULT, adapters, unless_it_panics};
+
+/// A cleared session is followed by the next at once, so it is among the last few that changed.
+const MAYBE_CLEARED: usize = 16;
 
 pub(super) struct Transaction<'a> {
     pub(super) now: Time,
@@ -26,8 +30,10 @@ pub(super) struct Transaction<'a> {
     files: &'a dyn Files,
     counters: &'a mut Counters,
     probe: &'a mut Option<String>,
+    muted_until: &'a mut Option<Time>,
     /// What follows takes effect only once the commit has succeeded.
     new_counters: Option<Counters>,
+    new_muted_until: Option<Time>,
     new_requests: Vec<NewRequest>,
     endings: Vec<Event>,
     has_stopped: bool,
@@ -50,7 +56,7 @@ pub(super) struct Outcome {
 
 impl<'a> Transaction<'a> {
     pub(super) fn begin(state: &'a mut State, files: &'a dyn Files, now: Time) -> Result<Self> {
-        let State { journal, live, requests, counters, probe, next_deadline } = state;
+        let State { journal, live, requests, counters, probe, muted_until, next_deadline } = state;
         Ok(Self {
             now,
             live,
@@ -60,6 +66,8 @@ impl<'a> Transaction<'a> {
             commit: journal.begin(now)?,
             counters,
             probe,
+            new_muted_until: *muted_until,
+            muted_until,
             new_counters: None,
             new_requests: Vec::new(),
             endings: Vec::new(),
@@ -105,20 +113,44 @@ impl<'a> Transaction<'a> {
     }
 
     /// Brings the session into `live` for the length of this transaction, whatever its state.
+    /// Returns whether there is one.
+    pub(super) fn load_stored(&mut self, id: &str) -> Result<bool> {
+        if !self.live.contains_key(id)
+            && let Some(stored) = stored_sessions::load(self.commit.sessions(), id)?
+        {
+            self.adopt(stored);
+        }
+        Ok(self.live.contains_key(id))
+    }
+
+    /// The same, and begins a new one if there is none.
     fn load(&mut self, origin: &Origin) -> Result<&Session> {
         let id = &origin.session_id;
-        if !self.live.contains_key(id) {
-            let stored = stored_sessions::load(self.commit.sessions(), id)?;
-            if stored.is_none() {
-                self.discard(id)?;
-            }
-            self.live.insert(
-                id.clone(),
-                stored.unwrap_or_else(|| Session::new(origin, adapters::quirks_of(&origin.agent))),
-            );
-            self.touched.insert(id.clone(), SessionSources::default());
+        if !self.load_stored(id)? {
+            self.discard(id)?;
+            self.adopt(Session::new(origin, adapters::quirks_of(&origin.agent)));
         }
         Ok(&self.live[id])
+    }
+
+    fn adopt(&mut self, session: Session) {
+        self.touched.insert(session.id().to_owned(), SessionSources::default());
+        self.live.insert(session.id().to_owned(), session);
+    }
+
+    /// The session that the user cleared to begin this one.
+    fn predecessor(&self, start: &Origin) -> Result<Option<Session>> {
+        let table = self.commit.sessions();
+        let stored = table.latest(MAYBE_CLEARED)?.into_iter();
+        let stored = stored.filter_map(|id| stored_sessions::load(table, &id).transpose());
+        let stored = stored.collect::<Result<Vec<_>>>()?;
+        let candidates = self.live.values().chain(&stored).filter(|it| it.is_continued_by(start));
+        Ok(candidates.max_by_key(|session| session.last_heard_at()).cloned())
+    }
+
+    pub(super) fn mute_all(&mut self, until: Option<Time>) -> Result<()> {
+        self.new_muted_until = until;
+        self.commit.save_note(MUTED_NOTE, &until)
     }
 
     /// A hook has sent its request again, because it lost its connection or had to spool.
@@ -138,7 +170,10 @@ impl<'a> Transaction<'a> {
         let id = observation.origin.session_id.clone();
         let had_status = self.live.get(&id).is_some_and(Session::has_status);
         let Origin { process: its_process, at, .. } = observation.origin;
+        let cleared = observation.follows_a_clear().then(|| self.predecessor(&observation.origin));
+        let cleared = cleared.transpose()?.flatten();
         let asked = self.step(&id, |session, cx| {
+            cleared.inspect(|cleared| session.carry_on_from(cleared));
             session.observe(observation, cx);
             cx.requested_block.take()
         })?;
@@ -155,7 +190,7 @@ impl<'a> Transaction<'a> {
                     && other.has_status()
                     && other.watchable_process().is_some_and(|process| Some(process) == its_process)
             };
-            self.end_sessions(is_replaced, Source::Status, at, "clear")?;
+            self.end_sessions(is_replaced, Source::Status, at, CLEARED)?;
         }
         Ok(())
     }
@@ -272,6 +307,7 @@ impl<'a> Transaction<'a> {
         }
         let bytes = self.commit.finish()?;
 
+        *self.muted_until = self.new_muted_until;
         if let Some(counters) = self.new_counters {
             *self.counters = counters;
         }

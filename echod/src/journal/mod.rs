@@ -27,10 +27,9 @@ use self::sequence::Sequence;
 
 pub(crate) use damage::describe as describe_damage;
 pub(crate) use feed::{Feed, Page, Selection};
-pub(crate) use read::Candidate;
 pub(crate) use retention::{Pruned, Pruning};
 pub(crate) use salvage::salvage;
-pub(crate) use sessions::SessionTable;
+pub(crate) use sessions::{Match, SessionTable};
 pub(crate) use write::{Commit, Position};
 
 pub(crate) struct Journal {

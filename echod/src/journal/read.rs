@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use echo_common::Time;
 use echo_proto::EventType;
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, params};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error as ValueError, StrDeserializer};
@@ -15,17 +15,6 @@ use super::{Feed, Page, Position, Pruned, Selection, UNBROKEN_FROM, damage, is_c
 
 /// A page ends after looking at this many events, so that other readers get their turn.
 const PAGE_ROWS: usize = 4096;
-
-/// More than anybody wants listed.
-const MAX_CANDIDATES: usize = 20;
-
-/// A session that a name could mean.
-#[derive(Debug)]
-pub(crate) struct Candidate {
-    pub(crate) id: String,
-    pub(crate) project: Option<String>,
-    pub(crate) is_live: bool,
-}
 
 impl Feed {
     pub(super) fn stored_page(&self, cursor: u64, end: u64, selection: &Selection) -> Result<Page> {
@@ -92,30 +81,6 @@ impl Feed {
         let sql = "SELECT min(seq) FROM events INDEXED BY events_by_time WHERE timestamp >= ?";
         let first: Option<u64> = db.query_one(sql, [time.unix()], |row| row.get(0))?;
         Ok(first.map_or(end, |first| end.min(first - 1)))
-    }
-
-    /// The sessions that `name` could mean: by id, else by project, else by the start of an id.
-    /// A project's live sessions hide its ended ones.
-    pub(crate) fn sessions_named(&self, name: &str) -> Result<Vec<Candidate>> {
-        let db = self.db();
-        for source in [
-            "id, project, live FROM sessions WHERE id = ?1",
-            "session, NULL, 0 FROM (SELECT session FROM events WHERE session = ?1 LIMIT 1)",
-            "id, project, live FROM sessions WHERE project = ?1 AND live",
-            "id, project, live FROM sessions WHERE project = ?1 ORDER BY seq DESC",
-            "id, project, live FROM sessions WHERE id > ?1 AND id < ?1 || char(0x10ffff) AND ?1 != ''",
-        ] {
-            let mut query =
-                db.prepare_cached(&format!("SELECT {source} LIMIT {MAX_CANDIDATES}"))?;
-            let candidate = |row: &Row| {
-                Ok(Candidate { id: row.get(0)?, project: row.get(1)?, is_live: row.get(2)? })
-            };
-            let found: Vec<_> = query.query_map([name], candidate)?.collect::<Result<_, _>>()?;
-            if !found.is_empty() {
-                return Ok(found);
-            }
-        }
-        Ok(Vec::new())
     }
 
     pub(crate) fn positions(&self) -> Result<HashMap<u64, Position>> {

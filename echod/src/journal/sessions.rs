@@ -1,7 +1,7 @@
 //! The rows in which sessions are stored. What is in them is the tracker's business.
 
 use anyhow::Result;
-use rusqlite::{Connection, OptionalExtension, ToSql, params};
+use rusqlite::{Connection, OptionalExtension, Params, ToSql, params};
 
 use super::read::readable;
 use super::{Commit, Feed, Journal};
@@ -10,11 +10,59 @@ use crate::model::{PartRow, SessionRows};
 #[derive(Clone, Copy)]
 pub(crate) struct SessionTable<'a>(&'a Connection);
 
+/// A way in which a name can fit a session.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Match {
+    Id,
+    /// Its row may be lost while its events are kept.
+    IdOfEvents,
+    IdPrefix,
+    Project,
+    Label,
+    LabelPrefix,
+}
+
 impl SessionTable<'_> {
     pub(crate) fn ids(self, are_live: bool) -> Result<Vec<String>> {
-        let condition = if are_live { "live" } else { "NOT live" };
-        let sql = format!("SELECT id FROM sessions WHERE {condition}");
-        Ok(readable(self.0.prepare_cached(&sql)?.query_map([], |row| row.get(0))?)?)
+        self.ids_from(if are_live { "sessions WHERE live" } else { "sessions WHERE NOT live" }, [])
+    }
+
+    /// The live ones, or the ended ones, that `name` fits in this way. The latest come first.
+    pub(crate) fn matching(self, way: Match, name: &str, are_live: bool) -> Result<Vec<String>> {
+        let starts = |column| format!("{column} > ?1 AND {column} < ?1 || char(0x10ffff)");
+        let condition = match way {
+            Match::IdOfEvents => {
+                let events = "(SELECT session AS id FROM events WHERE session = ? LIMIT 1)";
+                return self.ids_from(events, [name]);
+            }
+            Match::Id => "id = ?1".into(),
+            Match::IdPrefix => starts("id"),
+            Match::Project => "project = ?1".into(),
+            Match::Label => "label = ?1".into(),
+            Match::LabelPrefix => starts("label"),
+        };
+        // There are few live sessions, however many have had this name.
+        let table = match are_live {
+            true => "sessions INDEXED BY live_sessions WHERE live",
+            false => "sessions WHERE NOT live",
+        };
+        self.ids_from(&format!("{table} AND {condition} ORDER BY seq DESC"), [name])
+    }
+
+    /// Those that last began, ended or changed their label, the latest first.
+    pub(crate) fn latest(self, count: usize) -> Result<Vec<String>> {
+        self.ids_from("sessions ORDER BY rowid DESC LIMIT ?", [count])
+    }
+
+    /// Those that ended with a turn that the user has not seen, the latest first.
+    pub(crate) fn ended_unseen(self, count: usize) -> Result<Vec<String>> {
+        let source = "sessions INDEXED BY unseen_sessions WHERE unseen ORDER BY unseen DESC, rowid DESC LIMIT ?";
+        self.ids_from(source, [count])
+    }
+
+    fn ids_from(self, source: &str, params: impl Params) -> Result<Vec<String>> {
+        let mut query = self.0.prepare_cached(&format!("SELECT id FROM {source}"))?;
+        Ok(readable(query.query_map(params, |row| row.get(0))?)?)
     }
 
     pub(crate) fn row(self, id: &str) -> Result<Option<Vec<u8>>> {
@@ -64,11 +112,13 @@ impl Commit<'_> {
                 None => self.run("DELETE FROM parts WHERE id = ?", [id]),
             }?;
         }
-        let row = params![rows.id, rows.is_live, rows.project, self.next_seq() - 1, rows.state];
+        let SessionRows { id, is_live, project, label, is_unseen, state, .. } = rows;
+        let row = params![id, is_live, project, self.next_seq() - 1, state, label, is_unseen];
         // Assigning an indexed column rewrites its index, even with the same value.
-        let update = "UPDATE sessions SET seq = ?4, state = ?5 WHERE id = ?1 AND live = ?2 AND project IS ?3";
+        let update = "UPDATE sessions SET seq = ?4, state = ?5
+                      WHERE id = ?1 AND live = ?2 AND project IS ?3 AND label = ?6 AND unseen = ?7";
         if self.run(update, row)? == 0 {
-            self.run("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)", row)?;
+            self.run("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod call;
 mod catch_up;
+pub(crate) mod cost;
 mod decision;
 pub(crate) mod digest;
 mod fields;

@@ -43,6 +43,8 @@ pub(crate) struct Origin {
     pub(crate) agent_id: Option<String>,
     pub(crate) agent_type: Option<String>,
     pub(crate) model: Option<String>,
+    /// How many tokens the model can take in.
+    pub(crate) context_window: Option<u64>,
     /// The agent's own id for the turn.
     pub(crate) turn_id: Option<String>,
     /// Only a name that the user gave.
@@ -79,6 +81,10 @@ pub(crate) enum Fact {
     ScheduledPrompt(String),
     /// The session is still there.
     Alive,
+    /// The user has just typed something other than a prompt, and so has seen the session.
+    UserPresent,
+    /// What a model calls the session.
+    Title(String),
     /// The agent is at work, with nothing to show yet.
     Working,
     /// The agent has finished a message, and does not say whether more will follow.

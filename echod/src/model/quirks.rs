@@ -35,6 +35,8 @@ pub(crate) struct Quirks {
     pub(crate) reminder_delay: Range<Duration>,
     /// A schedule lists only this many characters of each prompt.
     pub(crate) scheduled_prompt_chars: usize,
+    /// The agent adds lines that begin so to a prompt. They are no part of the user's task.
+    pub(crate) prompt_tags: &'static [&'static str],
     /// A subagent's request may never show a dialog, so it is a block only once the status says so.
     pub(crate) may_hide_subagent_requests: bool,
     /// A process has one status, so if that names a new session, the old one is over.
@@ -57,6 +59,7 @@ impl Quirks {
         late_signals: Duration::from_secs(2),
         reminder_delay: Duration::ZERO..Duration::ZERO,
         scheduled_prompt_chars: usize::MAX,
+        prompt_tags: &[],
         may_hide_subagent_requests: false,
         one_session_per_process: false,
     };

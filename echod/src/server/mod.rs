@@ -5,6 +5,7 @@
 
 mod admission;
 mod agent;
+mod attention;
 mod decisions;
 mod frames;
 mod hook;
@@ -180,6 +181,11 @@ impl Server {
             Request::Subscribe(filter) => subscribe::serve(&self.engine, &stream, filter).await,
             Request::Show(query) => decisions::show(&self, &stream, query, peer.pid).await,
             Request::Decide(verdict) => decisions::decide(&self, &stream, verdict, peer.pid).await,
+            Request::Seen(seen) => attention::seen(&self, &stream, seen, peer.pid).await,
+            Request::Mute(mute) => attention::mute(&self, &stream, mute).await,
+            Request::CheckSend(query) => {
+                attention::check_send(&self, &stream, query, peer.pid).await
+            }
             Request::AlertChannels => {
                 Ok(send(&stream, &Reply::Channels(self.alerts.probe().await)).await?)
             }

@@ -1,36 +1,38 @@
 //! Answers `status`, once or whenever it changes.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use echo_proto::wire::{Refusal, Reply, StatusQuery};
+use echo_common::Time;
+use echo_proto::wire::{Reply, StatusChanges, StatusQuery};
 use echo_proto::{SessionState, SessionStatus, Status};
 use tokio::net::UnixStream;
 
 use super::{Failure, Server, outgoing, send};
-use crate::engine::{self, Engine};
-use crate::journal::Candidate;
-use crate::model::wording;
+use crate::engine::Engine;
 
 /// A watcher hears of changes no more often than this.
 const WATCH_PAUSE: Duration = Duration::from_millis(20);
+/// A snapshot holds the engine's lock, for longer the more sessions there are.
+const WATCH_PAUSE_PER_SESSION: Duration = Duration::from_micros(200);
 
 pub(super) async fn serve(
     server: &Server,
     stream: &UnixStream,
     query: StatusQuery,
 ) -> Result<(), Failure> {
-    let only = match &query.session {
-        Some(name) => Some(resolve(&server.engine, name).await?),
-        None => None,
-    };
+    let only = resolve_any(&server.engine, query.session.as_deref()).await?;
     server.await_hooks().await;
     let mut changes = server.engine.changes();
-    let mut sent = None;
+    let mut sent: Option<Status> = None;
     loop {
         let status = snapshot(server, only.clone(), query.all).await?;
-        if sent.as_ref() != Some(&status) {
-            send(stream, &Reply::Status(status.clone())).await?;
+        match &sent {
+            Some(sent) if *sent == status => {}
+            Some(sent) if query.changes => send(stream, &changes_between(sent, &status)).await?,
+            _ => send(stream, &Reply::Status(status.clone())).await?,
         }
         if !query.watch {
             drop(status);
@@ -39,32 +41,40 @@ pub(super) async fn serve(
             }
             return Ok(());
         }
+        let pause = WATCH_PAUSE.max(WATCH_PAUSE_PER_SESSION * status.sessions.len() as u32);
+        let mute_ends = first_end_of_a_mute(&status);
         sent = Some(status);
-        tokio::time::sleep(WATCH_PAUSE).await;
+        tokio::time::sleep(pause).await;
+        let until_unmuted = mute_ends.map(|end| end.since(Time::now()));
         tokio::select! {
             _ = changes.changed() => {}
+            () = tokio::time::sleep(until_unmuted.unwrap_or_default()), if mute_ends.is_some() => {}
             () = outgoing::hangup(stream, Duration::from_mins(1)) => return Ok(()),
         }
     }
 }
 
-async fn snapshot(server: &Server, only: Option<String>, all: bool) -> Result<Status, Failure> {
+pub(super) async fn snapshot(
+    server: &Server,
+    only: Option<String>,
+    all: bool,
+) -> Result<Status, Failure> {
     let mut status = Status::default();
     // Before the rest: when this is 0, what was spooled is in the sessions below.
     let spooled = server.spool.count();
-    (status.daemon, status.sessions) = server.engine.status(only.as_deref());
+    let engine = &server.engine;
+    (status.daemon, status.sessions) = engine.status(only.as_deref());
     status.daemon.spooled = spooled;
     status.daemon.warnings.extend(server.spool.complaint().filter(|_| spooled > 0));
     status
         .daemon
         .warnings
         .extend(server.admission.is_crowded().then(|| server.admission.complaint()));
-    let feed = server.engine.feed();
     let mut ended = match only {
         Some(id) if status.sessions.is_empty() => {
-            Vec::from_iter(feed.off_thread(move |feed| engine::stored_session(feed, &id)).await?)
+            engine.off_thread(move |engine| engine.stored_sessions(&[id])).await?
         }
-        None if all => feed.off_thread(engine::ended_sessions).await?,
+        None if all => engine.off_thread(Engine::ended_sessions).await?,
         _ => Vec::new(),
     };
     // One that ended between the two looks would be listed twice.
@@ -75,13 +85,15 @@ async fn snapshot(server: &Server, only: Option<String>, all: bool) -> Result<St
     Ok(status)
 }
 
-/// Blocked ones first, by longest wait; then the rest, by latest change.
-fn by_urgency(a: &SessionStatus, b: &SessionStatus) -> Ordering {
+/// Blocked ones, then those that are done and unseen, each by longest wait; then the rest, by
+/// latest change.
+pub(super) fn by_urgency(a: &SessionStatus, b: &SessionStatus) -> Ordering {
     let rank = |session: &SessionStatus| match session.state {
         SessionState::Blocked => (0, session.since),
-        SessionState::Working => (1, -session.since),
-        SessionState::Idle => (2, -session.since),
-        _ => (3, -session.since),
+        SessionState::Idle if session.unseen => (1, session.since),
+        SessionState::Working => (2, -session.since),
+        SessionState::Idle => (3, -session.since),
+        _ => (4, -session.since),
     };
     let (a_group, a_time) = rank(a);
     let (b_group, b_time) = rank(b);
@@ -91,31 +103,34 @@ fn by_urgency(a: &SessionStatus, b: &SessionStatus) -> Ordering {
         .then_with(|| a.session_id.cmp(&b.session_id))
 }
 
+fn changes_between(old: &Status, new: &Status) -> Reply {
+    let old = HashMap::<_, _>::from_iter(old.sessions.iter().map(|it| (&it.session_id, it)));
+    let changed = new.sessions.iter().filter(|it| old.get(&it.session_id) != Some(it));
+    let mut changes = StatusChanges::default();
+    changes.daemon = new.daemon.clone();
+    changes.changed = changed.cloned().collect();
+    changes.order = new.sessions.iter().map(|session| session.session_id.clone()).collect();
+    Reply::StatusChanges(changes)
+}
+
+fn first_end_of_a_mute(status: &Status) -> Option<Time> {
+    let ends = status.sessions.iter().map(|it| it.muted_until).chain([status.daemon.muted_until]);
+    ends.flatten().map(Time::from_unix).min()
+}
+
 /// The id of the one session that `name` means.
-pub(super) async fn resolve(engine: &Engine, name: &str) -> Result<String, Failure> {
-    let wanted = name.to_owned();
-    let name = wording::quote(name);
-    let mut candidates = engine.feed().off_thread(move |feed| feed.sessions_named(&wanted)).await?;
-    let describe = |Candidate { id, project, is_live }: &Candidate| {
-        format!(
-            "\n  {id}  {}{}",
-            project.as_deref().unwrap_or("-"),
-            if *is_live { "" } else { " (ended)" }
-        )
-    };
-    match candidates.len() {
-        1 => Ok(candidates.remove(0).id),
-        0 => Err(Refusal::new(
-            "no_such_session",
-            format!("no session is called \"{name}\"; `echo-ctl status --all` lists them"),
-        )
-        .into()),
-        _ => {
-            let listed: String = candidates.iter().map(describe).collect();
-            let message = format!(
-                "\"{name}\" could mean several sessions; give the start of one's id:{listed}"
-            );
-            Err(Refusal::new("ambiguous_session", message).into())
-        }
+pub(super) async fn resolve(engine: &Arc<Engine>, name: &str) -> Result<String, Failure> {
+    let name = name.to_owned();
+    Ok(engine.off_thread(move |engine| engine.session_named(&name)).await??)
+}
+
+/// The same, if there is a name.
+pub(super) async fn resolve_any(
+    engine: &Arc<Engine>,
+    name: Option<&str>,
+) -> Result<Option<String>, Failure> {
+    match name {
+        Some(name) => resolve(engine, name).await.map(Some),
+        None => Ok(None),
     }
 }

@@ -2,6 +2,7 @@
 //! without a `gap` for it.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::Duration;
 
 use echo_common::Time;
@@ -17,7 +18,7 @@ use crate::journal::{self, Feed, Selection};
 const BOOKMARK_EVERY: u64 = 64;
 
 pub(super) async fn serve(
-    engine: &Engine,
+    engine: &Arc<Engine>,
     stream: &UnixStream,
     filter: Filter,
 ) -> Result<(), Failure> {

@@ -103,6 +103,7 @@ impl<'a> LineReader<'a> {
             [Fact::Totals(totals)] => {
                 totals.includes_history = tail.position.flags & NO_HISTORY == 0;
             }
+            [Fact::Title(_)] => {}
             // A new turn leaves whatever was under way behind.
             [Fact::Prompt(_)] => tail.position.flags |= UNDERWAY_REPORTED,
             _ => self.report_underway_once(tail, None, &origin)?,

@@ -22,6 +22,6 @@ mod storage;
 mod tests;
 
 pub(crate) use parts::DecisionRecord;
-pub(crate) use rules::lifecycle::EXPIRED;
+pub(crate) use rules::lifecycle::{CLEARED, EXPIRED};
 pub(crate) use session::Session;
 pub(crate) use step::Context;

@@ -3,15 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use echo_common::Time;
+use echo_common::label::LabelParts;
+use echo_common::prices::Prices;
 use echo_proto::wire::AgentProcess;
 use echo_proto::{Event, SessionState, SessionStatus, Source, TmuxPane};
 use serde::{Deserialize, Serialize};
 
 use super::parts::{
-    Activity, Blocks, Calls, Compaction, Git, Lifecycle, Status, Subagents, TokenUsage, Turn,
-    Worker,
+    Activity, Attention, Blocks, Calls, Compaction, ContextWindow, Conversation, Git, Lifecycle,
+    Status, Subagents, TokenUsage, Turn, Worker,
 };
-use super::storage::StoredParts;
+use super::storage::{Row, StoredParts};
+use crate::model::cost::{Cost, Spending};
 use crate::model::{AgentStatus, Origin, Quirks, wording};
 
 /// It is stored as JSON, as are all its parts: add fields, and pin the stored name of any that you
@@ -51,7 +54,13 @@ pub(crate) struct Session {
     pub(super) activity: Activity,
     #[serde(rename = "spending")]
     pub(super) usage: TokenUsage,
+    #[serde(rename = "cost")]
+    pub(super) spending: Spending<()>,
+    pub(super) context: ContextWindow,
     pub(super) compaction: Compaction,
+    pub(super) attention: Attention,
+    #[serde(skip)]
+    pub(super) conversation: Row<Conversation>,
     pub(super) git: Git,
     pub(super) stored_parts: StoredParts,
 }
@@ -81,6 +90,20 @@ impl Session {
 
     pub(super) fn project(&self) -> Option<String> {
         self.cwd().map(|cwd| wording::last_component(cwd).unwrap_or(cwd).to_owned())
+    }
+
+    /// Without a qualifier.
+    pub(super) fn label(&self) -> String {
+        let project = self.project();
+        let parts = LabelParts {
+            id: &self.id,
+            name: self.name.as_deref(),
+            repo: self.git.repo(),
+            branch: self.git.branch(),
+            project: project.as_deref(),
+            ..LabelParts::default()
+        };
+        parts.base()
     }
 
     pub(crate) fn transcript(&self) -> Option<&Path> {
@@ -149,8 +172,31 @@ impl Session {
             || state == SessionState::Idle && state != before.activity.state()
     }
 
+    pub(crate) fn muted_until(&self) -> Option<Time> {
+        self.attention.muted_until()
+    }
+
+    /// The `seq` from which its events are what the user has not been there for.
+    pub(crate) fn work_began(&self) -> u64 {
+        self.attention.work_began()
+    }
+
+    /// For a person: why text that is typed into it now might be taken for something else.
+    pub(crate) fn obstacle_to_a_prompt(&self) -> Option<&'static str> {
+        let is_busy = self.status.is_busy() || self.activity.state() != SessionState::Idle;
+        if self.blocks.is_blocked() || self.status.is_waiting() {
+            Some("it has a dialog open; `echo-ctl show` prints it")
+        } else if *self.status.value() == AgentStatus::Menu {
+            Some("it has a menu open; `echo-ctl jump` to it, and close that")
+        } else if is_busy {
+            Some("it is working; `echo-ctl wait --for idle` returns when it is not")
+        } else {
+            self.is_headless().then_some("a script runs it, so it takes no prompt from a terminal")
+        }
+    }
+
     /// As `echo-ctl status` shows it.
-    pub(crate) fn status(&self) -> SessionStatus {
+    pub(crate) fn status(&self, prices: &Prices) -> SessionStatus {
         let state = self.activity.state();
         let oldest_block = self.blocks.blocking().next().map(|block| &block.event);
         let running_call = self.calls.newest().filter(|_| state == SessionState::Working);
@@ -175,8 +221,31 @@ impl Session {
         status.subagents = self.subagents.running().to_vec();
         status.background_tasks = self.subagents.background_count(has_shell);
         status.stopped = state == SessionState::Idle || self.activity.worker() == Worker::Subagents;
-        status.usage = self.usage.total();
+        self.describe_conversation(&mut status);
+        self.describe_spending(&mut status, prices);
         status.tmux = self.tmux.clone();
         status
+    }
+
+    fn describe_conversation(&self, status: &mut SessionStatus) {
+        let Conversation { task, title, last_message } = &*self.conversation;
+        status.task.clone_from(task);
+        status.title.clone_from(title);
+        status.last_message = last_message.as_ref().map(|message| message.text.clone());
+        status.last_message_truncated = last_message.as_ref().is_some_and(|it| it.is_truncated);
+        if self.activity.worker() != Worker::MainAgent {
+            status.stop_reason = self.attention.stop_reason();
+            status.unseen = self.attention.is_unseen();
+        }
+        status.seen_at = self.attention.seen_at().map(Time::unix);
+    }
+
+    fn describe_spending(&self, status: &mut SessionStatus, prices: &Prices) {
+        let mut cost = Cost::default();
+        self.spending.costs(prices).for_each(|((), part)| cost += part);
+        status.usage = self.usage.total();
+        status.context_used = self.context.used();
+        status.cost_usd = cost.whole();
+        status.cost_estimated = cost.is_estimate && status.cost_usd.is_some();
     }
 }

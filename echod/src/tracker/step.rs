@@ -3,7 +3,7 @@
 use echo_common::Time;
 use echo_proto::{BlockReason, Event, EventType};
 
-use super::rules::lifecycle;
+use super::rules::{attention, lifecycle};
 use super::{Session, precedence};
 use crate::model::{Files, LONGEST_WAIT, Origin, SeenIds, digest, limits, wording};
 
@@ -101,6 +101,7 @@ impl<'c> Step<'_, 'c> {
         if !is_minor && self.session.is_live() {
             self.session.latest_summary = wording::with_last_words(&event);
         }
+        attention::note_event(self, &event);
         self.append(event);
     }
 

@@ -1,4 +1,5 @@
-//! A session as the journal stores it: one small row, and a row for each open call and block.
+//! A session as the journal stores it: one small row, and a row for each open call and block and for
+//! its conversation.
 //!
 //! Those can be many and large, so they are written only when they change, and a copy of the
 //! session shares them.
@@ -12,9 +13,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Session;
 use crate::model::{PartRow, Quirks, SessionRows, digest};
 
-/// Row of the ids of stored rows.
+/// Part of the ids of stored rows.
 const CALL: &str = "call";
 const BLOCK: &str = "block";
+const CONVERSATION: &str = "conversation";
 
 /// A value with a row of its own, which knows whether it has changed since it was stored.
 #[derive(Debug, Clone)]
@@ -41,6 +43,10 @@ impl Session {
         parts.extend(changes([&self.id, BLOCK], &mut blocks, &mut stored.blocks, |it| {
             it.event.seq
         })?);
+        if !std::mem::replace(&mut self.conversation.is_stored, true) {
+            let state = Some(serde_json::to_string(&self.conversation)?);
+            parts.push(PartRow { id: part_id([&self.id, CONVERSATION], 0), state });
+        }
         let state = serde_json::to_string(self);
         *self.calls.rows() = calls;
         *self.blocks.rows() = blocks;
@@ -48,6 +54,8 @@ impl Session {
             id: &self.id,
             is_live: self.is_live(),
             project: self.project(),
+            label: self.label(),
+            is_unseen: !self.is_live() && self.attention.is_unseen(),
             state: state?,
             parts,
         })
@@ -62,6 +70,8 @@ impl Session {
         let Some(mut session) = parse::<Self>(row) else { return Ok(None) };
         let calls = read([&session.id, CALL], &session.stored_parts.calls, &mut part_row)?;
         let blocks = read([&session.id, BLOCK], &session.stored_parts.blocks, &mut part_row)?;
+        let conversation = read([&session.id, CONVERSATION], &[0], &mut part_row)?;
+        session.conversation = conversation.and_then(|mut it| it.pop()).unwrap_or_default();
         Ok(calls.zip(blocks).map(|(calls, blocks)| {
             session.calls.rows().extend(calls);
             session.blocks.rows().extend(blocks);
@@ -115,6 +125,13 @@ fn parse<T: DeserializeOwned>(row: &[u8]) -> Option<T> {
 impl<T: Clone> Row<T> {
     pub(super) fn into_inner(self) -> T {
         Arc::unwrap_or_clone(self.value)
+    }
+}
+
+/// It needs no row until it changes.
+impl<T: Default> Default for Row<T> {
+    fn default() -> Self {
+        Self { value: Arc::default(), is_stored: true }
     }
 }
 

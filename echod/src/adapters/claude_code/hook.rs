@@ -57,6 +57,8 @@ pub(super) fn read(
     origin.agent_id = payload.label("agent_id");
     origin.agent_type = payload.label("agent_type");
     origin.model = payload.label("model");
+    origin.context_window =
+        payload.get("context_window").and_then(|window| window["context_window_size"].as_u64());
     origin.turn_id = payload.label("prompt_id");
     origin.session_name = payload.label("session_title");
     origin.transcript = payload.label("transcript_path").map(Into::into);
@@ -98,7 +100,10 @@ fn facts(name: &str, payload: &mut Fields, marks: Marks) -> Result<Option<Vec<Fa
             reason => Fact::SessionStarted(Start { reason, ..Start::default() }),
         },
         "SessionEnd" => {
-            Fact::SessionEnded { reason: payload.label("reason").unwrap_or_else(|| "other".into()) }
+            let reason = payload.label("reason").unwrap_or_else(|| "other".into());
+            let is_typed = matches!(&*reason, "clear" | "logout" | "prompt_input_exit" | "resume");
+            let present = is_typed.then_some(Fact::UserPresent);
+            return Ok(Some([Fact::SessionEnded { reason }].into_iter().chain(present).collect()));
         }
         "UserPromptSubmit" => Fact::Prompt(
             Some(payload.take_text("prompt").unwrap_or_default())

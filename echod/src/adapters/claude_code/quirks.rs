@@ -20,6 +20,7 @@ pub(super) const QUIRKS: Quirks = Quirks {
     late_signals: Duration::from_secs(2),
     reminder_delay: Duration::from_millis(5500)..Duration::from_secs(15),
     scheduled_prompt_chars: 200,
+    prompt_tags: &["<pasted_content", "</pasted_content"],
     // The user's own hooks may answer a subagent before any dialog, and leave no sign.
     may_hide_subagent_requests: true,
     one_session_per_process: true,

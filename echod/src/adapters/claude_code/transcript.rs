@@ -60,7 +60,7 @@ impl Transcripts for ClaudeCode {
 fn may_matter(line: &[u8]) -> bool {
     static KINDS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(
-            r#"(?-u)"type"\s*:\s*"(user|assistant|system|call-started|declined-call|cost-state)""#,
+            r#"(?-u)"type"\s*:\s*"(user|assistant|system|call-started|declined-call|cost-state|ai-title)""#,
         )
         .expect("the pattern is valid")
     });
@@ -91,6 +91,11 @@ fn read(mut line: Fields, path: &Path, origin: &mut Origin) -> Option<Transcript
         "user" => user(&mut line, &mut message, origin),
         "system" => system(&mut line).into_iter().collect(),
         "cost-state" => vec![totals(&mut line)?],
+        "ai-title" => {
+            let facts = vec![Fact::Title(line.label("aiTitle")?)];
+            // The same line is written again and again, and the first may precede the session.
+            return Some(TranscriptLine { facts, written_at, id: LineId::Place });
+        }
         "call-started" => vec![Fact::CallProceeded(line.label("toolUseId")?)],
         "declined-call" => {
             let id = declined.label("id");

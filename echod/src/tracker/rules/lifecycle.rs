@@ -17,6 +17,8 @@ use crate::tracker::step::Step;
 pub(crate) const EXPIRED: &str = "expired";
 /// The same, when its process has gone and the agent gave none.
 pub(in crate::tracker) const PROCESS_EXITED: &str = "process_exited";
+/// The reason for the end of a session that the user cleared, and for the start of the next.
+pub(crate) const CLEARED: &str = "clear";
 const DISCOVERED: &str = "discovered";
 
 /// A session whose process cannot be watched is given up after this much silence.
@@ -33,6 +35,8 @@ pub(super) fn note_signal(step: &mut Step, fact: &Fact) {
         fact,
         Fact::Unrecognized { .. }
             | Fact::Totals(_)
+            | Fact::Title(_)
+            | Fact::UserPresent
             | Fact::Status(AgentStatus::Unknown | AgentStatus::Removed)
     ) {
         return;
@@ -164,6 +168,7 @@ fn report_start(step: &mut Step, start: Start) {
     event.model.clone_from(&step.session.model);
     event.parent_session_id = start.parent_session_id;
     event.metadata = start.metadata;
+    step.session.spending.begin_run();
     step.session.lifecycle.mark_started(start.reason, step.origin.at);
     step.emit(event);
 }

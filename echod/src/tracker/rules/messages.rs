@@ -45,6 +45,9 @@ pub(super) fn error(step: &mut Step, failure: Failure) {
 
 pub(super) fn compacted(step: &mut Step, reason: Option<String>, reporter: &str) {
     if step.session.compaction.note_report(reporter) {
+        if step.is_from_main_agent() {
+            step.session.context.note_compaction();
+        }
         let mut event = step.event(EventType::ContextCompacted, "Compacted its context");
         event.reason = reason.or(step.session.compaction.take_reason());
         step.emit(event);

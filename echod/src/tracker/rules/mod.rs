@@ -1,5 +1,6 @@
 //! What each fact and each deadline does to a session. This file only says which rule to apply.
 
+pub(super) mod attention;
 mod blocks;
 mod calls;
 mod decisions;
@@ -112,6 +113,8 @@ fn apply(step: &mut Step, fact: Fact) {
         Fact::Schedule(prompts) => prompts::set_schedule(step, &prompts),
         Fact::ScheduledPrompt(text) => prompts::note_scheduled(step, &text),
         Fact::Alive => {}
+        Fact::UserPresent => step.session.attention.note_presence(),
+        Fact::Title(title) => attention::set_title(step, title),
         Fact::Working => turns::note_work(step),
         Fact::Paused => turns::pause(step),
         Fact::TurnEnded(end) => turns::end(step, end),

@@ -2,7 +2,7 @@
 
 use echo_proto::{EventType, Source};
 
-use super::turns;
+use super::{attention, turns};
 use crate::model::{digest, wording};
 use crate::tracker::Session;
 use crate::tracker::end_blocks::{EndReason, end_blocks};
@@ -19,6 +19,10 @@ pub(super) fn submit(step: &mut Step, text: Option<String>) {
     let Session { turn, quirks, .. } = &*step.session;
     let by_schedule = text.as_ref().map(|text| turn.prompts.is_in_schedule(text, quirks));
     if !step.predates(turn.ended_at()) {
+        turns::confirm_suspected_end(step);
+        if by_schedule == Some(false) {
+            attention::note_users_prompt(step);
+        }
         begin_turn(step, by_schedule);
     }
     if let Some(text) = text {
@@ -45,7 +49,6 @@ pub(super) fn note_scheduled(step: &mut Step, text: &str) {
 }
 
 fn begin_turn(step: &mut Step, by_schedule: Option<bool>) {
-    turns::confirm_suspected_end(step);
     let origin = step.origin;
     let Session { turn, subagents, calls, .. } = &mut *step.session;
     let was_idle = !turn.is_open() && !subagents.has_background_tasks();

@@ -13,6 +13,7 @@ pub(super) fn update(step: &mut Step) {
     }
     if origin.agent_id.is_none() {
         keep_latest(&mut session.model, &origin.model);
+        session.context.note_size(origin.context_window);
     }
     if origin.agent_id.is_none() || session.transcript.is_none() {
         keep_latest(&mut session.transcript, &origin.transcript);

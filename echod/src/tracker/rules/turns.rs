@@ -19,7 +19,12 @@ pub(super) fn note_work(step: &mut Step) {
 }
 
 pub(super) fn pause(step: &mut Step) {
-    step.session.turn.set_paused(step.session.calls.newest().is_none());
+    let is_paused = step.session.calls.newest().is_none();
+    // Some agents never say that a turn is over.
+    if is_paused && step.session.turn.is_active() {
+        step.session.attention.note_end(None, step.cx.next_seq - 1);
+    }
+    step.session.turn.set_paused(is_paused);
 }
 
 pub(super) fn suspect_end(step: &mut Step, end: TurnEnd) {

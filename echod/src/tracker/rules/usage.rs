@@ -6,6 +6,9 @@ use crate::model::{Totals, wording};
 use crate::tracker::parts::{Counts, Increment};
 use crate::tracker::step::{IdKind, Step};
 
+/// Past this, tokens count as of no model, and the session's cost is unknown.
+const MAX_SPENDING_ENTRIES: usize = 48;
+
 pub(super) fn count_message(step: &mut Step, message_id: &str, usage: Usage) {
     let key = step.key(IdKind::CountedMessage, message_id);
     let latest = Counts::from(usage);
@@ -17,6 +20,9 @@ pub(super) fn count_message(step: &mut Step, message_id: &str, usage: Usage) {
             serde_json::from_str(&earlier).ok().or_else(old_figure).unwrap_or(latest)
         }
     };
+    if step.is_from_main_agent() {
+        step.session.context.note_request(usage);
+    }
     let carried_over = step.session.usage.carry_over();
     report(step, carried_over, false);
     let origin = step.origin;
@@ -45,6 +51,9 @@ fn report(step: &mut Step, increment: Increment, is_of_a_message: bool) {
     }
     let mut event = step.event(EventType::Usage, wording::usage(tokens.sum(), cost_usd));
     let usage = Usage::from(tokens);
+    let spending = &mut step.session.spending;
+    let priced_as = model.as_deref().filter(|_| spending.len() < MAX_SPENDING_ENTRIES);
+    spending.add((), priced_as, usage, cost_usd);
     if !is_of_a_message {
         event.turn_id = None;
         event.agent_id = None;

@@ -131,7 +131,10 @@ fn found(world: &World, key: &str) -> Vec<String> {
         "ends" => each(EventType::SessionEnd, |event| event.reason.clone()),
         "prompts" => each(EventType::PromptSubmitted, |event| event.text.clone()),
         _ => sorted(
-            world.sessions.values().map(|session| session.status().usage.output_tokens.to_string()),
+            world
+                .sessions
+                .values()
+                .map(|session| session.status(&Default::default()).usage.output_tokens.to_string()),
         ),
     }
 }

@@ -46,7 +46,7 @@ impl World {
     }
 
     pub(super) fn state(&self) -> SessionState {
-        self.sessions["s"].status().state
+        self.sessions["s"].status(&Default::default()).state
     }
 
     pub(super) fn open_blocks(&self) -> Vec<&str> {

@@ -25,7 +25,10 @@ fn a_stop_waits_for_the_status_and_a_flicker_of_that_is_not_shown() {
     world.send("Stop", json!({}));
     world.wait(600.0);
     world.set_status("idle", None);
-    assert_eq!((world.state(), world.sessions["s"].status().stopped), (Working, false));
+    assert_eq!(
+        (world.state(), world.sessions["s"].status(&Default::default()).stopped),
+        (Working, false)
+    );
     world.set_status("busy", None);
     world.wait(5.0);
     assert_eq!(world.state(), Working);
@@ -34,7 +37,7 @@ fn a_stop_waits_for_the_status_and_a_flicker_of_that_is_not_shown() {
     let since = world.now;
     world.wait(0.5);
     assert_eq!(world.state(), Idle);
-    assert!((world.sessions["s"].status().since - since).abs() < 0.001);
+    assert!((world.sessions["s"].status(&Default::default()).since - since).abs() < 0.001);
 }
 
 #[test]
@@ -67,7 +70,7 @@ fn a_subagent_keeps_a_session_working_and_a_shell_or_a_monitor_does_not() {
         status.inspect(|status| world.set_status(status, None));
         world.line(json!({"type": "system", "subtype": "turn_duration"}));
         world.wait(5.0);
-        let status = world.sessions["s"].status();
+        let status = world.sessions["s"].status(&Default::default());
         assert_eq!(
             (status.state, status.stopped, status.background_tasks),
             (state, true, 1),
@@ -82,7 +85,7 @@ fn the_idle_reminder_overrules_a_status_that_is_stuck_and_keeps_the_last_words()
     world.send("Stop", json!({"last_assistant_message": "Done. Shall I push?"}));
     world.wait(60.0);
     world.remind("idle_prompt");
-    let status = world.sessions["s"].status();
+    let status = world.sessions["s"].status(&Default::default());
     assert_eq!((status.state, status.summary.as_str()), (Idle, "Finished: Shall I push?"));
 }
 

@@ -21,7 +21,7 @@ fn totals(counted_since: u64, tokens: u64) -> Value {
 }
 
 fn counted(world: &World) -> u64 {
-    world.sessions["s"].status().usage.output_tokens
+    world.sessions["s"].status(&Default::default()).usage.output_tokens
 }
 
 #[test]

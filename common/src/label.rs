@@ -1,0 +1,234 @@
+//! What every view and alert calls a session.
+//!
+//! A label is the name that the user gave, else `repo@branch`, else the project. Where sessions
+//! share one, each gets a qualifier in brackets: `api (work)`, `api (3f2a)`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::{self, Display};
+use std::ops::Bound::{Excluded, Unbounded};
+
+use echo_proto::{Event, SessionStatus};
+
+/// With nothing else to go by: enough of an id to differ among thousands of ended sessions.
+const ID_AS_LABEL_CHARS: usize = 8;
+/// Less would not read as an id.
+const MIN_QUALIFIER_CHARS: usize = 4;
+/// More sessions than this with one label go by their ids, which need no comparing in pairs.
+const MAX_COMPARED: usize = 32;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Label {
+    pub base: String,
+    pub qualifier: Option<String>,
+}
+
+/// What a session's label is made of.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct LabelParts<'a> {
+    pub id: &'a str,
+    pub name: Option<&'a str>,
+    pub repo: Option<&'a str>,
+    pub branch: Option<&'a str>,
+    pub project: Option<&'a str>,
+    pub cwd: Option<&'a str>,
+    pub agent: &'a str,
+}
+
+/// The labels of sessions that are shown together.
+#[derive(Debug, Default)]
+pub struct Labels {
+    /// By label, and then by id: the words that could qualify each session.
+    groups: HashMap<String, BTreeMap<String, Vec<String>>>,
+    /// By id.
+    bases: HashMap<String, String>,
+}
+
+impl<'a> LabelParts<'a> {
+    /// The label with no qualifier. With no branch checked out, the repository stands alone.
+    pub fn base(self) -> String {
+        match (self.name, self.repo, self.branch) {
+            (Some(name), ..) => name.into(),
+            (None, Some(repo), Some(branch)) => format!("{repo}@{branch}"),
+            (None, repo, _) => match repo.or(self.project) {
+                Some(place) => place.into(),
+                None => self.id.chars().take(ID_AS_LABEL_CHARS).collect(),
+            },
+        }
+    }
+
+    pub fn fits_qualifier(self, qualifier: &str) -> bool {
+        self.id.starts_with(qualifier) || self.words().any(|word| word == qualifier)
+    }
+
+    /// From the most telling: its branch, its folders from the innermost, its agent.
+    fn words(self) -> impl Iterator<Item = &'a str> {
+        let folders = self.cwd.unwrap_or_default().rsplit('/');
+        self.branch.into_iter().chain(folders).chain([self.agent]).filter(|word| !word.is_empty())
+    }
+}
+
+impl Labels {
+    pub fn among<'a, T: Into<LabelParts<'a>>>(sessions: impl IntoIterator<Item = T>) -> Self {
+        let mut labels = Self::default();
+        sessions.into_iter().for_each(|session| labels.add(session));
+        labels
+    }
+
+    /// A session that is known already keeps its place, unless its label has changed.
+    pub fn add<'a>(&mut self, session: impl Into<LabelParts<'a>>) {
+        let parts = session.into();
+        let base = parts.base();
+        if self.bases.get(parts.id) != Some(&base) {
+            self.remove(parts.id);
+            let words = parts.words().map(Into::into).collect();
+            self.groups.entry(base.clone()).or_default().insert(parts.id.into(), words);
+            self.bases.insert(parts.id.into(), base);
+        }
+    }
+
+    pub fn remove(&mut self, id: &str) {
+        let Some(base) = self.bases.remove(id) else { return };
+        let Some(group) = self.groups.get_mut(&base) else { return };
+        group.remove(id);
+        if group.is_empty() {
+            self.groups.remove(&base);
+        }
+    }
+
+    /// The session need not have been added. It is told apart from those that have.
+    pub fn of<'a>(&self, session: impl Into<LabelParts<'a>>) -> Label {
+        let parts = session.into();
+        let base = parts.base();
+        let qualifier = self.groups.get(&base).and_then(|group| qualifier(parts, group));
+        Label { base, qualifier }
+    }
+}
+
+/// `None` if no other session has its label.
+fn qualifier(parts: LabelParts<'_>, group: &BTreeMap<String, Vec<String>>) -> Option<String> {
+    let id = parts.id;
+    let before = group.range::<str, _>((Unbounded, Excluded(id))).next_back();
+    let after = group.range::<str, _>((Excluded(id), Unbounded)).next();
+    let shared = before.into_iter().chain(after).map(|(other, _)| common_chars(id, other)).max()?;
+
+    let is_its_own = |word: &&String| {
+        let mut others = group.iter().filter(|(other, _)| *other != id);
+        others.all(|(other, words)| !words.contains(word) && !other.starts_with(*word))
+    };
+    let words = match group.get(id) {
+        _ if group.len() > MAX_COMPARED => &Vec::new(),
+        Some(words) => words,
+        None => &parts.words().map(Into::into).collect(),
+    };
+    let short_id = || id.chars().take(MIN_QUALIFIER_CHARS.max(shared + 1)).collect();
+    Some(words.iter().find(is_its_own).cloned().unwrap_or_else(short_id))
+}
+
+fn common_chars(one: &str, other: &str) -> usize {
+    one.chars().zip(other.chars()).take_while(|(a, b)| a == b).count()
+}
+
+impl Label {
+    /// Reads `api (work)`, and `api work`, which a shell lets pass with less quoting.
+    pub fn qualified(text: &str) -> Option<Self> {
+        let bracketed = text.strip_suffix(')').and_then(|text| text.rsplit_once(" ("));
+        let (base, qualifier) = bracketed.or_else(|| text.rsplit_once(' '))?;
+        (!qualifier.is_empty())
+            .then(|| Self { base: base.into(), qualifier: Some(qualifier.into()) })
+    }
+}
+
+impl Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.qualifier {
+            Some(qualifier) => write!(f, "{} ({qualifier})", self.base),
+            None => f.write_str(&self.base),
+        }
+    }
+}
+
+impl<'a> From<&'a SessionStatus> for LabelParts<'a> {
+    fn from(session: &'a SessionStatus) -> Self {
+        Self {
+            id: &session.session_id,
+            name: session.session_name.as_deref(),
+            repo: session.repo.as_deref(),
+            branch: session.branch.as_deref(),
+            project: session.project.as_deref(),
+            cwd: session.cwd.as_deref(),
+            agent: &session.agent,
+        }
+    }
+}
+
+/// An event of no session goes by its agent.
+impl<'a> From<&'a Event> for LabelParts<'a> {
+    fn from(event: &'a Event) -> Self {
+        Self {
+            id: event.session_id.as_deref().unwrap_or(&event.agent),
+            name: event.session_name.as_deref(),
+            repo: event.repo.as_deref(),
+            branch: event.branch.as_deref(),
+            project: event.project.as_deref(),
+            cwd: event.cwd.as_deref(),
+            agent: &event.agent,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at<'a>(id: &'a str, cwd: &'a str) -> LabelParts<'a> {
+        let project = cwd.rsplit('/').next();
+        LabelParts { id, project, cwd: Some(cwd), agent: "one", ..LabelParts::default() }
+    }
+
+    fn labels<const N: usize>(sessions: [LabelParts<'_>; N]) -> [String; N] {
+        let labels = Labels::among(sessions);
+        let all = sessions.map(|session| labels.of(session));
+        for label in &all {
+            let Some(qualifier) = &label.qualifier else { continue };
+            let fits = |it: &&LabelParts| it.base() == label.base && it.fits_qualifier(qualifier);
+            assert_eq!(sessions.iter().filter(fits).count(), 1, "{label}");
+            assert_eq!(Label::qualified(&label.to_string()).as_ref(), Some(label));
+        }
+        all.map(|label| label.to_string())
+    }
+
+    #[test]
+    fn a_name_comes_before_the_branch_and_that_before_the_folder() {
+        let folder = at("3f2a9c1e-5b7d", "/code/spike");
+        let detached = LabelParts { repo: Some("shop"), ..folder };
+        let branch = LabelParts { branch: Some("fix"), ..detached };
+        let named = LabelParts { name: Some("invoices"), ..branch };
+        let nowhere = LabelParts { project: None, ..folder };
+        let bases = [named, branch, detached, folder, nowhere].map(LabelParts::base);
+        assert_eq!(bases, ["invoices", "shop@fix", "shop", "spike", "3f2a9c1e"]);
+    }
+
+    #[test]
+    fn sessions_with_one_label_get_the_least_that_differs() {
+        let [one, other] = [at("e13661f2", "/work/api"), at("2b6002b3", "/work/api")];
+        assert_eq!(labels([one, other, at("c", "/web")]), ["api (e136)", "api (2b60)", "web"]);
+        assert_eq!(labels([one, at("2b60", "/oss/api")]), ["api (work)", "api (oss)"]);
+        assert_eq!(labels([one, LabelParts { agent: "two", ..other }]), ["api (one)", "api (two)"]);
+        let on = |branch, parts| LabelParts { name: Some("fix"), branch: Some(branch), ..parts };
+        assert_eq!(labels([on("v1", one), on("v2", other)]), ["fix (v1)", "fix (v2)"]);
+        let alike = [one, at("e13662aa", "/work/api"), at("ffff0000", "/oss/api")];
+        assert_eq!(labels(alike), ["api (e13661)", "api (e13662)", "api (oss)"]);
+    }
+
+    #[test]
+    fn a_qualifier_goes_when_it_is_no_longer_needed() {
+        let [one, other] = [at("e13661f2", "/api"), at("2b6002b3", "/api")];
+        let mut labels = Labels::among([one, other]);
+        labels.add(LabelParts { name: Some("renamed"), ..other });
+        assert_eq!(labels.of(one).to_string(), "api");
+        labels.add(other);
+        assert_eq!(labels.of(one).to_string(), "api (e136)");
+        labels.remove(other.id);
+        assert_eq!(labels.of(one).to_string(), "api");
+    }
+}
