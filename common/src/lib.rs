@@ -1,12 +1,16 @@
 //! What Echo's three binaries share. This crate promises nothing to others.
 
 pub mod config;
+pub mod event_word;
 pub mod hook_copy;
 pub mod hook_line;
 pub mod hook_variables;
 pub mod label;
 pub mod prices;
+pub mod reports;
+mod pattern;
 pub mod spool;
 mod time;
 
+pub use pattern::search_pattern;
 pub use time::{Time, parse_duration};

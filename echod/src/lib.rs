@@ -15,6 +15,7 @@ pub mod fuzz;
 mod intake;
 mod journal;
 mod model;
+mod reports;
 mod server;
 mod sources;
 mod tracker;

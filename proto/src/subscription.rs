@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::connection::{Connection, parse, parse_reply};
-use crate::wire::{Reply, Request};
+use crate::wire::{Refusal, Reply, Request};
 use crate::{Error, Event, EventType, Home, is_default};
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
@@ -27,7 +27,7 @@ pub struct Filter {
     /// Of the stored events that pass, only the newest so many.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last: Option<u64>,
-    /// Only this session: an id, a unique prefix of one, or a project's name.
+    /// Only this session: its label, id or project, or the start of its label or id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
     /// Only these types, if any are given. A `gap` about the cursor itself always passes.
@@ -36,6 +36,24 @@ pub struct Filter {
     /// End after the stored events.
     #[serde(default, skip_serializing_if = "is_default")]
     pub no_follow: bool,
+    /// If `session` is a whole label or project: all the sessions that have it, or come to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namesakes: bool,
+    /// Only what happened before this time, in Unix seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<f64>,
+    /// Only events with a text that this regular expression matches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grep: Option<String>,
+    /// Only events whose `project` or `repo` is this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// Only this agent's events.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// Besides those of `types`, only events that `echo-ctl tail` marks with one of these words.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub words: Vec<String>,
 }
 
 impl Filter {
@@ -56,7 +74,7 @@ impl Filter {
         Self { after: Some(cursor.seq), journal: Some(cursor.journal), last: None, ..self }
     }
 
-    /// Keeps to one session: an id, a unique prefix of one, or a project's name.
+    /// Keeps to one session: its label, id or project, or the start of its label or id.
     #[must_use]
     pub fn session(self, session: impl Into<String>) -> Self {
         Self { session: Some(session.into()), ..self }
@@ -72,6 +90,11 @@ impl Filter {
     #[must_use]
     pub fn no_follow(self) -> Self {
         Self { no_follow: true, ..self }
+    }
+
+    fn is_search(&self) -> bool {
+        let texts = [&self.grep, &self.project, &self.agent];
+        self.until.is_some() || !self.words.is_empty() || texts.iter().any(|text| text.is_some())
     }
 }
 
@@ -134,9 +157,16 @@ impl Subscription {
             Reply::Bookmark(start) => Some(start),
             _ => None,
         })?;
+        if filter.is_search() && !start.searches {
+            let message = "this echod is too old to search; run `echo-ctl restart` after an upgrade";
+            return Err(Error::Refused(Refusal::new("bad_request", message)));
+        }
         connection.wait_forever();
         // A name or a prefix could mean another session by the time we reconnect.
-        filter.session = start.session_id;
+        if start.session_id.is_some() {
+            filter.session = start.session_id;
+            filter.namesakes = false;
+        }
         let journal = filter.journal.take().unwrap_or_else(|| hello.journal.clone());
         let cursor = Cursor { journal, seq: start.seq };
         let link = Link::Up(connection);

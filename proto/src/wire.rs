@@ -322,6 +322,10 @@ pub struct Bookmark {
     /// The replay is over, and whatever follows is live.
     #[serde(default, skip_serializing_if = "is_default")]
     pub caught_up: bool,
+    /// The filter's `until`, `grep`, `project`, `agent` or `words` is applied. The first release
+    /// ignores them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub searches: bool,
 }
 
 /// A decision that is committed, and that the agent has been given.

@@ -18,7 +18,8 @@ const DAEMON: Layers = &[
     ("alerts", "model journal"),
     ("engine", "model intake adapters tracker journal"),
     ("sources", "model intake adapters journal engine"),
-    ("server", "model intake adapters journal engine sources alerts"),
+    ("reports", "model adapters journal engine"),
+    ("server", "model intake adapters journal engine sources alerts reports"),
     ("daemon", "model intake adapters journal engine sources alerts server"),
     ("fuzz", "model intake adapters tracker"),
 ];

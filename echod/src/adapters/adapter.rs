@@ -60,6 +60,11 @@ pub(crate) trait Adapter: Sync {
         request_in_event(block)
     }
 
+    /// The rule that would allow this call without a dialog. `None` if any would allow more.
+    fn allow_rule(&self, _tool: &str, _input: &Value) -> Option<AllowRule> {
+        None
+    }
+
     fn answers(&self) -> Option<&'static dyn Answers> {
         None
     }
@@ -94,6 +99,13 @@ pub(crate) trait Answers: Sync {
     fn why_unanswerable(&self, _block: &Event) -> Option<&'static str> {
         None
     }
+}
+
+pub(crate) struct AllowRule {
+    /// In the agent's own syntax.
+    pub(crate) text: String,
+    /// For a person: which setting, in which file.
+    pub(crate) goes_in: &'static str,
 }
 
 /// The daemon's.

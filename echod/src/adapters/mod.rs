@@ -10,7 +10,7 @@ mod socket;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use adapter::{Adapter, Answers, Environment, request_in_event};
+pub(crate) use adapter::{Adapter, AllowRule, Answers, Environment, request_in_event};
 pub(crate) use files::{LineId, StatusFiles, StatusReport, TranscriptLine, Transcripts};
 pub(crate) use socket::{Conversation, Socket};
 

@@ -41,6 +41,7 @@ pub(crate) use handoff::Handoff;
 pub(crate) use input::{Batch, Content, Input, Requester, WholeRequest, oversized, unique_id};
 pub(crate) use pruner::Pruner;
 pub(crate) use session_sources::SessionSources;
+pub(crate) use status::by_urgency;
 pub(crate) use transaction::gap;
 
 use self::checkouts::Checkouts;

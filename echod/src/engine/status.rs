@@ -1,9 +1,11 @@
 //! The present state, as `echo-ctl status` shows it.
 
+use std::cmp::Ordering;
+
 use anyhow::Result;
 use echo_common::Time;
 use echo_common::prices::Prices;
-use echo_proto::{DaemonStatus, SessionStatus};
+use echo_proto::{DaemonStatus, SessionState, SessionStatus};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
@@ -93,3 +95,22 @@ impl State {
         status
     }
 }
+
+/// Blocked ones, then those that are done and unseen, each by longest wait; then the rest, by
+/// latest change.
+pub(crate) fn by_urgency(a: &SessionStatus, b: &SessionStatus) -> Ordering {
+    let rank = |session: &SessionStatus| match session.state {
+        SessionState::Blocked => (0, session.since),
+        SessionState::Idle if session.unseen => (1, session.since),
+        SessionState::Working => (2, -session.since),
+        SessionState::Idle => (3, -session.since),
+        _ => (4, -session.since),
+    };
+    let (a_group, a_time) = rank(a);
+    let (b_group, b_time) = rank(b);
+    a_group
+        .cmp(&b_group)
+        .then(a_time.total_cmp(&b_time))
+        .then_with(|| a.session_id.cmp(&b.session_id))
+}
+

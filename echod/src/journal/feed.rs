@@ -13,6 +13,7 @@ use echo_proto::EventType;
 use rusqlite::Connection;
 use tokio::sync::watch;
 
+use super::Selection;
 use crate::locked;
 
 const RECENT_BYTES: usize = 1 << 20;
@@ -46,12 +47,14 @@ struct Recent {
     pruned: u64,
 }
 
-/// Which events a reader wants.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Selection {
-    pub(crate) session_id: Option<String>,
-    pub(crate) types: Vec<EventType>,
-    pub(crate) since: Option<Time>,
+/// An event that has not been parsed, with what the journal keeps beside its JSON.
+#[derive(Debug)]
+pub(crate) struct StoredEvent<'a> {
+    pub(crate) seq: u64,
+    pub(crate) kind: EventType,
+    pub(crate) session_id: Option<&'a str>,
+    pub(crate) timestamp: Time,
+    pub(crate) json: &'a [u8],
 }
 
 #[derive(Debug, Default)]
@@ -66,14 +69,10 @@ pub(crate) struct Page {
     pub(crate) next: u64,
 }
 
-impl Selection {
-    pub(crate) fn takes_everything(&self) -> bool {
-        self.session_id.is_none() && self.types.is_empty() && self.since.is_none()
-    }
-
-    pub(super) fn takes(&self, kind: EventType, timestamp: Time) -> bool {
-        (self.types.is_empty() || self.types.contains(&kind))
-            && self.since.is_none_or(|since| timestamp >= since)
+impl Stored {
+    fn borrowed(&self) -> StoredEvent<'_> {
+        let &Self { seq, kind, timestamp, ref session_id, ref json } = self;
+        StoredEvent { seq, kind, timestamp, session_id: session_id.as_deref(), json: json.as_bytes() }
     }
 }
 
@@ -116,7 +115,10 @@ impl Feed {
         end: u64,
         selection: &Selection,
     ) -> Result<Page> {
-        if let Some(page) = self.recent_page(cursor, end, selection) {
+        // A search can be slow, and the writer needs the lock on the recent events.
+        if selection.search.is_none()
+            && let Some(page) = self.recent_page(cursor, end, selection)
+        {
             return Ok(page);
         }
         let selection = selection.clone();
@@ -140,9 +142,7 @@ impl Feed {
         let mut page = Page { next: end, ..Page::default() };
         let first = recent.events.partition_point(|event| event.seq <= cursor);
         for event in recent.events.range(first..).take_while(|event| event.seq <= end) {
-            let is_their_session =
-                selection.session_id.is_none() || selection.session_id == event.session_id;
-            if is_their_session && selection.takes(event.kind, event.timestamp) {
+            if selection.takes(&event.borrowed()) {
                 page.push(event.json.as_bytes());
             }
             if page.lines.len() >= PAGE_BYTES {

@@ -4,10 +4,12 @@
 mod checkpoint;
 mod damage;
 mod feed;
+mod grep;
 mod read;
 mod retention;
 mod salvage;
 mod schema;
+mod selection;
 mod sequence;
 mod sessions;
 mod write;
@@ -26,7 +28,8 @@ use self::checkpoint::Checkpointer;
 use self::sequence::Sequence;
 
 pub(crate) use damage::describe as describe_damage;
-pub(crate) use feed::{Feed, Page, Selection};
+pub(crate) use feed::{Feed, Page, StoredEvent};
+pub(crate) use selection::{Namesakes, Selection};
 pub(crate) use retention::{Pruned, Pruning};
 pub(crate) use salvage::salvage;
 pub(crate) use sessions::{Match, SessionTable};
@@ -113,6 +116,13 @@ fn note<T: DeserializeOwned>(db: &Connection, name: &str) -> Result<Option<T>> {
     let json: Option<Vec<u8>> = query.query_one([name], |row| row.get(0)).optional()?;
     let damaged = |error: &serde_json::Error| tracing::warn!("cannot read note {name}: {error}");
     Ok(json.and_then(|json| serde_json::from_slice(&json).inspect_err(damaged).ok()))
+}
+
+/// A call's input may be nested to the parser's limit, and its event wraps it further.
+pub(crate) fn parse_json<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+    let mut parser = serde_json::Deserializer::from_slice(json);
+    parser.disable_recursion_limit();
+    T::deserialize(&mut parser)
 }
 
 /// The error for damage that we, rather than SQLite, have found.

@@ -11,7 +11,10 @@ use serde::de::DeserializeOwned;
 use serde::de::value::{Error as ValueError, StrDeserializer};
 
 use super::feed::PAGE_BYTES;
-use super::{Feed, Page, Position, Pruned, Selection, UNBROKEN_FROM, damage, is_corruption};
+use super::{
+    Feed, Page, Position, Pruned, Selection, StoredEvent, UNBROKEN_FROM, corruption, damage,
+    is_corruption,
+};
 
 /// A page ends after looking at this many events, so that other readers get their turn.
 const PAGE_ROWS: usize = 4096;
@@ -46,6 +49,37 @@ impl Feed {
             scanned?;
         }
         Ok(page)
+    }
+
+    /// Shows `visit` all the events after `cursor`, or all of one session's. Damaged ones are left
+    /// out, and each stretch of them is shown as a `gap` with no JSON.
+    pub(crate) fn for_each_after(
+        &self,
+        mut cursor: u64,
+        session_id: Option<&str>,
+        mut visit: impl FnMut(&StoredEvent),
+    ) -> Result<()> {
+        let end = self.head();
+        while cursor < end {
+            let db = self.db();
+            let mut looked_at = 0;
+            let read = each_row(&db, cursor, end, session_id, "ASC", |event| {
+                visit(event);
+                cursor = event.seq;
+                looked_at += 1;
+                Ok(looked_at < PAGE_ROWS)
+            });
+            if read.as_ref().is_err_and(is_corruption)
+                && let Some(stretch) = damage::read_up_to_damage(&db, cursor, end, |_| Ok(()))?
+            {
+                cursor = *stretch.end();
+                let (kind, timestamp) = (EventType::Gap, Time::now());
+                visit(&StoredEvent { seq: cursor, kind, timestamp, session_id: None, json: &[] });
+            } else if read.map(|()| looked_at < PAGE_ROWS)? {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// The cursor from which just `count` selected events lead up to `end`, if there are that many.
@@ -128,20 +162,41 @@ fn scan(
     order: &str,
     mut visit: impl FnMut(u64, Option<&[u8]>) -> bool,
 ) -> Result<()> {
+    each_row(db, after, end, selection.session_id.as_deref(), order, |event| {
+        let checked = || {
+            damage::checked_json(event.seq, str::from_utf8(event.json).map_err(|_| corruption())?)
+        };
+        let json = selection.takes(event).then(checked).transpose()?;
+        Ok(visit(event.seq, json.map(str::as_bytes)))
+    })
+}
+
+fn each_row(
+    db: &Connection,
+    after: u64,
+    end: u64,
+    session_id: Option<&str>,
+    order: &str,
+    mut visit: impl FnMut(&StoredEvent) -> Result<bool>,
+) -> Result<()> {
     // Not `seq > after`, which would look in the page of `after`, and that may be damaged.
-    let session = if selection.session_id.is_some() { "session = ?3" } else { "?3 IS NULL" };
+    let session = if session_id.is_some() { "AND session = ?3" } else { "AND ?3 IS NULL" };
     let sql = format!(
-        "SELECT seq, type, timestamp, json FROM events WHERE seq >= ?1 AND seq <= ?2 AND {session} ORDER BY seq {order}"
+        "SELECT seq, type, session, timestamp, json FROM events WHERE seq >= ?1 AND seq <= ?2 {session} ORDER BY seq {order}"
     );
     let mut query = db.prepare_cached(&sql)?;
-    let mut rows = query.query(params![after + 1, end, selection.session_id])?;
+    let mut rows = query.query(params![after + 1, end, session_id])?;
     while let Some(row) = rows.next()? {
-        let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?);
-        let kind = EventType::deserialize(StrDeserializer::<ValueError>::new(text(1)?))?;
-        let seq = row.get(0)?;
-        let is_taken = selection.takes(kind, Time::from_unix(row.get(2)?));
-        let json = is_taken.then(|| damage::checked_json(seq, text(3)?)).transpose()?;
-        if !visit(seq, json.map(str::as_bytes)) {
+        let column = |index| row.get_ref(index);
+        let kind = column(1)?.as_str().map_err(|_| corruption())?;
+        let event = StoredEvent {
+            seq: row.get(0)?,
+            kind: EventType::deserialize(StrDeserializer::<ValueError>::new(kind))?,
+            session_id: column(2)?.as_str_or_null().map_err(|_| corruption())?,
+            timestamp: Time::from_unix(row.get(3)?),
+            json: column(4)?.as_bytes().map_err(|_| corruption())?,
+        };
+        if !visit(&event)? {
             break;
         }
     }

@@ -72,7 +72,8 @@ impl<K: Copy + PartialEq> Spending<K> {
         self.0.len()
     }
 
-    pub(crate) fn costs(&self, prices: &Prices) -> impl Iterator<Item = (K, Cost)> {
+    /// Each with its key and its model.
+    pub(crate) fn costs(&self, prices: &Prices) -> impl Iterator<Item = (K, Option<&str>, Cost)> {
         self.0.iter().map(move |entry| {
             let cost = match entry.basis {
                 Basis::Reported(cost) => Cost { known: Some(cost), ..Cost::default() },
@@ -82,7 +83,7 @@ impl<K: Copy + PartialEq> Spending<K> {
                     Cost { known, is_estimate: known.is_some(), is_incomplete: known.is_none() }
                 }
             };
-            (entry.key, cost)
+            (entry.key, entry.model.as_deref(), cost)
         })
     }
 
@@ -172,7 +173,7 @@ mod tests {
         }
         let prices = Config::parse("prices.a.input = 1\nprices.b.input = 10").unwrap().prices;
         let mut days = [Cost::default(); 2];
-        spending.costs(&prices).for_each(|(day, cost)| days[usize::from(day) - 1] += cost);
+        spending.costs(&prices).for_each(|(day, _, cost)| days[usize::from(day) - 1] += cost);
         days
     }
 

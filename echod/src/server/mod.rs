@@ -11,6 +11,7 @@ mod frames;
 mod hook;
 mod listener;
 mod outgoing;
+mod reports;
 mod status;
 mod subscribe;
 
@@ -186,6 +187,8 @@ impl Server {
             Request::CheckSend(query) => {
                 attention::check_send(&self, &stream, query, peer.pid).await
             }
+            Request::Recap(query) => reports::recap(&self, &stream, query).await,
+            Request::Stats(query) => reports::stats(&self, &stream, query).await,
             Request::AlertChannels => {
                 Ok(send(&stream, &Reply::Channels(self.alerts.probe().await)).await?)
             }

@@ -1,17 +1,16 @@
 //! Answers `status`, once or whenever it changes.
 
-use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use echo_common::Time;
 use echo_proto::wire::{Reply, StatusChanges, StatusQuery};
-use echo_proto::{SessionState, SessionStatus, Status};
+use echo_proto::Status;
 use tokio::net::UnixStream;
 
 use super::{Failure, Server, outgoing, send};
-use crate::engine::Engine;
+use crate::engine::{Engine, by_urgency};
 
 /// A watcher hears of changes no more often than this.
 const WATCH_PAUSE: Duration = Duration::from_millis(20);
@@ -83,24 +82,6 @@ pub(super) async fn snapshot(
     status.sessions.append(&mut ended);
     status.sessions.sort_by(by_urgency);
     Ok(status)
-}
-
-/// Blocked ones, then those that are done and unseen, each by longest wait; then the rest, by
-/// latest change.
-pub(super) fn by_urgency(a: &SessionStatus, b: &SessionStatus) -> Ordering {
-    let rank = |session: &SessionStatus| match session.state {
-        SessionState::Blocked => (0, session.since),
-        SessionState::Idle if session.unseen => (1, session.since),
-        SessionState::Working => (2, -session.since),
-        SessionState::Idle => (3, -session.since),
-        _ => (4, -session.since),
-    };
-    let (a_group, a_time) = rank(a);
-    let (b_group, b_time) = rank(b);
-    a_group
-        .cmp(&b_group)
-        .then(a_time.total_cmp(&b_time))
-        .then_with(|| a.session_id.cmp(&b.session_id))
 }
 
 fn changes_between(old: &Status, new: &Status) -> Reply {

@@ -12,7 +12,7 @@ use tokio::net::UnixStream;
 
 use super::{Failure, outgoing, send, status};
 use crate::engine::{self, Content, Engine, Input};
-use crate::journal::{self, Feed, Selection};
+use crate::journal::{self, Feed, Namesakes, Selection};
 
 /// A reader whose filter passes nothing is sent its position after this many events.
 const BOOKMARK_EVERY: u64 = 64;
@@ -22,18 +22,9 @@ pub(super) async fn serve(
     stream: &UnixStream,
     filter: Filter,
 ) -> Result<(), Failure> {
-    let session_id = match &filter.session {
-        // A reader that resumes names its session exactly, and may have outlived it.
-        Some(id) if filter.journal.is_some() => {
-            Some(status::resolve(engine, id).await.unwrap_or_else(|_| id.clone()))
-        }
-        Some(name) => Some(status::resolve(engine, name).await?),
-        None => None,
-    };
-    let since = filter.since.map(Time::from_unix);
-    let selection = Selection { session_id, types: filter.types.clone(), since };
     let feed = engine.feed();
     let head = feed.head();
+    let (selection, later) = select(engine, &filter, head).await?;
     let invalid_cursor = invalid_cursor(&filter, feed, head);
     let cursor = match &invalid_cursor {
         Some((cursor, _)) => *cursor,
@@ -44,7 +35,8 @@ pub(super) async fn serve(
         }
     };
 
-    let mut reader = Reader { engine, stream, selection, cursor, last_sent: cursor };
+    let session_id = later.session_id.clone();
+    let mut reader = Reader { engine, stream, selection, session_id, cursor, last_sent: cursor };
     // Until the reader has the gap, its own cursor stands: a reconnection must not lose the gap.
     reader.bookmark(invalid_cursor.as_ref().and(filter.after).unwrap_or(cursor), false).await?;
     if let Some((seq, message)) = invalid_cursor {
@@ -55,10 +47,38 @@ pub(super) async fn serve(
     if filter.no_follow {
         return Ok(());
     }
+    reader.selection = later;
     tokio::select! {
         followed = reader.follow() => followed,
         () = outgoing::hangup(stream, Duration::from_mins(1)) => Ok(()),
     }
+}
+
+/// The selection for the events up to `head`, and the one for those that follow.
+async fn select(
+    engine: &Arc<Engine>,
+    filter: &Filter,
+    head: u64,
+) -> Result<(Selection, Selection), Failure> {
+    let mut selection = Selection::of(filter)?;
+    let Some(name) = filter.session.clone() else { return Ok((selection.clone(), selection)) };
+    if filter.namesakes {
+        let shared = name.clone();
+        let ids = engine.off_thread(move |engine| engine.sessions_sharing(&shared)).await?;
+        // A reader that resumes may have outlived all the sessions of its name.
+        if !ids.is_empty() || filter.journal.is_some() {
+            let only = ids.first().filter(|_| ids.len() == 1).cloned();
+            let namesakes = Namesakes { name, ids: ids.into_iter().collect(), as_of: head };
+            selection.namesakes = Some(namesakes.into());
+            return Ok((Selection { session_id: only, ..selection.clone() }, selection));
+        }
+    }
+    selection.session_id = Some(match status::resolve(engine, &name).await {
+        // Or its one session, which it names exactly.
+        Err(_) if filter.journal.is_some() => name,
+        resolved => resolved?,
+    });
+    Ok((selection.clone(), selection))
 }
 
 /// For a cursor that means nothing here: where to go on from instead, and why.
@@ -90,6 +110,8 @@ struct Reader<'a> {
     engine: &'a Engine,
     stream: &'a UnixStream,
     selection: Selection,
+    /// The one session that the filter was found to name.
+    session_id: Option<String>,
     cursor: u64,
     /// About where the reader believes itself to be.
     last_sent: u64,
@@ -148,7 +170,8 @@ impl Reader<'_> {
         let mut bookmark = Bookmark::default();
         bookmark.seq = seq;
         bookmark.caught_up = caught_up;
-        bookmark.session_id.clone_from(&self.selection.session_id);
+        bookmark.session_id.clone_from(&self.session_id);
+        bookmark.searches = self.selection.is_search();
         self.last_sent = self.cursor;
         Ok(send(self.stream, &Reply::Bookmark(bookmark)).await?)
     }

@@ -242,7 +242,7 @@ impl Session {
 
     fn describe_spending(&self, status: &mut SessionStatus, prices: &Prices) {
         let mut cost = Cost::default();
-        self.spending.costs(prices).for_each(|((), part)| cost += part);
+        self.spending.costs(prices).for_each(|(.., part)| cost += part);
         status.usage = self.usage.total();
         status.context_used = self.context.used();
         status.cost_usd = cost.whole();

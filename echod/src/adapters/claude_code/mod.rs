@@ -6,6 +6,7 @@ mod layout;
 mod permissions;
 mod quirks;
 mod request;
+mod rules;
 mod shape;
 mod status_file;
 #[cfg(test)]
@@ -17,8 +18,9 @@ use std::path::PathBuf;
 
 use echo_proto::wire::Delivery;
 use echo_proto::{Event, StopReason};
+use serde_json::Value;
 
-use super::{Adapter, Answers, Environment, StatusFiles, Transcripts, request_in_event};
+use super::{Adapter, AllowRule, Answers, Environment, StatusFiles, Transcripts, request_in_event};
 use crate::model::request::{Identity, Request};
 use crate::model::{Fact, Failure, FieldNames, Fields, Origin, Quirks, TurnEnd};
 
@@ -66,6 +68,10 @@ impl Adapter for ClaudeCode {
             }
             _ => request_in_event(block),
         }
+    }
+
+    fn allow_rule(&self, tool: &str, input: &Value) -> Option<AllowRule> {
+        rules::allow_rule(tool, input)
     }
 
     fn answers(&self) -> Option<&'static dyn Answers> {

@@ -1,0 +1,56 @@
+//! Reads the journal to say what happened: the recap, and the stats. It blocks, and writes nothing.
+
+mod groups;
+mod recap;
+mod recurring;
+mod stats;
+
+pub(crate) use groups::Grouping;
+pub(crate) use recap::recap;
+pub(crate) use stats::stats;
+
+use echo_proto::{Action, BlockReason, Decision, Outcome, StopReason, Usage};
+use serde::Deserialize;
+
+use crate::journal::{StoredEvent, parse_json};
+
+/// The fields of an event that reports read. Parsing just these takes half as long.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Brief {
+    agent: String,
+    project: Option<String>,
+    repo: Option<String>,
+    model: Option<String>,
+    block_id: Option<String>,
+    block_reason: Option<BlockReason>,
+    waited_ms: Option<u64>,
+    decision: Option<Decision>,
+    call_id: Option<String>,
+    action: Option<Action>,
+    target: Option<String>,
+    tool_name: Option<String>,
+    outcome: Option<Outcome>,
+    stop_reason: Option<StopReason>,
+    automated: bool,
+    input_tokens: u64,
+    output_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
+    cost_usd: Option<f64>,
+}
+
+impl Brief {
+    fn of(event: &StoredEvent) -> Option<Self> {
+        parse_json(event.json).ok()
+    }
+
+    fn tokens(&self) -> Usage {
+        let mut tokens = Usage::default();
+        tokens.input_tokens = self.input_tokens;
+        tokens.output_tokens = self.output_tokens;
+        tokens.cache_read_tokens = self.cache_read_tokens;
+        tokens.cache_write_tokens = self.cache_write_tokens;
+        tokens
+    }
+}
