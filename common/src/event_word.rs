@@ -40,9 +40,15 @@ pub fn of(event: &Event) -> &'static str {
         (EventType::ToolExecuted, Some(Outcome::Failed), _) => "failed",
         (EventType::ToolExecuted, Some(Outcome::Denied), _) => "denied",
         (EventType::ToolExecuted, Some(Outcome::Interrupted), _) => "stopped",
-        (EventType::AgentStopped, _, Some(StopReason::Interrupted | StopReason::Error)) => "stopped",
+        (EventType::AgentStopped, _, Some(StopReason::Interrupted | StopReason::Error)) => {
+            "stopped"
+        }
         (EventType::AgentStopped, ..) => "finished",
-        (EventType::AgentBlocked, ..) if event.block_reason == Some(BlockReason::IdlePrompt) => "idle",
-        (kind, ..) => WORDS.iter().find(|(_, types)| types.contains(&kind)).map_or("other", |it| it.0),
+        (EventType::AgentBlocked, ..) if event.block_reason == Some(BlockReason::IdlePrompt) => {
+            "idle"
+        }
+        (kind, ..) => {
+            WORDS.iter().find(|(_, types)| types.contains(&kind)).map_or("other", |it| it.0)
+        }
     }
 }

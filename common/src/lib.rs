@@ -6,9 +6,9 @@ pub mod hook_copy;
 pub mod hook_line;
 pub mod hook_variables;
 pub mod label;
+mod pattern;
 pub mod prices;
 pub mod reports;
-mod pattern;
 pub mod spool;
 mod time;
 

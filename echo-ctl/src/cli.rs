@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{alert_test, decide, emit, jump, manual, show, status, tail, top, wait};
+use crate::commands::{
+    alert_test, decide, emit, jump, last, manual, mute, recap, send, show, stats, status, tail,
+    top, wait,
+};
 use crate::setup;
 
 /// Tells you the moment a coding agent is waiting for you.
@@ -26,6 +29,12 @@ enum Command {
     Approve(decide::Approve),
     Deny(decide::Deny),
     Answer(decide::Answer),
+    Recap(recap::Args),
+    Last(last::Args),
+    Send(send::Args),
+    Mute(mute::Mute),
+    Unmute(mute::Unmute),
+    Stats(stats::Args),
     Emit(emit::Args),
     #[command(flatten)]
     Setup(setup::Command),
@@ -59,6 +68,12 @@ impl Cli {
             Command::Approve(args) => args.run(),
             Command::Deny(args) => args.run(),
             Command::Answer(args) => args.run(),
+            Command::Recap(args) => args.run(),
+            Command::Last(args) => args.run(),
+            Command::Send(args) => args.run(),
+            Command::Mute(args) => args.run(),
+            Command::Unmute(args) => args.run(),
+            Command::Stats(args) => args.run(),
             Command::Emit(args) => args.run(),
             Command::Setup(command) => command.run(),
             Command::Completions { shell } => manual::print_completions(&Self::command(), shell),

@@ -3,13 +3,20 @@
 use std::time::Duration;
 use std::{iter, thread};
 
-use echo_proto::wire::StatusQuery;
+use anyhow::{Context, bail};
+use echo_common::Time;
+use echo_common::label::Labels;
+use echo_common::reports::Recap;
+use echo_proto::wire::{Reply, ReportQuery, Request, Seen, StatusQuery};
 use echo_proto::{Client, Error, Review, Status};
+use serde::de::DeserializeOwned;
 
 use crate::render::review;
 use crate::render::sessions::Row;
 
 const RETRY: Duration = Duration::from_millis(250);
+/// A report may have to read a large journal from a slow disk.
+const REPORT_TIMEOUT: Duration = Duration::from_mins(2);
 
 /// Asks for one session, or else for the live ones, and for the ended ones too if `all`.
 pub(crate) fn query(session: Option<&str>, all: bool) -> StatusQuery {
@@ -44,6 +51,59 @@ pub(crate) fn review(client: &Client, row: Row<'_>) -> Result<Review, Error> {
         }
         (review, _) => review,
     }
+}
+
+/// Those of the live sessions. They only tell namesakes apart, so a failure gives none.
+pub(crate) fn labels(client: &Client) -> Labels {
+    Labels::among(&client.status().unwrap_or_default().sessions)
+}
+
+/// `head` is that of the status which the user saw. The first release keeps no such mark.
+pub(crate) fn mark_seen(client: &Client, id: &str, head: Option<u64>) -> Result<(), Error> {
+    let mut seen = Seen::default();
+    seen.session_id = id.into();
+    seen.through = head;
+    client.request(Request::Seen(seen)).map(drop).or_else(|error| {
+        match is_unknown_request(&error) {
+            true => Ok(()),
+            false => Err(error),
+        }
+    })
+}
+
+/// For a request that is answered with a status.
+pub(crate) fn status_after(client: &Client, request: Request) -> anyhow::Result<Status> {
+    match recent_request(client, request)? {
+        Reply::Status(status) => Ok(status),
+        _ => bail!("echod sent no status; run `echo-ctl restart`"),
+    }
+}
+
+pub(crate) fn recap(
+    client: &Client,
+    session: Option<String>,
+    since: Option<Time>,
+) -> anyhow::Result<Recap> {
+    let mut query = ReportQuery::default();
+    query.session = session;
+    query.since = since.map(Time::unix);
+    report(client, Request::Recap(query))
+}
+
+pub(crate) fn report<T: DeserializeOwned>(client: &Client, request: Request) -> anyhow::Result<T> {
+    let unreadable = "cannot read echod's report; run `echo-ctl restart`";
+    match recent_request(&client.clone().timeout(REPORT_TIMEOUT), request)? {
+        Reply::Report(reply) => serde_json::from_value(reply.report).context(unreadable),
+        _ => bail!(unreadable),
+    }
+}
+
+/// One that the first release does not know.
+fn recent_request(client: &Client, request: Request) -> anyhow::Result<Reply> {
+    client.request(request).map_err(|error| match is_unknown_request(&error) {
+        true => anyhow::anyhow!("the running echod is too old for this; run `echo-ctl restart`"),
+        false => error.into(),
+    })
 }
 
 pub(crate) fn is_unknown_request(error: &Error) -> bool {

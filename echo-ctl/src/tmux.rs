@@ -1,8 +1,9 @@
-//! Brings an agent's pane to the front of the tmux server that it runs in.
+//! An agent's tmux pane: bringing it to the front, reading it, and pasting into it.
 
-use std::env;
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::{env, process};
 
 use anyhow::{Context, Error, Result, ensure};
 use echo_proto::TmuxPane;
@@ -26,6 +27,42 @@ pub(crate) struct Pane<'a> {
 /// Whether we run inside any tmux.
 pub(crate) fn is_inside() -> bool {
     env::var_os("TMUX").is_some_and(|tmux| !tmux.is_empty())
+}
+
+/// Whether tmux itself runs us, as `run-shell` does, rather than a shell in one of its panes.
+pub(crate) fn is_key_binding() -> bool {
+    let has_terminal =
+        || echo_platform::process(process::id()).is_some_and(|us| us.terminal.is_some());
+    // A server that was started inside another tmux passes that one's pane on.
+    is_inside()
+        && !io::stdout().is_terminal()
+        && (env::var_os("TMUX_PANE").is_none() || !has_terminal())
+}
+
+/// The pane that our own tmux shows its user.
+pub(crate) fn pane_in_front() -> Option<TmuxPane> {
+    let mut pane = TmuxPane::default();
+    pane.socket = our_socket()?;
+    let mut tmux = Command::new("tmux");
+    tmux.args(["-S", &pane.socket, "display-message", "-p", "#{?session_attached,#{pane_id},}"]);
+    pane.pane =
+        String::from_utf8(tmux.env_remove("TMUX_PANE").output().ok()?.stdout).ok()?.trim().into();
+    Some(pane)
+}
+
+fn our_socket() -> Option<String> {
+    Some(env::var("TMUX").ok()?.rsplitn(3, ',').last()?.to_owned()).filter(|it| !it.is_empty())
+}
+
+/// What a pane shows.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Screen {
+    /// With its colours as escape sequences.
+    pub(crate) text: String,
+    pub(crate) width: u16,
+    pub(crate) height: u16,
+    pub(crate) cursor_x: u16,
+    pub(crate) cursor_y: u16,
 }
 
 impl<'a> Pane<'a> {
@@ -62,8 +99,54 @@ impl<'a> Pane<'a> {
         format!("tmux -S {socket} attach -t {}", self.id)
     }
 
+    /// The path of its terminal device.
+    pub(crate) fn terminal(&self) -> Result<String> {
+        let format = "#{?pane_input_off,,#{pane_tty}}";
+        let path = self.text_of(&["display-message", "-p", "-t", self.id, format])?;
+        ensure!(!path.trim().is_empty(), "its pane is gone, or has its input switched off");
+        Ok(path.trim().into())
+    }
+
+    pub(crate) fn screen(&self) -> Result<Screen> {
+        let format = "#{pane_width} #{pane_height} #{cursor_x} #{cursor_y}";
+        let measure = ["display-message", "-p", "-t", self.id, format];
+        let printed =
+            self.text_of(&[&measure[..], &[";", "capture-pane", "-ep", "-t", self.id]].concat())?;
+        let (numbers, text) = printed.split_once('\n').unwrap_or_default();
+        let numbers = Vec::from_iter(numbers.split(' ').flat_map(str::parse)).try_into();
+        let [width, height, cursor_x, cursor_y] =
+            numbers.ok().context("tmux cannot show its pane")?;
+        Ok(Screen { text: text.into(), width, height, cursor_x, cursor_y })
+    }
+
+    /// Marked as a paste, and with line feeds that no program takes for Enter.
+    pub(crate) fn paste(&self, text: &str) -> Result<()> {
+        self.write(text, "-dpr")
+    }
+
+    pub(crate) fn press_enter(&self) -> Result<()> {
+        self.write("\r", "-dr")
+    }
+
+    /// Not `send-keys`, whose keys go to copy mode, and to every synchronized pane. By way of a
+    /// file, the text is in no argument for tmux to parse or for `ps` to show.
+    fn write(&self, text: &str, flags: &str) -> Result<()> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(text.as_bytes())?;
+        io::Seek::rewind(&mut file)?;
+        let buffer = format!("echo-{}-{}", process::id(), self.id);
+        let load = ["load-buffer", "-b", &buffer, "-", ";"];
+        let paste = ["paste-buffer", flags, "-b", &buffer, "-t", self.id];
+        self.finish(self.tmux().args(load).args(paste).stdin(file)).map(drop)
+    }
+
+    fn text_of(&self, arguments: &[&str]) -> Result<String> {
+        // Without `-u`, tmux replaces what is not ASCII unless the locale is UTF-8.
+        Ok(String::from_utf8_lossy(&self.run(&[&["-u"], arguments].concat())?).into())
+    }
+
     fn shares_our_server(&self) -> bool {
-        env::var("TMUX").is_ok_and(|tmux| tmux.rsplitn(3, ',').last() == Some(self.socket))
+        our_socket().as_deref() == Some(self.socket)
     }
 
     fn tmux(&self) -> Command {
@@ -77,7 +160,11 @@ impl<'a> Pane<'a> {
     }
 
     fn run(&self, arguments: &[&str]) -> Result<Vec<u8>> {
-        let done = self.tmux().args(arguments).output().context(CANNOT_RUN)?;
+        self.finish(self.tmux().args(arguments))
+    }
+
+    fn finish(&self, tmux: &mut Command) -> Result<Vec<u8>> {
+        let done = tmux.output().context(CANNOT_RUN)?;
         ensure!(
             done.status.success(),
             "tmux cannot go to pane {} ({}); `echo-ctl status` shows whether the agent still runs",

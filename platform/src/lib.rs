@@ -32,7 +32,7 @@ const MAX_SOCKET_PATH: usize = 103;
 const MAX_ANCESTORS: usize = 256;
 
 /// A running process. `pid` and `started` together distinguish it from any later one.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Process {
     pub pid: u32,
     pub parent: u32,
@@ -41,6 +41,9 @@ pub struct Process {
     pub name: String,
     /// The device number of its controlling terminal.
     pub terminal: Option<u64>,
+    /// Whether what is typed at that terminal reaches it: its group has the terminal, and it is not
+    /// stopped.
+    pub is_in_foreground: bool,
 }
 
 /// Who is at the other end of a socket.

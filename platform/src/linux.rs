@@ -66,13 +66,16 @@ pub fn process(pid: u32) -> Option<Process> {
     // The name may itself hold spaces and brackets.
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
     let mut fields = rest.split(' ');
-    if matches!(fields.next()?, "Z" | "X") {
+    let state = fields.next()?;
+    if matches!(state, "Z" | "X") {
         return None;
     }
     let parent = fields.next()?.parse().ok()?;
-    let terminal = fields.nth(2)?.parse().ok().filter(|&device| device != 0);
-    let started = fields.nth(14)?.parse().ok()?;
-    Some(Process { pid, parent, started, name: name.to_owned(), terminal })
+    let group = fields.next()?;
+    let terminal = fields.nth(1)?.parse().ok().filter(|&device| device != 0);
+    let is_in_foreground = fields.next()? == group && state != "T";
+    let started = fields.nth(13)?.parse().ok()?;
+    Some(Process { pid, parent, started, name: name.to_owned(), terminal, is_in_foreground })
 }
 
 /// When `process` began, by the wall clock.

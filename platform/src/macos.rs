@@ -84,6 +84,7 @@ pub fn process(pid: u32) -> Option<Process> {
         started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
         name: name.collect(),
         terminal: (info.e_tdev != u32::MAX).then_some(info.e_tdev.into()),
+        is_in_foreground: info.e_tpgid == info.pbi_pgid && info.pbi_status != libc::SSTOP,
     })
 }
 

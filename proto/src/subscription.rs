@@ -158,7 +158,8 @@ impl Subscription {
             _ => None,
         })?;
         if filter.is_search() && !start.searches {
-            let message = "this echod is too old to search; run `echo-ctl restart` after an upgrade";
+            let message =
+                "this echod is too old to search; run `echo-ctl restart` after an upgrade";
             return Err(Error::Refused(Refusal::new("bad_request", message)));
         }
         connection.wait_forever();

@@ -1,6 +1,7 @@
 //! `echo-ctl approve`, `deny` and `answer`. They pick one block; the daemon judges the rest.
 
 use anyhow::{Result, bail, ensure};
+use echo_common::label::LabelParts;
 use echo_proto::wire::{Scope, Verdict};
 use echo_proto::{Client, Review, SessionStatus, Via};
 
@@ -70,7 +71,7 @@ pub(crate) struct Deny {
 #[derive(Debug, clap::Args)]
 #[command(after_help = ANSWER_EXAMPLES)]
 pub(crate) struct Answer {
-    /// A session's id, the start of one, or a project's name
+    /// A session's label, id or project, or the start of its label or id
     #[arg(long, value_name = "S", value_parser = selector)]
     session: Option<String>,
     /// Exactly this block
@@ -179,10 +180,8 @@ fn refuse_name_as_answer(word: &str, sessions: &[SessionStatus]) -> Result<()> {
     let is_label = labels.any(|label| label.to_lowercase() == word.to_lowercase());
     let is_number = word.trim_end_matches('.').parse::<u8>().is_ok();
     let is_session = sessions.iter().any(|session| {
-        session
-            .project
-            .as_ref()
-            .is_some_and(|project| project.to_lowercase() == word.to_lowercase())
+        let names = [session.project.clone(), Some(LabelParts::from(session).base())];
+        names.iter().flatten().any(|name| name.to_lowercase() == word.to_lowercase())
             || session.session_id == word
             || word.len() >= MIN_ID_PREFIX && session.session_id.starts_with(word)
     });
@@ -202,5 +201,6 @@ fn refuse_name_as_answer(word: &str, sessions: &[SessionStatus]) -> Result<()> {
 
 fn send(client: &Client, verdict: Verdict) -> Result<()> {
     let decided = client.decide(verdict)?;
-    Ok(Output::new(ColorFlag::default()).print(block::confirmation(&decided))?)
+    let confirmation = block::confirmation(&decided, &queries::labels(client));
+    Ok(Output::new(ColorFlag::default()).print(confirmation)?)
 }

@@ -2,56 +2,92 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use echo_proto::{Client, SessionState, SessionStatus};
 
-use crate::input::selector;
-use crate::queries::query;
-use crate::render::{ColorFlag, Line, Output};
+use crate::input::{SESSION_HELP, selector};
+use crate::queries::{self, query};
+use crate::render::state::State;
+use crate::render::{label, say};
 use crate::tmux::{self, Pane, ShownIn};
 
 const EXAMPLES: &str = "\
 Examples:
   echo-ctl jump
   echo-ctl jump api
-  tmux bind-key g run-shell 'echo-ctl jump >/dev/null'";
+  tmux bind-key J run-shell 'echo-ctl jump'
 
-/// Go to an agent's tmux pane
+Without S, it goes round the sessions that need you: blocked ones first, then failed and done ones.";
+
+/// Go to an agent's pane
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// A session's id, the start of one, or a project's name [default: the longest-blocked]
-    #[arg(value_name = "S", value_parser = selector)]
+    #[arg(value_name = "S", value_parser = selector, help = SESSION_HELP)]
     session: Option<String>,
 }
 
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
-        let status = Client::from_env()?.query(query(self.session.as_deref(), false))?;
-        let wanted =
-            |one: &&SessionStatus| self.session.is_some() || one.state == SessionState::Blocked;
-        let session = status.sessions.iter().find(wanted).context(
-            "no session is blocked; name one from `echo-ctl status`, as in `echo-ctl jump PROJECT`",
-        )?;
-        let pane = pane_of(session)?;
+        let client = Client::from_env()?;
+        let status = client.query(query(self.session.as_deref(), false))?;
+        // tmux would cover the pane with any output, and with a note of any failure.
+        let is_quiet = tmux::is_key_binding();
+        let chosen =
+            if self.session.is_some() { status.sessions.first() } else { next(&status.sessions) };
+        let Some(session) = chosen else {
+            if is_quiet {
+                return Ok(());
+            }
+            bail!(
+                "no session is blocked, failed or done; name one from `echo-ctl status` to go there"
+            )
+        };
+        let name = label(session, &status.sessions).to_string();
+        let pane = pane_of(session, &name)?;
         let shown_in = pane.focus()?;
+        note_visit(&client, session, status.daemon.head);
         let at_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
         if shown_in == ShownIn::Nowhere && at_a_terminal && !tmux::is_inside() {
             return Err(pane.attach());
         }
-        Ok(Output::new(ColorFlag::default())
-            .print([Line::plain(describe_jump(session, &pane, shown_in))])?)
+        if !is_quiet {
+            say(describe_jump(&name, &pane, shown_in));
+        }
+        Ok(())
     }
 }
 
 /// Focuses the session's pane, and says where that is.
-pub(super) fn focus(session: &SessionStatus) -> Result<String> {
-    let pane = pane_of(session)?;
-    Ok(describe_jump(session, &pane, pane.focus()?))
+pub(super) fn focus(client: &Client, session: &SessionStatus, name: &str) -> Result<String> {
+    let pane = pane_of(session, name)?;
+    let shown_in = pane.focus()?;
+    note_visit(client, session, None);
+    Ok(describe_jump(name, &pane, shown_in))
 }
 
-fn pane_of(session: &SessionStatus) -> Result<Pane<'_>> {
-    let name = name(session);
+pub(super) fn has_pane(session: &SessionStatus) -> bool {
+    session.tmux.is_some()
+}
+
+/// The most urgent one that has not been visited since it began to need the user, or else the one
+/// that was visited longest ago. One that cannot be reached, or is in front already, comes last.
+fn next(sessions: &[SessionStatus]) -> Option<&SessionStatus> {
+    let in_front = tmux::pane_in_front();
+    let rank = |session: &SessionStatus| {
+        let is_in_front = session.tmux.is_some() && session.tmux == in_front;
+        let visited_at = session.seen_at.filter(|&at| at >= session.since);
+        (!has_pane(session), is_in_front, visited_at.map(echo_common::Time::from_unix))
+    };
+    sessions.iter().filter(|session| State::of(session).needs_the_user()).min_by_key(|it| rank(it))
+}
+
+/// The jump has happened, whether or not the daemon can note it.
+fn note_visit(client: &Client, session: &SessionStatus, head: Option<u64>) {
+    let _ = queries::mark_seen(client, &session.session_id, head);
+}
+
+fn pane_of<'a>(session: &'a SessionStatus, name: &str) -> Result<Pane<'a>> {
     if session.state == SessionState::Ended {
         bail!("{name} has ended; `echo-ctl status` lists the live sessions");
     }
@@ -63,15 +99,10 @@ fn pane_of(session: &SessionStatus) -> Result<Pane<'_>> {
     Pane::new(place)
 }
 
-fn describe_jump(session: &SessionStatus, pane: &Pane<'_>, shown_in: ShownIn) -> String {
-    let name = name(session);
+fn describe_jump(name: &str, pane: &Pane<'_>, shown_in: ShownIn) -> String {
     match shown_in {
         ShownIn::Here => format!("Jumped to {name}."),
         ShownIn::Elsewhere => format!("Jumped to {name}, in the terminal attached to its tmux."),
-        ShownIn::Nowhere => format!("Selected {name}. To see it: {}", pane.attach_command()),
+        ShownIn::Nowhere => format!("Selected {name}. To see it: `{}`", pane.attach_command()),
     }
-}
-
-fn name(session: &SessionStatus) -> &str {
-    session.project.as_deref().unwrap_or(&session.session_id)
 }

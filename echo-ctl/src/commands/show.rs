@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use echo_common::Time;
+use echo_common::label::Labels;
 use echo_proto::{Client, Error, Review, SessionStatus};
 
 use crate::input::target::Target;
@@ -9,7 +10,7 @@ use crate::queries;
 use crate::render::sessions::open_blocks;
 use crate::render::style::FAINT;
 use crate::render::units::Clock;
-use crate::render::{ColorFlag, Line, Names, Output, block, review};
+use crate::render::{ColorFlag, Line, Output, block, name, review};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,8 +43,8 @@ impl Args {
             let lines: Result<Vec<_>, _> = reviews.iter().map(serde_json::to_string).collect();
             return Ok(output.print(lines?.into_iter().map(Line::plain))?);
         }
-        let names = Names::among(&sessions);
-        let each: Vec<_> = reviews.iter().map(|review| page(review, &names, &output)).collect();
+        let labels = queries::labels(&client);
+        let each: Vec<_> = reviews.iter().map(|review| page(review, &labels, &output)).collect();
         Ok(output.print(each.join(&Line::default()))?)
     }
 
@@ -67,13 +68,12 @@ impl Args {
     }
 }
 
-fn page(review: &Review, names: &Names, output: &Output) -> Vec<Line> {
+fn page(review: &Review, labels: &Labels, output: &Output) -> Vec<Line> {
     let block = &review.block;
     let width = output.width().unwrap_or(usize::MAX);
-    let session_id = block.session_id.as_deref().unwrap_or_default();
     let waited = Clock::system().since(Time::from_unix(block.timestamp));
     let heading = [
-        names.name(block.project.as_deref(), session_id, usize::MAX),
+        name(labels.of(block), usize::MAX),
         block::label(block),
         Line::new(FAINT, format_args!("waiting {waited}")),
         Line::new(FAINT, block.cwd.as_ref().map(|cwd| format!("in {cwd}")).unwrap_or_default()),

@@ -9,7 +9,7 @@ use echo_proto::{Client, Error, Home, Status};
 use crate::exit::Exit;
 use crate::queries::query;
 use crate::render::units::{Clock, counted};
-use crate::render::{ColorFlag, Line, Output, health, note, sessions, style};
+use crate::render::{ColorFlag, Line, Output, facts, health, note, sessions, state, style};
 
 /// A frozen daemon must not hold up a shell prompt for longer.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -79,7 +79,9 @@ fn json(status: &Status) -> Result<Line> {
 }
 
 fn short(status: &Status) -> Option<Line> {
-    let mut parts = vec![sessions::state_counts(&status.sessions, &Clock::system())];
+    let clock = Clock::system();
+    let mut parts = vec![state::counts(&status.sessions, &clock)];
+    parts.extend(status.daemon.muted_until.map(|_| Line::new(style::CAUTION, "muted")));
     if let warnings @ 1.. = status.daemon.warnings.len() {
         parts.push(Line::new(style::BAD, counted(warnings as u64, "warning")));
     }
@@ -92,6 +94,9 @@ fn report(status: &Status, width: Option<usize>) -> Vec<Line> {
         sessions => sessions::table(sessions, &Clock::system(), width),
     };
     lines.extend([Line::default(), health::version_line(&status.daemon)]);
+    let muted = facts::muted(status.daemon.muted_until, &Clock::system());
+    let muted = muted.map(|muted| format!("All alerts are {muted}. `echo-ctl unmute` ends that."));
+    lines.extend(muted.map(|muted| Line::new(style::CAUTION, muted)));
     lines.extend(health::problems(&status.daemon));
     lines.iter().flat_map(|line| line.wrap(width.unwrap_or(usize::MAX))).collect()
 }

@@ -30,7 +30,7 @@ Exit status: 0 it holds, 1 the session ended first, 3 the daemon is not running,
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// A session's id, the start of one, or a project's name
+    /// A session's label, id or project, or the start of its label or id
     #[arg(value_name = "S", value_parser = selector)]
     session: Option<String>,
     /// The state to wait for, or several with commas between, of which any will do

@@ -4,8 +4,11 @@ pub(crate) mod target;
 pub(crate) mod terminal;
 pub(crate) mod times;
 
-/// An empty selector, as from an unset variable, would be a prefix of every session's id.
+pub(crate) const SESSION_HELP: &str =
+    "A session's label, id or project, or the start of its label or id";
+
+/// An empty selector, as from an unset variable, would be the start of every session's id.
 pub(crate) fn selector(text: &str) -> Result<String, &'static str> {
-    let accepted = "give a session's id, the start of one, or a project's name";
+    let accepted = "give a session's label, id or project, or the start of its label or id";
     if text.is_empty() { Err(accepted) } else { Ok(text.to_owned()) }
 }

@@ -10,7 +10,7 @@ use crate::render::{Line, block, style};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Target {
-    /// A session's id, the start of one, a project's name, or a block's id
+    /// A session's label, id or project, the start of its label or id, or a block's id
     #[arg(value_name = "S", value_parser = selector)]
     pub(crate) session: Option<String>,
     /// Exactly this block

@@ -1,13 +1,14 @@
 //! The parts of a block that several views share, and the confirmation of a decision on it.
 
 use anstyle::Style;
+use echo_common::label::Labels;
 use echo_proto::wire::Decided;
 use echo_proto::{Action, BlockReason, Decision, Event, Question, SessionStatus, Source};
 use serde_json::Value;
 
 use super::sessions::Row;
 use super::style::{BAD, CAUTION, FAINT, GOOD, PLAIN, STRONG};
-use super::{Line, Names, diff};
+use super::{Line, diff, name};
 
 pub(super) const INDENT: &str = "  ";
 const TAB: &str = "    ";
@@ -102,14 +103,13 @@ pub(crate) fn caveats(block: &Event) -> Vec<Line> {
 }
 
 /// A decision in one line.
-pub(crate) fn headline(Decided { blocked, unblocked, .. }: &Decided) -> Line {
+pub(crate) fn headline(Decided { blocked, unblocked, .. }: &Decided, labels: &Labels) -> Line {
     let verb = match unblocked.decision {
         Some(Decision::Approve) => Line::new(GOOD.bold(), "Approved"),
         Some(Decision::Deny) => Line::new(BAD.bold(), "Denied"),
         _ => Line::new(GOOD.bold(), "Answered"),
     };
-    let id = blocked.session_id.as_deref().unwrap_or_default();
-    let name = Names::default().name(blocked.project.as_deref(), id, usize::MAX);
+    let name = name(labels.of(blocked), usize::MAX);
     verb.then(PLAIN, " in ").append(name).then(PLAIN, ": ").then(PLAIN, &blocked.summary)
 }
 
@@ -127,7 +127,7 @@ pub(crate) fn effects(Decided { blocked, unblocked, .. }: &Decided) -> Vec<Line>
 }
 
 /// A decision, with all that it was about.
-pub(crate) fn confirmation(decided: &Decided) -> Vec<Line> {
+pub(crate) fn confirmation(decided: &Decided, labels: &Labels) -> Vec<Line> {
     let Decided { blocked, unblocked, .. } = decided;
     let reply = |text| Line::new(GOOD, format_args!("→ {text}"));
     let mut body = match unblocked.answers.as_slice() {
@@ -140,7 +140,7 @@ pub(crate) fn confirmation(decided: &Decided) -> Vec<Line> {
     };
     body.extend(unblocked.message.as_ref().map(reply));
     let body = body.into_iter().map(indented);
-    [headline(decided)]
+    [headline(decided, labels)]
         .into_iter()
         .chain(body)
         .chain(caveats(blocked))
@@ -150,10 +150,10 @@ pub(crate) fn confirmation(decided: &Decided) -> Vec<Line> {
 
 /// Blocks to choose from by id, a line each.
 pub(crate) fn list(blocks: &[Row<'_>], sessions: &[SessionStatus]) -> Vec<Line> {
-    let names = Names::among(sessions);
+    let labels = Labels::among(sessions);
     let cells = |row: &Row<'_>| {
         let id = Line::plain(row.block_id().unwrap_or_default());
-        [id, names.of(row.session, usize::MAX), Line::plain(row.summary())]
+        [id, name(labels.of(row.session), usize::MAX), Line::plain(row.summary())]
     };
     let rows: Vec<_> = blocks.iter().map(cells).collect();
     let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
@@ -188,7 +188,10 @@ mod tests {
     fn confirmation_for(blocked: &Event, mut unblocked: Value) -> String {
         let fields = unblocked.as_object_mut().unwrap();
         fields.extend(from_json::<serde_json::Map<_, _>>(json!(Event::default())));
-        text(confirmation(&from_json(json!({"blocked": blocked, "unblocked": unblocked}))))
+        text(confirmation(
+            &from_json(json!({"blocked": blocked, "unblocked": unblocked})),
+            &Labels::default(),
+        ))
     }
 
     #[test]

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use anstyle::Style;
-use echo_common::Time;
-use echo_proto::{BlockReason, Event, EventType, Outcome, SessionState, SessionStatus, StopReason};
+use echo_common::label::Labels;
+use echo_common::{Time, event_word};
+use echo_proto::{BlockReason, Event, EventType, Outcome, SessionStatus, StopReason};
 use jiff::civil::Date;
+use serde_json::Value;
 
 use super::style::{BAD, BLOCKED, CAUTION, FAINT, GOOD, PLAIN, STRONG, USER, WAITING};
 use super::units::{Clock, duration};
-use super::{Line, Names, block};
+use super::{Line, block, name};
 
 const KIND_WIDTH: usize = 8;
 const MIN_NAME_WIDTH: usize = 10;
@@ -19,18 +21,21 @@ const MAX_NAME_WIDTH: usize = 32;
 /// Lays out one event after another. The column of names widens as needed and never narrows.
 #[derive(Debug)]
 pub(crate) struct Log {
-    names: Names,
+    labels: Labels,
+    is_full: bool,
     name_width: usize,
     day: Option<Date>,
 }
 
 impl Log {
-    /// Knowing `sessions` beforehand keeps the first lines in step with later ones.
-    pub(crate) fn new(sessions: &[SessionStatus]) -> Self {
-        let names = Names::among(sessions.iter().filter(|one| one.state != SessionState::Ended));
-        let widths = sessions.iter().map(|session| names.of(session, MAX_NAME_WIDTH).width());
+    /// Knowing the live `sessions` keeps the first lines in step with later ones. If `is_full`, each
+    /// event has all of its text below it.
+    pub(crate) fn new(sessions: &[SessionStatus], is_full: bool) -> Self {
+        let labels = Labels::among(sessions);
+        let widths =
+            sessions.iter().map(|session| name(labels.of(session), MAX_NAME_WIDTH).width());
         let name_width = widths.fold(MIN_NAME_WIDTH, usize::max);
-        Self { names, name_width, day: None }
+        Self { labels, is_full, name_width, day: None }
     }
 
     /// On a terminal a heading marks each change of day. Elsewhere every line has its date.
@@ -45,32 +50,53 @@ impl Log {
         let text = Line::join([summary(event), block::label(event)], "  ");
         let time = Time::from_unix(event.timestamp);
         let at = clock.local(time);
+        let below = self.is_full.then(|| whole_text(event, width.unwrap_or(usize::MAX)));
+        let below = below.into_iter().flatten();
         let Some(width) = width else {
-            return vec![lead(at.strftime("%F %T").to_string()).append(text)];
+            let entry = lead(at.strftime("%F %T").to_string()).append(text);
+            return [entry].into_iter().chain(below).collect();
         };
         let previous = self.day.replace(at.date()).unwrap_or(clock.local(clock.now).date());
         let heading = (previous != at.date()).then(|| Line::new(STRONG, at.strftime("%A %F")));
         let lead = lead(clock.time_of_day(time));
         // The end of a request may be the part that matters.
-        let entry = match event.block_id {
-            Some(_) => text.wrap_beside(lead, width),
-            None => vec![lead.append(text)],
+        let entry = match event.block_id.is_some() || self.is_full {
+            true => text.wrap_beside(lead, width),
+            false => vec![lead.append(text)],
         };
-        heading.into_iter().chain(entry).map(|line| line.cut(width)).collect()
+        heading.into_iter().chain(entry).chain(below).map(|line| line.cut(width)).collect()
     }
 
     fn name(&mut self, event: &Event, room: usize) -> Line {
-        let project = event.project.as_deref();
-        let id = event.session_id.as_deref();
-        let id = id.unwrap_or(&event.agent);
-        self.names.add(project, id);
-        let name = self.names.name(project, id, room);
-        if event.kind == EventType::SessionEnd {
-            self.names.remove(id);
+        self.labels.add(event);
+        let name = name(self.labels.of(event), room);
+        if let (EventType::SessionEnd, Some(id)) = (event.kind, &event.session_id) {
+            self.labels.remove(id);
         }
         self.name_width = self.name_width.max(name.width().min(MAX_NAME_WIDTH));
         name.pad(self.name_width.min(room))
     }
+}
+
+/// What the summary leaves out: the message, the command or the diff, and a call's result.
+fn whole_text(event: &Event, width: usize) -> Vec<Line> {
+    let Event { text, detail, message, target, .. } = event;
+    let own = [text, detail, message, target].into_iter().flatten().next().map(String::as_str);
+    let mut texts =
+        Vec::from_iter(own.filter(|text| !event.summary.ends_with(text)).map(|it| (PLAIN, it)));
+    let mut outputs = Vec::from_iter(&event.tool_output);
+    while let Some(output) = outputs.pop() {
+        match output {
+            Value::String(text) => texts.push((FAINT, text)),
+            Value::Array(items) => outputs.extend(items.iter().rev()),
+            Value::Object(fields) => outputs.extend(fields.values().rev()),
+            _ => {}
+        }
+    }
+    let margin = Line::new(FAINT, "  │ ");
+    let lines = texts.into_iter().flat_map(|(style, text)| block::paragraph(text, style));
+    let lines = lines.flat_map(|line| line.wrap(width.saturating_sub(margin.width())));
+    lines.map(|line| margin.clone().append(line)).collect()
 }
 
 /// Whether this is a block that holds an agent up, which a wait for the next prompt does not.
@@ -80,13 +106,12 @@ pub(crate) fn needs_a_person(event: &Event) -> bool {
 
 /// A word for an event, padded to the width of its column.
 pub(crate) fn kind(event: &Event) -> Line {
-    let (word, style, _) = appearance(event);
-    let line = Line::new(style, word).pad(KIND_WIDTH + 1);
+    let line = Line::new(styles(event).0, event_word::of(event)).pad(KIND_WIDTH + 1);
     line.then(FAINT, if event.agent_id.is_some() { "↳ " } else { "" })
 }
 
 pub(crate) fn summary(event: &Event) -> Line {
-    let line = Line::new(appearance(event).2, &event.summary);
+    let line = Line::new(styles(event).1, &event.summary);
     if event.kind == EventType::Usage
         && let Some(model) = &event.model
     {
@@ -100,35 +125,30 @@ pub(crate) fn summary(event: &Event) -> Line {
     }
 }
 
-/// A word for the event, that word's style, and the summary's.
-fn appearance(event: &Event) -> (&'static str, Style, Style) {
+/// The style of the event's word, and its summary's.
+fn styles(event: &Event) -> (Style, Style) {
     match event.kind {
-        EventType::SessionStart | EventType::SessionEnd => ("session", FAINT, FAINT),
-        EventType::PromptSubmitted => ("you", USER, STRONG),
-        EventType::ToolStarted => ("tool", FAINT, FAINT),
+        EventType::PromptSubmitted => (USER, STRONG),
         EventType::ToolExecuted => match event.outcome {
-            Some(Outcome::Failed) => ("failed", BAD, PLAIN),
-            Some(Outcome::Denied) => ("denied", BAD, PLAIN),
-            Some(Outcome::Interrupted) => ("stopped", CAUTION, PLAIN),
-            _ => ("ok", GOOD, PLAIN),
+            Some(Outcome::Failed) => (BAD, PLAIN),
+            Some(Outcome::Denied) => (BAD, PLAIN),
+            Some(Outcome::Interrupted) => (CAUTION, PLAIN),
+            _ => (GOOD, PLAIN),
         },
-        EventType::AgentBlocked if needs_a_person(event) => ("BLOCKED", BLOCKED, WAITING),
-        EventType::AgentBlocked => ("idle", FAINT, FAINT),
-        EventType::BlockUpdated => ("updated", CAUTION, WAITING),
-        EventType::AgentUnblocked => ("resolved", CAUTION, PLAIN),
-        EventType::AgentMessage => ("says", FAINT, PLAIN),
-        EventType::MessageDelta => ("writes", FAINT, FAINT),
+        EventType::AgentBlocked if needs_a_person(event) => (BLOCKED, WAITING),
+        EventType::BlockUpdated => (CAUTION, WAITING),
+        EventType::AgentUnblocked => (CAUTION, PLAIN),
+        EventType::AgentMessage => (FAINT, PLAIN),
         EventType::AgentStopped => match event.stop_reason {
-            Some(StopReason::Interrupted) => ("stopped", CAUTION, PLAIN),
-            Some(StopReason::Error) => ("stopped", BAD, PLAIN),
-            _ => ("finished", GOOD.bold(), PLAIN),
+            Some(StopReason::Interrupted) => (CAUTION, PLAIN),
+            Some(StopReason::Error) => (BAD, PLAIN),
+            _ => (GOOD.bold(), PLAIN),
         },
-        EventType::AgentError => ("ERROR", BAD.bold(), BAD),
-        EventType::SubagentStart | EventType::SubagentStop => ("subagent", FAINT, PLAIN),
-        EventType::ContextCompacted => ("context", FAINT, FAINT),
-        EventType::Usage => ("usage", FAINT, PLAIN),
-        EventType::Gap => ("GAP", BAD.bold().invert(), BAD),
-        _ => ("other", FAINT, FAINT),
+        EventType::AgentError => (BAD.bold(), BAD),
+        EventType::SubagentStart | EventType::SubagentStop => (FAINT, PLAIN),
+        EventType::Usage => (FAINT, PLAIN),
+        EventType::Gap => (BAD.bold().invert(), BAD),
+        _ => (FAINT, FAINT),
     }
 }
 
@@ -138,7 +158,7 @@ mod tests {
     use crate::render::examples::{clock, events, status, text, usage};
 
     fn log(width: Option<usize>) -> String {
-        let mut log = Log::new(&status().sessions);
+        let mut log = Log::new(&status().sessions, false);
         text(events().iter().flat_map(|event| log.entry(event, &clock(), width)))
     }
 
@@ -149,7 +169,7 @@ mod tests {
 
     #[test]
     fn usage_names_its_model() {
-        let entry = text(Log::new(&[]).entry(&usage(), &clock(), Some(80)));
+        let entry = text(Log::new(&[], false).entry(&usage(), &clock(), Some(80)));
         assert_eq!(entry, "14:30:00  api         usage    Used 1,200 tokens (claude-opus-4-5)\n");
     }
 

@@ -71,6 +71,29 @@ pub(crate) fn status() -> Status {
     from_json(json!({"daemon": {"running": true}, "sessions": sessions}))
 }
 
+/// A failed, a done and a working session, all of one repository.
+pub(crate) fn after_lunch() -> Status {
+    let usage = json!({"input_tokens": 900, "output_tokens": 34_500,
+        "cache_read_tokens": 1_200_000, "cache_write_tokens": 50_000});
+    let shared = json!({"repo": "shop", "branch": "main", "model": "claude-opus-4-5", "usage": usage,
+        "pid": 7, "tmux": {"socket": "/tmp/tmux", "pane": "%1"}});
+    let failed = json!({"unseen": true, "stopped": true, "stop_reason": "error", "context_used": 0.91,
+        "task": "Upgrade the payment client", "last_message": "API Error: 529 Overloaded"});
+    let done = json!({"unseen": true, "stopped": true, "stop_reason": "end_turn", "context_used": 0.42,
+        "session_name": "rate-limits", "task": "Rate-limit the login form,\nand tidy the configuration",
+        "cost_usd": 1.2, "cost_estimated": true,
+        "last_message": "**Warning:** I had to drop 20 keys from `config.yml`.\n\nShould I also rate-limit password resets before you merge?"});
+    let working = json!({"task": "Fix the rounding of invoices", "cost_usd": 0.31, "context_used": 0.08,
+        "muted_until": NOW + Duration::from_mins(20)});
+    let with = |own| merged([shared.clone(), own, json!({})]);
+    let sessions = [
+        session(("shop", "e13661f2-01"), 2400, "idle", "Stopped on an error", with(failed)),
+        session(("shop", "2b6002b3-02"), 1500, "idle", "Finished", with(done)),
+        session(("shop", "c4a7e001-03"), 70, "working", "Running make test", with(working)),
+    ];
+    from_json(json!({"daemon": {"running": true}, "sessions": sessions}))
+}
+
 /// A whole, answerable request for `block`, with `fields` in place of its own.
 pub(crate) fn review_of(block: &Event, fields: Value) -> Review {
     from_json(merged([json!(block), json!({"whole": true, "answerable": true}), fields]))

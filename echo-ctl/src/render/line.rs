@@ -23,6 +23,11 @@ impl Line {
         Self::new(style::PLAIN, text)
     }
 
+    /// Prose on one line: each run of white space becomes one space.
+    pub(crate) fn flowing(style: Style, text: &str) -> Self {
+        Self::new(style, Vec::from_iter(text.split_ascii_whitespace()).join(" "))
+    }
+
     pub(crate) fn then(mut self, style: Style, text: impl Display) -> Self {
         self.push(style, &escape(&text.to_string()));
         self

@@ -9,17 +9,22 @@ mod escape;
 pub(crate) mod events;
 #[cfg(test)]
 pub(crate) mod examples;
+pub(crate) mod facts;
 pub(crate) mod health;
 mod line;
+mod markdown;
 mod names;
 mod output;
 pub(crate) mod prose;
+pub(crate) mod recap;
 pub(crate) mod review;
 pub(crate) mod sessions;
+pub(crate) mod state;
+pub(crate) mod stats;
 pub(crate) mod style;
 pub(crate) mod units;
 
 use escape::escape;
 pub(crate) use line::Line;
-pub(crate) use names::Names;
+pub(crate) use names::{label, name};
 pub(crate) use output::{ColorFlag, Output, note, say};

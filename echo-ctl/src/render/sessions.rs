@@ -1,12 +1,16 @@
 //! Sessions as a table.
 
+use anstyle::Style;
 use echo_common::Time;
-use echo_proto::{Event, Question, SessionState, SessionStatus, Usage};
+use echo_common::label::Labels;
+use echo_proto::{Event, Question, SessionStatus};
 
 use super::events::needs_a_person;
-use super::style::{BLOCKED, FAINT, GOOD, PLAIN, WAITING};
-use super::units::{Clock, amount, counted};
-use super::{Line, Names, block};
+use super::facts::facts;
+use super::state::State;
+use super::style::{BAD, FAINT, PLAIN, WAITING};
+use super::units::Clock;
+use super::{Line, block, markdown, name};
 
 pub(crate) const NO_SESSIONS: [&str; 2] = [
     "No live sessions. Start an agent in any folder and it shows up here.",
@@ -16,6 +20,10 @@ pub(crate) const NO_SESSIONS: [&str; 2] = [
 const GAP: &str = "  ";
 const STATE_WIDTH: usize = 7;
 const TIMER_WIDTH: usize = 6;
+const NAME_TITLE: &str = "SESSION";
+/// Of an unseen message, the table shows the start and the end.
+const MAX_MESSAGE_WIDTH: usize = 240;
+const MAX_MESSAGE_LINES: usize = 4;
 
 /// A session with one of its open blocks, or by itself if it has none.
 #[derive(Debug, Clone, Copy)]
@@ -43,6 +51,31 @@ impl<'a> Row<'a> {
     pub(crate) fn summary(self) -> &'a str {
         self.block.map_or(&self.session.summary, |block| &block.summary)
     }
+
+    /// The summary, or for a session that is done or has failed, what it said.
+    pub(crate) fn activity(self) -> Line {
+        match (State::of(self.session), &self.session.last_message) {
+            (State::Blocked, _) => Line::new(WAITING, self.summary()),
+            (State::Done, Some(message)) => gist(PLAIN, message),
+            (State::Failed, Some(message)) => gist(BAD, message),
+            (State::Failed, None) => Line::new(BAD, self.summary()),
+            (State::Ended, _) => Line::new(FAINT, self.summary()),
+            _ => Line::plain(self.summary()),
+        }
+    }
+}
+
+/// Both ends of a message, on one line. Its middle, which may be long, is never laid out.
+fn gist(style: Style, message: &str) -> Line {
+    let enough = 2 * MAX_MESSAGE_WIDTH;
+    let start = message.floor_char_boundary(enough);
+    let end = message.floor_char_boundary(message.len().saturating_sub(enough)).max(start);
+    let ends = if end > start { vec![&message[..start], &message[end..]] } else { vec![message] };
+    let words = |markdown| {
+        let lines = markdown::lines(markdown, usize::MAX);
+        Line::flowing(style, &String::from_iter(lines.iter().map(|line| format!("{line} "))))
+    };
+    Line::join(ends.into_iter().map(words), "…").cut_middle(MAX_MESSAGE_WIDTH)
 }
 
 /// In the order in which `status` lists them.
@@ -50,100 +83,95 @@ pub(crate) fn open_blocks(sessions: &[SessionStatus]) -> Vec<Row<'_>> {
     sessions.iter().flat_map(Row::all_of).filter(|row| row.block_id().is_some()).collect()
 }
 
-/// The columns that every listing has: name, state, for how long, and activity.
+/// The columns that lead every listing: the label, the state, and for how long.
 #[derive(Debug)]
-pub(crate) struct Columns {
-    names: Names,
+pub(crate) struct Columns<'a> {
+    labels: &'a Labels,
     /// The most that a name may take.
     name_room: usize,
     name_width: usize,
 }
 
-impl Columns {
-    pub(crate) fn new(sessions: &[SessionStatus], width: usize) -> Self {
-        let names = Names::among(sessions);
-        let name_room = width / 4;
-        let widths = sessions.iter().map(|session| names.of(session, name_room).width());
-        Self { name_width: widths.fold("PROJECT".len(), usize::max), name_room, names }
+impl<'a> Columns<'a> {
+    pub(crate) fn new<'s>(
+        labels: &'a Labels,
+        shown: impl IntoIterator<Item = &'s SessionStatus>,
+        width: usize,
+    ) -> Self {
+        let name_room = width / 10 * 3;
+        let widths = shown.into_iter().map(|session| name(labels.of(session), name_room).width());
+        Self { name_width: widths.fold(NAME_TITLE.len(), usize::max), name_room, labels }
     }
 
-    pub(crate) fn heading(&self) -> Line {
-        self.line(["PROJECT", "STATE", "FOR", "ACTIVITY"].map(|title| Line::new(FAINT, title)))
+    pub(crate) fn lead_width(&self) -> usize {
+        self.name_width + STATE_WIDTH + TIMER_WIDTH + 3 * GAP.len()
     }
 
-    /// A block's summary is cut in the middle, since a command's end matters as much as its start.
-    pub(crate) fn row(&self, row: Row<'_>, clock: &Clock, width: usize) -> Line {
-        let (lead, activity) = self.halves(row, clock);
-        match row.block {
-            Some(_) => {
-                let room = width.saturating_sub(lead.width());
-                lead.append(activity.cut_middle(room)).cut(width)
-            }
-            None => lead.append(activity).cut(width),
-        }
+    pub(crate) fn lead_titles(&self) -> Line {
+        self.line([NAME_TITLE, "STATE", "FOR"].map(|title| Line::new(FAINT, title)))
+    }
+
+    pub(crate) fn lead(&self, row: Row<'_>, clock: &Clock) -> Line {
+        let state = State::of(row.session);
+        let style = match state {
+            State::Blocked => WAITING,
+            State::Ended => FAINT,
+            _ => PLAIN,
+        };
+        let since = Time::from_unix(row.block.map_or(row.session.since, |block| block.timestamp));
+        let name = name(self.labels.of(row.session), self.name_room);
+        self.line([name, state.badge(), Line::new(style, clock.since(since))])
     }
 
     /// A block's summary is not cut at all, and has the block's id after it.
     fn full_row(&self, row: Row<'_>, clock: &Clock, width: usize) -> Vec<Line> {
-        let Some(blocked) = row.block else { return vec![self.row(row, clock, width)] };
-        let (lead, activity) = self.halves(row, clock);
-        Line::join([activity, block::label(blocked)], GAP).wrap_beside(lead, width)
+        let lead = self.lead(row, clock);
+        match row.block {
+            Some(it) => {
+                Line::join([row.activity(), block::label(it)], GAP).wrap_beside(lead, width)
+            }
+            None if State::of(row.session).is_unseen() => {
+                let room = width.saturating_sub(lead.width()).saturating_mul(MAX_MESSAGE_LINES - 1);
+                row.activity().cut_middle(room).wrap_beside(lead, width)
+            }
+            None => vec![lead.append(row.activity())],
+        }
     }
 
-    /// All that comes before the activity, and the activity.
-    fn halves(&self, row: Row<'_>, clock: &Clock) -> (Line, Line) {
-        let (state, style) = match row.session.state {
-            SessionState::Blocked => (Line::new(BLOCKED, "BLOCKED"), WAITING),
-            state @ SessionState::Working => (Line::new(GOOD, state), PLAIN),
-            state @ SessionState::Ended => (Line::new(FAINT, state), FAINT),
-            state => (Line::plain(state), PLAIN),
-        };
-        let since = Time::from_unix(row.block.map_or(row.session.since, |block| block.timestamp));
-        let name = self.names.of(row.session, self.name_room);
-        let lead = self.line([name, state, Line::new(style, clock.since(since)), Line::default()]);
-        (lead.then(FAINT, GAP), Line::new(style, row.summary()))
-    }
-
-    fn line(&self, [name, state, timer, activity]: [Line; 4]) -> Line {
-        let name = name.pad(self.name_width);
-        let state = state.pad(STATE_WIDTH);
-        Line::join([name, state, timer.align_right(TIMER_WIDTH), activity], GAP)
-    }
-
-    fn under_activity(&self, line: Line) -> Line {
-        self.line([Line::default(), Line::default(), Line::default(), line])
+    fn line(&self, [name, state, timer]: [Line; 3]) -> Line {
+        let cells =
+            [name.pad(self.name_width), state.pad(STATE_WIDTH), timer.align_right(TIMER_WIDTH)];
+        Line::join(cells, GAP).then(FAINT, GAP)
     }
 }
 
 /// Each session's [`facts`] stand beside it where all of them fit, and otherwise below it.
 pub(crate) fn table(sessions: &[SessionStatus], clock: &Clock, width: Option<usize>) -> Vec<Line> {
     let width = width.unwrap_or(usize::MAX);
-    let columns = Columns::new(sessions, width);
+    let labels = Labels::among(sessions);
+    let columns = Columns::new(&labels, sessions, width);
     let rows = sessions.iter().flat_map(Row::all_of);
     let unwrapped = rows.flat_map(|row| columns.full_row(row, clock, usize::MAX));
     let widest_row = unwrapped.map(|row| row.width()).max().unwrap_or(0);
-    let widest_facts = sessions.iter().map(|one| facts(one).width()).max().unwrap_or(0);
-    let beside = widest_row + GAP.len() + widest_facts <= width;
-    let below = width.saturating_sub(columns.under_activity(Line::plain(" ")).width() - 1);
+    let widest_facts = sessions.iter().map(|it| facts(it, clock, usize::MAX).width()).max();
+    let beside = widest_row + GAP.len() + widest_facts.unwrap_or(0) <= width;
+    let under_activity = Line::default().pad(columns.lead_width());
 
-    let mut lines = vec![columns.heading()];
+    let mut lines = vec![columns.lead_titles().then(FAINT, "ACTIVITY")];
     for session in sessions {
         let first = lines.len();
-        let facts = facts(session);
         for row in Row::all_of(session) {
             lines.extend(columns.full_row(row, clock, width));
-            let choices = row.block.into_iter().flat_map(|block| choices(block, below));
-            lines.extend(choices.map(|line| columns.under_activity(line)));
+            let room = width.saturating_sub(columns.lead_width());
+            let choices = row.block.into_iter().flat_map(|block| choices(block, room));
+            lines.extend(choices.map(|line| under_activity.clone().append(line)));
         }
-        if facts.is_empty() {
-            continue;
-        }
-        if beside {
-            lines[first] = Line::join([lines[first].clone().pad(widest_row), facts], GAP);
-        } else if facts.width() <= below {
-            lines.push(columns.under_activity(facts));
-        } else {
-            lines.push(facts.align_right(width));
+        match facts(session, clock, width.saturating_sub(GAP.len())) {
+            facts if facts.is_empty() => {}
+            facts if beside => {
+                lines[first] = Line::join([lines[first].clone().pad(widest_row), facts], GAP)
+            }
+            facts => lines.push(Line::plain(GAP).append(facts)),
         }
     }
     lines.into_iter().map(|line| line.cut(width)).collect()
@@ -161,48 +189,10 @@ fn choices(block: &Event, width: usize) -> Vec<Line> {
     questions.iter().flat_map(lines).filter(|line| !line.is_empty()).collect()
 }
 
-/// What there is to know beyond the columns: model, tokens, subagents and background tasks.
-pub(crate) fn facts(session: &SessionStatus) -> Line {
-    let some = |count, noun| (count > 0).then(|| counted(count, noun));
-    let facts = [
-        session.model.clone(),
-        tokens(session.usage),
-        some(session.subagents.len() as u64, "subagent"),
-        some(session.background_tasks, "background task"),
-    ];
-    Line::join(facts.into_iter().flatten().map(|fact| Line::new(FAINT, fact)), " · ")
-}
-
-fn tokens(usage: Usage) -> Option<String> {
-    let cached = usage.cache_read_tokens.saturating_add(usage.cache_write_tokens);
-    let input = usage.input_tokens.saturating_add(cached);
-    let output = usage.output_tokens;
-    (input > 0 || output > 0)
-        .then(|| format!("{} tokens in, {} out", amount(input), amount(output)))
-}
-
-/// Counts by state. It holds no agent text, since prompts and status bars expand what they show.
-pub(crate) fn state_counts(sessions: &[SessionStatus], clock: &Clock) -> Line {
-    use SessionState::{Blocked, Ended, Idle, Working};
-    let part = |(state, style)| {
-        let mut matching = sessions.iter().filter(|session| session.state == state);
-        let Some(longest) = matching.next() else { return Line::default() };
-        let count = Line::new(style, format_args!("{} {state}", 1 + matching.count()));
-        match state {
-            Blocked => {
-                let waited = clock.since(Time::from_unix(longest.since));
-                count.then(style, format_args!(" ({waited})"))
-            }
-            _ => count,
-        }
-    };
-    Line::join([(Blocked, WAITING), (Working, GOOD), (Idle, PLAIN), (Ended, FAINT)].map(part), ", ")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::render::examples::{clock, status, text};
+    use crate::render::examples::{after_lunch, clock, status, text};
 
     #[test]
     fn facts_go_below_on_a_narrow_terminal() {
@@ -223,8 +213,7 @@ mod tests {
     }
 
     #[test]
-    fn the_tally_times_the_longest_block() {
-        let state_counts = state_counts(&status().sessions, &clock());
-        assert_eq!(state_counts.to_string(), "2 blocked (2m10s), 1 working, 1 idle");
+    fn what_finished_agents_said_is_shown() {
+        insta::assert_snapshot!(text(table(&after_lunch().sessions, &clock(), Some(80))));
     }
 }

@@ -31,6 +31,10 @@ impl Clock {
         duration(whole_seconds(self.now).since(whole_seconds(time)))
     }
 
+    pub(crate) fn until(&self, time: Time) -> String {
+        duration(Duration::from_secs(time.since(self.now).as_secs_f64().round() as u64))
+    }
+
     /// How long until the timers next change.
     pub(crate) fn until_next_tick(&self) -> Duration {
         (whole_seconds(self.now) + Duration::from_secs(1)).since(self.now)
@@ -63,6 +67,19 @@ pub(crate) fn amount(count: u64) -> String {
     }
 }
 
+/// `~` marks an estimate. An amount below a cent keeps enough digits not to read as nothing.
+pub(crate) fn dollars(amount: f64, is_estimate: bool) -> String {
+    let about = if is_estimate { "~" } else { "" };
+    match amount {
+        ..=0.0 => format!("{about}$0"),
+        ..0.000_95 => format!("{about}<$0.001"),
+        ..0.009_5 => format!("{about}${amount:.3}"),
+        ..999.995 => format!("{about}${amount:.2}"),
+        ..1e9 => format!("{about}${amount:.0}"),
+        _ => format!("{about}${amount:.1e}"),
+    }
+}
+
 /// `1 gap` or `2 gaps`.
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -82,6 +99,12 @@ mod tests {
     fn amounts_stay_short() {
         let shown = [999, 1000, 9999, 999_999, 1_250_000, 20_000_000_000].map(amount);
         assert_eq!(shown, ["999", "1.0k", "9.9k", "999k", "1.2M", "20G"]);
+    }
+
+    #[test]
+    fn only_nothing_reads_as_nothing() {
+        let shown = [0.0, 0.000_2, 0.004, 0.009_9, 12.345, 1234.5].map(|it| dollars(it, false));
+        assert_eq!(shown, ["$0", "<$0.001", "$0.004", "$0.01", "$12.35", "$1234"]);
     }
 
     #[test]

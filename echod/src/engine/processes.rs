@@ -43,8 +43,7 @@ mod tests {
 
     #[test]
     fn a_claim_to_be_an_ancestor_of_everything_is_not_believed() {
-        let process =
-            |(pid, terminal)| Process { pid, parent: 0, started: 0, name: String::new(), terminal };
+        let process = |(pid, terminal)| Process { pid, terminal, ..Process::default() };
         let believed = |lineage: &[(u32, Option<u64>)]| {
             let lineage: Vec<_> = lineage.iter().copied().map(process).collect();
             Vec::from_iter((1..10).filter(|&pid| own_ancestor(pid, &lineage, &[20, 2]).is_some()))

@@ -113,4 +113,3 @@ pub(crate) fn by_urgency(a: &SessionStatus, b: &SessionStatus) -> Ordering {
         .then(a_time.total_cmp(&b_time))
         .then_with(|| a.session_id.cmp(&b.session_id))
 }
-

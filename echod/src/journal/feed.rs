@@ -72,7 +72,13 @@ pub(crate) struct Page {
 impl Stored {
     fn borrowed(&self) -> StoredEvent<'_> {
         let &Self { seq, kind, timestamp, ref session_id, ref json } = self;
-        StoredEvent { seq, kind, timestamp, session_id: session_id.as_deref(), json: json.as_bytes() }
+        StoredEvent {
+            seq,
+            kind,
+            timestamp,
+            session_id: session_id.as_deref(),
+            json: json.as_bytes(),
+        }
     }
 }
 

@@ -83,7 +83,8 @@ fn for_json(pattern: Hir, escape: &Hir) -> Hir {
 fn has_escaped_character(class: &Class) -> bool {
     let Class::Unicode(class) = class else { return true };
     class.iter().any(|range| {
-        range.start() < ' ' || ['"', '\\'].iter().any(|it| (range.start()..=range.end()).contains(it))
+        range.start() < ' '
+            || ['"', '\\'].iter().any(|it| (range.start()..=range.end()).contains(it))
     })
 }
 

@@ -29,9 +29,9 @@ use self::sequence::Sequence;
 
 pub(crate) use damage::describe as describe_damage;
 pub(crate) use feed::{Feed, Page, StoredEvent};
-pub(crate) use selection::{Namesakes, Selection};
 pub(crate) use retention::{Pruned, Pruning};
 pub(crate) use salvage::salvage;
+pub(crate) use selection::{Namesakes, Selection};
 pub(crate) use sessions::{Match, SessionTable};
 pub(crate) use write::{Commit, Position};
 

@@ -62,7 +62,8 @@ impl Selection {
         let mut words = Vec::new();
         for typed in &filter.words {
             let found = event_word::find(typed);
-            let (word, its_types) = found.ok_or_else(|| bad("word", typed, "none that tail prints"))?;
+            let (word, its_types) =
+                found.ok_or_else(|| bad("word", typed, "none that tail prints"))?;
             words.push(word);
             types.extend(its_types);
         }
@@ -107,7 +108,8 @@ impl Selection {
 impl Namesakes {
     fn include(&self, stored: &StoredEvent) -> bool {
         let has_name = |event: Event| {
-            event.project.as_ref() == Some(&self.name) || LabelParts::from(&event).base() == self.name
+            event.project.as_ref() == Some(&self.name)
+                || LabelParts::from(&event).base() == self.name
         };
         stored.session_id.is_some_and(|id| {
             self.ids.contains(id)
@@ -118,7 +120,10 @@ impl Namesakes {
 
 impl Search {
     fn is_needed(&self) -> bool {
-        self.grep.is_some() || self.project.is_some() || self.agent.is_some() || !self.words.is_empty()
+        self.grep.is_some()
+            || self.project.is_some()
+            || self.agent.is_some()
+            || !self.words.is_empty()
     }
 
     fn finds(&self, json: &[u8]) -> bool {

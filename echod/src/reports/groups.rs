@@ -118,9 +118,12 @@ impl Groups {
             total.blocked = total.blocked.saturating_add(sums.blocked);
             total.unseen = total.unseen.saturating_add(sums.unseen);
         }
-        let groups = self.rows.into_iter().map(|(name, sums)| Group { name, totals: sums.totals() });
+        let groups =
+            self.rows.into_iter().map(|(name, sums)| Group { name, totals: sums.totals() });
         let is_empty = |it: &Totals| {
-            it.tokens == Usage::default() && it.cost_usd == Some(0.0) && it.blocks + it.blocked_ms + it.unseen_ms == 0
+            it.tokens == Usage::default()
+                && it.cost_usd == Some(0.0)
+                && it.blocks + it.blocked_ms + it.unseen_ms == 0
         };
         (total.totals(), groups.filter(|group| !is_empty(&group.totals)).collect())
     }

@@ -44,20 +44,33 @@ pub(crate) fn recap(engine: &Engine, only: Option<&str>, since: Option<Time>) ->
             Some(work) => work,
             None => work_of(engine, id, since)?,
         };
-        let is_just_working =
-            session.state == SessionState::Working && !session.unseen && files.is_empty() && denials.is_empty();
+        let is_just_working = session.state == SessionState::Working
+            && !session.unseen
+            && files.is_empty()
+            && denials.is_empty();
         if !is_just_working || only.is_some() || since.is_some() {
             let label = labels.of(&session).to_string();
             let outcome = Outcome::of(&session);
-            recap.sessions.push(SessionRecap { label, outcome, session, files_changed: files, denials });
+            recap.sessions.push(SessionRecap {
+                label,
+                outcome,
+                session,
+                files_changed: files,
+                denials,
+            });
         }
     }
     Ok(recap)
 }
 
-fn with_ids(engine: &Engine, live: &[SessionStatus], ids: Vec<String>) -> Result<Vec<SessionStatus>> {
+fn with_ids(
+    engine: &Engine,
+    live: &[SessionStatus],
+    ids: Vec<String>,
+) -> Result<Vec<SessionStatus>> {
     let mut wanted = HashSet::<_>::from_iter(ids);
-    let mut sessions = Vec::from_iter(live.iter().filter(|it| wanted.remove(&it.session_id)).cloned());
+    let mut sessions =
+        Vec::from_iter(live.iter().filter(|it| wanted.remove(&it.session_id)).cloned());
     sessions.extend(engine.stored_sessions(&Vec::from_iter(wanted))?);
     Ok(sessions)
 }
@@ -116,7 +129,9 @@ impl Work {
             || event.decision == Some(Decision::Deny) && event.target.is_some();
         if is_change {
             self.files.extend(event.target.filter(|path| self.known_files.insert(path.clone())));
-        } else if is_denial && let Ok(Event { target, summary, message, .. }) = parse_json(stored.json) {
+        } else if is_denial
+            && let Ok(Event { target, summary, message, .. }) = parse_json(stored.json)
+        {
             let target = target.unwrap_or(summary);
             if self.known_denials.insert(target.clone()) {
                 self.denials.push(Denial { target, message });

@@ -109,7 +109,8 @@ impl Recurring {
 
     pub(super) fn finish(self) -> Vec<RecurringPrompt> {
         let mut prompts = Vec::from_iter(self.0.into_values().filter(|it| it.count >= MIN_COUNT));
-        prompts.sort_by(|a, b| (b.waited, b.count, &a.summary).cmp(&(a.waited, a.count, &b.summary)));
+        prompts
+            .sort_by(|a, b| (b.waited, b.count, &a.summary).cmp(&(a.waited, a.count, &b.summary)));
         prompts.into_iter().take(MAX_LISTED).map(Prompt::report).collect()
     }
 }

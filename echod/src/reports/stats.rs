@@ -132,7 +132,8 @@ impl Tally<'_> {
             EventType::ToolExecuted => self.recurring.note_result(&event, &mut session.awaited),
             EventType::AgentUnblocked => self.unblock(session, &event, at),
             EventType::AgentStopped => {
-                let is_awaited = !event.automated && event.stop_reason != Some(StopReason::Interrupted);
+                let is_awaited =
+                    !event.automated && event.stop_reason != Some(StopReason::Interrupted);
                 session.done_at = Some(at).filter(|_| is_awaited);
             }
             _ => {}

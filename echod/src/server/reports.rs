@@ -51,6 +51,7 @@ async fn reply<T: Serialize>(
     make: impl FnOnce(&Engine) -> anyhow::Result<T> + Send + 'static,
 ) -> Result<(), Failure> {
     let mut report = Report::default();
-    report.report = server.engine.off_thread(|engine| Ok(serde_json::to_value(make(engine)?)?)).await?;
+    report.report =
+        server.engine.off_thread(|engine| Ok(serde_json::to_value(make(engine)?)?)).await?;
     Ok(send(stream, &Reply::Report(report)).await?)
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use echo_common::Time;
-use echo_proto::wire::{Reply, StatusChanges, StatusQuery};
 use echo_proto::Status;
+use echo_proto::wire::{Reply, StatusChanges, StatusQuery};
 use tokio::net::UnixStream;
 
 use super::{Failure, Server, outgoing, send};

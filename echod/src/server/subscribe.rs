@@ -98,6 +98,8 @@ fn start(filter: &Filter, selection: &Selection, feed: &Feed, head: u64) -> anyh
     let by_time = selection.since.map(|since| feed.before_time(since, head)).transpose()?;
     let earliest = filter.after.max(by_time);
     Ok(match filter.last {
+        // No journal has as many, and counting them would take as long as reading them.
+        Some(count) if count > head => earliest.unwrap_or_else(|| feed.pruned()),
         Some(count) => {
             let earliest = earliest.unwrap_or_else(|| feed.pruned());
             feed.before_last(count, earliest, head, selection)?.unwrap_or(earliest)

@@ -1,23 +1,25 @@
 //! `echo-ctl tail`.
 
+mod bookkeeping;
 mod event_names;
 mod export;
 mod format;
 mod template;
-mod usage;
 
 use std::os::fd::AsFd;
+use std::time::Duration;
 use std::{io, process, thread};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use clap::builder::NonEmptyStringValueParser;
 use echo_common::Time;
-use echo_proto::{Client, Event, EventType, Filter, Update};
+use echo_proto::{Client, Event, Filter, Update};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use self::event_names::Kind;
 use self::format::Format;
 use crate::input::{selector, times};
-use crate::queries::query;
 use crate::render::events::{Log, needs_a_person};
 use crate::render::{ColorFlag, Output, note};
 
@@ -27,6 +29,8 @@ const EXAMPLES: &str = "\
 Examples:
   echo-ctl tail --bell
   echo-ctl tail --session api --since 14:30 --no-follow
+  echo-ctl tail --grep '(?i)migration' --since yesterday --until today --full
+  echo-ctl tail --type failed,denied --project api
   echo-ctl tail --type agent_blocked,agent_stopped --format '{project}: {summary}'
   echo-ctl tail --json --after 918";
 
@@ -34,28 +38,43 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Begin with the last N events [default: 10, or all with --after or --since]
+    /// Begin with the last N events [default: 10, or all with --after, --since, --until or --grep]
     #[arg(short = 'n', value_name = "N", value_parser = whole_number, allow_negative_numbers = true)]
     last: Option<u64>,
     /// Begin after the event with this seq; 0 is the beginning
     #[arg(long, value_name = "SEQ", value_parser = whole_number, allow_negative_numbers = true)]
     after: Option<u64>,
-    /// Begin at a time: 10m, 14:30, 2026-03-10 or RFC 3339
+    /// Begin at a time: 10m, 14:30, today, yesterday, 2026-03-10 or RFC 3339
     #[arg(long, value_name = "TIME", value_parser = times::parse_time, allow_hyphen_values = true)]
     since: Option<Time>,
+    /// Stop at a time
+    #[arg(long, value_name = "TIME", value_parser = times::parse_time, allow_hyphen_values = true)]
+    until: Option<Time>,
     /// Exit after the stored events
     #[arg(long)]
     no_follow: bool,
     /// Keep printing new events, which is the default
     #[arg(short = 'f', overrides_with = "no_follow")]
     _follow: bool,
-    /// Only this session: an id, the start of one, or a project's name
+    /// Only this session, or all those that have this label or project
     #[arg(long, value_name = "S", value_parser = selector)]
     session: Option<String>,
-    /// Only these types of event, separated by commas [default: all, but usage only with --json]
+    /// Only this project or repository
+    #[arg(long, value_name = "P", value_parser = NonEmptyStringValueParser::new())]
+    project: Option<String>,
+    /// Only this agent
+    #[arg(long, value_name = "A", value_parser = NonEmptyStringValueParser::new())]
+    agent: Option<String>,
+    /// Only events with a prompt, message, command, path or result that matches this pattern
+    #[arg(long, value_name = "RE", value_parser = pattern, allow_hyphen_values = true)]
+    grep: Option<String>,
+    /// Only these types of event, or these words as tail prints them, separated by commas
     #[arg(long = "type", value_name = "T", value_delimiter = ',')]
-    #[arg(value_parser = event_names::parse_event_type)]
-    types: Vec<EventType>,
+    #[arg(value_parser = event_names::parse_kind)]
+    kinds: Vec<Kind>,
+    /// Print each event's whole text below it. JSON and templates are whole anyway
+    #[arg(long)]
+    full: bool,
     /// Print each event as one line of JSON
     #[arg(long)]
     json: bool,
@@ -71,19 +90,19 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
+        let is_backwards = self.since.zip(self.until).is_some_and(|(since, until)| until < since);
+        ensure!(!is_backwards, "--until is before --since; swap them, or give each its day");
         let client = Client::from_env()?;
-        let hides_usage = self.hides_usage();
-        let mut subscription = match hides_usage {
-            true => usage::subscribe_without_counting(&client, self.filter())?,
+        let hides_bookkeeping = self.hides_bookkeeping();
+        let mut subscription = match hides_bookkeeping {
+            true => bookkeeping::subscribe_without_counting(&client, self.filter())?,
             false => client.subscribe(self.filter())?,
         };
         let mut format: Box<dyn Format> = match self.format {
             Some(choice) => choice.into_format(),
             None if self.json => Box::new(format::Json),
             // The sessions only serve to align the first lines, so we can do without.
-            None => {
-                Box::new(Log::new(&client.query(query(None, true)).unwrap_or_default().sessions))
-            }
+            None => Box::new(Log::new(&client.status().unwrap_or_default().sessions, self.full)),
         };
         let output = Output::new(self.color);
         thread::spawn(exit_when_nobody_reads);
@@ -93,7 +112,7 @@ impl Args {
         let mut live = false;
         while let Some(update) = subscription.next_update()? {
             match update {
-                Update::Event(json) if hides_usage && usage::is_usage(json) => {}
+                Update::Event(json) if hides_bookkeeping && bookkeeping::is_bookkeeping(json) => {}
                 Update::Event(json) if !live => buffer.push(format.lines(json, stored_width)?)?,
                 Update::Event(json) => {
                     buffer.push(format.lines(json, output.width())?)?;
@@ -105,6 +124,9 @@ impl Args {
                 Update::CaughtUp => {
                     buffer.flush()?;
                     live = true;
+                    if let Some(until) = self.until.filter(|_| !self.no_follow) {
+                        thread::spawn(move || exit_at(until));
+                    }
                 }
                 Update::Disconnected => {
                     buffer.flush()?;
@@ -117,27 +139,53 @@ impl Args {
         Ok(())
     }
 
-    /// Output for people has `usage` events only if `--type` names them.
-    fn hides_usage(&self) -> bool {
+    /// Output for people has those events only if `--type` names them.
+    fn hides_bookkeeping(&self) -> bool {
         let is_for_programs =
             self.json || matches!(self.format, Some(format::Choice::LiveProtocol));
-        self.types.is_empty() && !is_for_programs
+        self.kinds.is_empty() && !is_for_programs
     }
 
     fn filter(&self) -> Filter {
-        let has_start = self.after.is_some() || self.since.is_some();
-        let mut filter = Filter::new().types(self.types.iter().copied());
-        filter.last = self.last.or((!has_start).then_some(DEFAULT_EVENTS));
+        let is_search =
+            self.after.is_some() || self.since.or(self.until).is_some() || self.grep.is_some();
+        let mut filter = Filter::new();
+        for kind in &self.kinds {
+            match *kind {
+                Kind::Type(kind) => filter.types.push(kind),
+                Kind::Word(word) => filter.words.push(word.into()),
+            }
+        }
+        filter.last = self.last.or((!is_search).then_some(DEFAULT_EVENTS));
         filter.after = self.after;
         filter.since = self.since.map(Time::unix);
+        // All that is kept. A cursor of 0 would report what was pruned long ago as a gap.
+        if filter.last.or(filter.after).is_none() && filter.since.is_none() {
+            filter.last = Some(u64::MAX);
+        }
+        filter.until = self.until.map(Time::unix);
         filter.session = self.session.clone();
-        filter.no_follow = self.no_follow;
+        filter.namesakes = true;
+        filter.project = self.project.clone();
+        filter.agent = self.agent.clone();
+        filter.grep = self.grep.clone();
+        filter.no_follow = self.no_follow || self.until.is_some_and(|until| until <= Time::now());
         filter
     }
 }
 
 fn whole_number(text: &str) -> Result<u64, &'static str> {
     text.parse().map_err(|_| "give a whole number, 0 or more")
+}
+
+fn pattern(text: &str) -> Result<String, String> {
+    echo_common::search_pattern(text).map(|_| text.to_owned())
+}
+
+/// A little later, for the events that are on their way.
+fn exit_at(time: Time) {
+    thread::sleep(time.since(Time::now()).saturating_add(Duration::from_secs(1)));
+    process::exit(0);
 }
 
 fn is_block(json: &str) -> bool {
@@ -162,19 +210,19 @@ mod tests {
 
     use super::*;
 
-    fn hides_usage(flags: &str) -> bool {
+    fn hides_bookkeeping(flags: &str) -> bool {
         let command = Args::augment_args(Command::new("tail").no_binary_name(true));
         let matches = command.try_get_matches_from(flags.split_whitespace()).unwrap();
-        Args::from_arg_matches(&matches).unwrap().hides_usage()
+        Args::from_arg_matches(&matches).unwrap().hides_bookkeeping()
     }
 
     #[test]
     fn people_see_usage_only_when_they_ask() {
         for flags in ["", "--bell", "--after 0", "--format {summary}"] {
-            assert!(hides_usage(flags), "{flags}");
+            assert!(hides_bookkeeping(flags), "{flags}");
         }
         for flags in ["--json", "--type usage", "--type gap,usage --format {summary}"] {
-            assert!(!hides_usage(flags), "{flags}");
+            assert!(!hides_bookkeeping(flags), "{flags}");
         }
     }
 }

@@ -1,16 +1,24 @@
 //! The dashboard's state, and what each input does to it.
 
+use std::collections::HashMap;
 use std::mem;
+use std::time::Duration;
 
-use echo_proto::wire::Verdict;
+use echo_common::Time;
+use echo_common::reports::SessionRecap;
 use echo_proto::{Event, Review, SessionStatus, Status};
 use ratatui::crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 
 use super::board::{Board, Cursor};
 use super::menu::Menu;
 use super::prompt::{Prompt, Purpose};
+use super::reading::Reading;
 use super::reviews::Reviews;
+use super::tasks::Task;
 use crate::render::{Line, style};
+
+/// An event that leaves its session's status as it was shows among the recent ones within this long.
+const RECENT_REFRESH: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) enum Input {
@@ -26,29 +34,35 @@ pub(super) enum Input {
     /// The outcome of a [`Task::Decide`] whose diff no longer holds.
     Outdated(Box<Review>),
     /// The outcome of [`Task::FetchRecent`].
-    Recent(Vec<Event>),
+    Recent {
+        events: Vec<Event>,
+        recap: Option<Box<SessionRecap>>,
+    },
+    /// The outcome of a [`Task::Reply`] that failed.
+    NotSent {
+        session_id: String,
+        text: String,
+        why: Line,
+    },
     /// The outcome of any other task.
     Notice(Line),
 }
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Task {
-    /// `diff` is what an approval was shown. If the file has changed since, nothing is sent.
-    Decide {
-        verdict: Verdict,
-        diff: Option<String>,
-    },
-    Jump(Box<SessionStatus>),
-    FetchRecent(String),
-    FetchReview(String),
+/// What has the whole screen, by its id. Like a prompt, it stays if that ends.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum FullScreen {
+    Block(String),
+    Session(String),
 }
 
 #[derive(Debug)]
 pub(super) struct App {
     pub(super) board: Board,
     pub(super) reviews: Reviews,
-    /// The id of the block that has the whole screen. Like a prompt, it stays if the block ends.
-    pub(super) full_screen: Option<String>,
+    pub(super) reading: Reading,
+    pub(super) full_screen: Option<FullScreen>,
+    /// By session: the text that `r` begins with.
+    pub(super) unsent_replies: HashMap<String, String>,
     pub(super) menu: Option<Menu>,
     pub(super) prompt: Option<Prompt>,
     pub(super) notice: Option<Line>,
@@ -63,7 +77,9 @@ pub(super) struct App {
 #[derive(Debug, Default)]
 pub(super) struct Recent {
     pub(super) events: Vec<Event>,
-    asked_for: Option<(String, Option<u64>)>,
+    asked_for: Option<SessionStatus>,
+    head: Option<u64>,
+    asked_at: Time,
     is_fetching: bool,
 }
 
@@ -82,7 +98,9 @@ impl App {
         let mut app = Self {
             board: Board::new(status),
             reviews: Reviews::default(),
+            reading: Reading::default(),
             full_screen: None,
+            unsent_replies: HashMap::new(),
             menu: None,
             prompt: None,
             notice: None,
@@ -104,21 +122,32 @@ impl App {
         !self.board.status().sessions.is_empty()
     }
 
-    pub(super) fn take_tasks(&mut self) -> Vec<Task> {
+    pub(super) fn take_tasks(&mut self, now: Time) -> Vec<Task> {
+        self.mark_what_was_read(now);
         let head = self.board.status().daemon.head;
-        let wanted =
-            self.board.cursor().map(|cursor| (cursor.row.session.session_id.clone(), head));
-        if self.connected && !self.recent.is_fetching && wanted != self.recent.asked_for {
-            self.tasks.extend(wanted.clone().map(|(id, _)| Task::FetchRecent(id)));
-            self.recent.is_fetching = wanted.is_some();
-            self.recent.asked_for = wanted;
+        let recent = &mut self.recent;
+        let may_have_more = head != recent.head && now.since(recent.asked_at) >= RECENT_REFRESH;
+        if let Some(session) = self.board.cursor().map(|cursor| cursor.row.session)
+            && (may_have_more || recent.asked_for.as_ref() != Some(session))
+            && self.connected
+            && !recent.is_fetching
+        {
+            let session_id = session.session_id.clone();
+            self.tasks.push(Task::FetchRecent { session_id, with_recap: session.stopped });
+            let events = mem::take(&mut recent.events);
+            let asked_for = Some(session.clone());
+            *recent = Recent { events, asked_for, head, asked_at: now, is_fetching: true };
         }
         mem::take(&mut self.tasks)
     }
 
-    pub(super) fn handle(&mut self, input: Input) {
+    pub(super) fn handle(&mut self, input: Input, now: Time) {
         match input {
-            Input::Terminal(event::Event::Key(key)) if key.is_press() => self.press(key),
+            Input::Terminal(event::Event::Key(key)) if key.is_press() => {
+                self.reading.note_key();
+                self.mark_what_was_read(now);
+                self.press(key);
+            }
             Input::Terminal(event::Event::Paste(text)) => {
                 self.type_with(|prompt| prompt.paste(&text))
             }
@@ -139,7 +168,12 @@ impl App {
                 self.connected = false;
                 self.recent.asked_for = None;
             }
-            Input::Recent(events) => {
+            Input::NotSent { session_id, text, why } => {
+                self.unsent_replies.insert(session_id, text);
+                self.notice = Some(why.then(style::PLAIN, " Press r to get your text back."));
+            }
+            Input::Recent { events, recap } => {
+                self.reading.set_recap(recap);
                 self.recent.events = events;
                 self.recent.is_fetching = false;
             }
@@ -147,12 +181,20 @@ impl App {
         }
     }
 
-    /// The selected row, unless the screen is given to a block that is not that row's.
+    /// The selected row, unless the screen is given to a block or a session that is not that row's.
     pub(super) fn cursor(&self) -> Option<Cursor<'_>> {
-        let shown = self.menu.as_ref().map(|menu| &menu.block_id).or(self.full_screen.as_ref());
-        self.board
-            .cursor()
-            .filter(|cursor| shown.is_none_or(|id| cursor.row.block_id() == Some(id)))
+        let menu = self.menu.as_ref().map(|menu| FullScreen::Block(menu.block_id.clone()));
+        self.board.cursor().filter(|cursor| match menu.as_ref().or(self.full_screen.as_ref()) {
+            Some(FullScreen::Block(id)) => cursor.row.block_id() == Some(id),
+            Some(FullScreen::Session(id)) => cursor.row.session.session_id == *id,
+            None => true,
+        })
+    }
+
+    fn mark_what_was_read(&mut self, now: Time) {
+        if let Some(session_id) = self.reading.take_read(now) {
+            self.mark_seen(session_id);
+        }
     }
 
     fn take_reviews(&mut self, reviews: impl IntoIterator<Item = Review>) {
@@ -191,21 +233,25 @@ impl App {
             KeyCode::Down | KeyCode::Char('j') => self.navigate(|board| board.step(1)),
             KeyCode::Home => self.navigate(|board| board.select(0)),
             KeyCode::End => self.navigate(|board| board.select(usize::MAX)),
-            KeyCode::Tab => self.navigate(Board::next_block),
+            KeyCode::Tab => self.navigate(Board::next_that_waits),
             KeyCode::Char('/') => {
                 self.full_screen = None;
                 self.prompt =
                     Some(Prompt { purpose: Purpose::Filter, text: self.board.filter().into() });
             }
-            KeyCode::Char('g') => {
-                let session = self.board.cursor().map(|cursor| cursor.row.session.clone());
-                self.tasks.extend(session.map(|session| Task::Jump(session.into())));
-            }
+            KeyCode::Char('g') => self.report(Self::jump),
+            KeyCode::Char('m') => self.report(Self::toggle_mute),
+            KeyCode::Char('r') => self.report(Self::begin_reply),
             KeyCode::Char('s') if self.full_screen.is_some() => self.cancel(),
             KeyCode::Enter if self.cursor().is_none_or(|cursor| !cursor.is_selected) => {
                 self.navigate(|board| board.step(0));
             }
-            KeyCode::Enter | KeyCode::Char('a' | 'A' | 'm' | 'd' | 'D' | 's') => {
+            KeyCode::Enter | KeyCode::Char('s')
+                if self.cursor().is_some_and(|it| it.row.block.is_none()) =>
+            {
+                self.report(Self::read_session);
+            }
+            KeyCode::Enter | KeyCode::Char('a' | 'A' | 'M' | 'd' | 'D' | 's') => {
                 self.report(|app| app.act_on_selected_block(key));
             }
             _ => {}
@@ -231,10 +277,10 @@ impl App {
         }
     }
 
-    /// Drops a decision that is being made; or else the full screen; or else the filter.
+    /// Drops a decision or a reply that is being made; or else the full screen; or else the filter.
     fn cancel(&mut self) {
         let was_deciding = self.menu.take().is_some()
-            || self.prompt.take().is_some_and(|prompt| prompt.block_id().is_some());
+            || self.prompt.take().is_some_and(|prompt| !matches!(prompt.purpose, Purpose::Filter));
         if !was_deciding && self.full_screen.take().is_none() {
             self.board.set_filter("");
         }

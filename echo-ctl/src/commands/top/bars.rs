@@ -1,11 +1,12 @@
 //! The header and the footer.
 
 use super::app::App;
-use super::prompt::Prompt;
-use crate::render::sessions::state_counts;
+use super::prompt::{Prompt, Purpose};
+use super::sessions::takes_a_reply;
+use crate::commands::jump;
 use crate::render::style::{BAD, CAUTION, FAINT, PLAIN, STRONG};
 use crate::render::units::Clock;
-use crate::render::{Line, block, health};
+use crate::render::{Line, block, facts, health, state};
 
 const MAX_NOTICE_LINES: usize = 3;
 
@@ -18,7 +19,8 @@ pub(super) fn header(app: &App, clock: &Clock) -> Vec<Line> {
     let filter = (!filter.is_empty()).then(|| Line::new(CAUTION, format_args!("filter: {filter}")));
     let title = [
         Line::new(STRONG, "Echo"),
-        state_counts(&status.sessions, clock),
+        state::counts(&status.sessions, clock),
+        Line::new(CAUTION, facts::muted(status.daemon.muted_until, clock).unwrap_or_default()),
         filter.unwrap_or_default(),
     ];
     let problem = match app.connected {
@@ -47,31 +49,55 @@ pub(super) fn footer(app: &App, width: usize) -> Vec<Line> {
     lines
 }
 
-/// The keys that are of use for the block under the cursor.
+/// Only the keys that will work on the row under the cursor.
 fn keys(app: &App, width: usize) -> Vec<Line> {
     if let Some(menu) = &app.menu {
         return help(&[(&menu.keys(), "choose"), ("esc", "cancel")], width);
     }
-    let page = app.cursor().and_then(|cursor| app.reviews.get(cursor.row.block_id()?));
-    let approvals = match page.map(|page| &page.review) {
-        Some(review) if !block::questions(&review.block).is_empty() => vec![("enter", "answer")],
-        Some(review) if !review.modes.is_empty() => vec![("a", "approve"), ("m", "mode")],
-        Some(review) if !review.always_session.is_empty() => {
-            vec![("a", "approve"), ("A", "always")]
+    let is_full_screen = app.full_screen.is_some();
+    let mut keys = Vec::new();
+    let mut offer = |works: bool, key, action| keys.extend(works.then_some((key, action)));
+    offer(is_full_screen, "↑↓ space", "scroll");
+    offer(!is_full_screen && !app.board.rows().is_empty(), "↑↓ tab", "select");
+    if let Some(cursor) = app.cursor() {
+        let session = cursor.row.session;
+        offer(!cursor.is_selected, "enter", "select");
+        offer(cursor.is_selected && !is_full_screen, "s", "show");
+        let review =
+            cursor.row.block_id().and_then(|id| app.reviews.get(id)).map(|page| &page.review);
+        if let Some(review) = review.filter(|_| cursor.is_selected && cursor.row.is_answerable()) {
+            let is_question = !block::questions(&review.block).is_empty();
+            offer(is_question, "enter", "answer");
+            offer(!is_question, "a", "approve");
+            offer(!is_question && !review.always_session.is_empty(), "A", "always");
+            offer(!review.modes.is_empty(), "M", "mode");
+            offer(true, "d D", "deny");
         }
-        _ => vec![("a", "approve")],
-    };
-    let moves: &[_] = match app.full_screen {
-        Some(_) => &[("↑↓ space", "scroll")],
-        None => &[("↑↓ tab", "select"), ("s", "show")],
-    };
-    let back_or_filter = if app.full_screen.is_some() { ("esc", "back") } else { ("/", "filter") };
-    let others = [("d D", "deny"), ("g", "jump"), back_or_filter, ("q", "quit")];
-    help(&[moves, &approvals, &others].concat(), width)
+        offer(takes_a_reply(session), "r", "reply");
+        let is_muted = session.muted_until.is_some();
+        offer(
+            app.board.status().daemon.muted_until.is_none(),
+            "m",
+            if is_muted { "unmute" } else { "mute" },
+        );
+        offer(jump::has_pane(session), "g", "jump");
+    }
+    offer(is_full_screen, "esc", "back");
+    offer(!is_full_screen && !app.board.status().sessions.is_empty(), "/", "filter");
+    offer(true, "q", "quit");
+    help(&keys, width)
 }
 
 fn hint(app: &App, prompt: &Prompt) -> Line {
     let is_open = |id| app.board.rows().iter().any(|row| row.block_id() == Some(id));
+    if let Purpose::Reply { session_id, .. } = &prompt.purpose {
+        let mut sessions = app.board.status().sessions.iter();
+        let can_be_sent = sessions.any(|it| it.session_id == *session_id && takes_a_reply(it));
+        return Line::new(
+            BAD.bold(),
+            if can_be_sent { "" } else { "Only an idle session in tmux takes a reply." },
+        );
+    }
     match prompt.question() {
         _ if !prompt.block_id().is_none_or(is_open) => {
             Line::new(BAD.bold(), "This block has ended.")

@@ -3,13 +3,16 @@
 //! A selection holds one block as it was shown, and only a key changes it. When that block ends or
 //! is updated, the cursor stays with its session but does not select its next block.
 
+use echo_common::label::Labels;
 use echo_proto::{Event, SessionStatus, Status};
 
 use crate::render::sessions::Row;
+use crate::render::state::State;
 
 #[derive(Debug)]
 pub(super) struct Board {
     status: Status,
+    labels: Labels,
     filter: String,
     selection: Option<Selection>,
 }
@@ -18,6 +21,8 @@ pub(super) struct Board {
 struct Selection {
     session_id: String,
     block: Option<Event>,
+    /// Where it stood while it was unseen. It stays there once read, so that `↓` skips no row.
+    held_at: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -30,7 +35,8 @@ pub(super) struct Cursor<'a> {
 
 impl Board {
     pub(super) fn new(status: Status) -> Self {
-        let mut board = Self { status, filter: String::new(), selection: None };
+        let labels = Labels::among(&status.sessions);
+        let mut board = Self { status, labels, filter: String::new(), selection: None };
         board.select(0);
         board
     }
@@ -39,12 +45,32 @@ impl Board {
         &self.status
     }
 
-    pub(super) fn update(&mut self, status: Status) {
+    pub(super) fn labels(&self) -> &Labels {
+        &self.labels
+    }
+
+    pub(super) fn update(&mut self, mut status: Status) {
+        if let Some(Selection { session_id, held_at, .. }) = &mut self.selection {
+            let place_as = |state: fn(State) -> bool, status: &Status| {
+                status
+                    .sessions
+                    .iter()
+                    .position(|it| it.session_id == *session_id && state(State::of(it)))
+            };
+            let now_at = place_as(|state| state == State::Idle, &status);
+            *held_at =
+                place_as(State::is_unseen, &self.status).or(*held_at).filter(|_| now_at.is_some());
+            if let Some((from, to)) = now_at.zip(*held_at).filter(|(from, to)| to < from) {
+                status.sessions[to..=from].rotate_right(1);
+            }
+        }
+        self.labels = Labels::among(&status.sessions);
         self.status = status;
         if self.selection.is_none() {
             let beside = |session: &SessionStatus| Selection {
                 session_id: session.session_id.clone(),
                 block: None,
+                held_at: None,
             };
             self.selection = self.status.sessions.first().map(beside);
         }
@@ -64,17 +90,19 @@ impl Board {
     pub(super) fn rows(&self) -> Vec<Row<'_>> {
         let wanted = self.filter.to_lowercase();
         let passes = |row: &Row<'_>| {
-            let SessionStatus { project, session_id, state, .. } = row.session;
-            let words = [project.as_deref().unwrap_or_default(), &state.to_string(), row.summary()];
-            session_id.starts_with(&self.filter)
-                || words.iter().any(|text| text.to_lowercase().contains(&wanted))
+            let session @ SessionStatus { project, task, .. } = row.session;
+            let has_it = |text: &str| text.to_lowercase().contains(&wanted);
+            session.session_id.starts_with(&self.filter)
+                || [project, task].into_iter().flatten().any(|text| has_it(text))
+                || [State::of(session).word(), row.summary()].into_iter().any(has_it)
+                || has_it(&self.labels.of(session).to_string())
         };
         self.status.sessions.iter().flat_map(Row::all_of).filter(passes).collect()
     }
 
     /// `None` if the selected session has ended or is filtered out.
     pub(super) fn cursor(&self) -> Option<Cursor<'_>> {
-        let Selection { session_id, block } = self.selection.as_ref()?;
+        let Selection { session_id, block, .. } = self.selection.as_ref()?;
         let rows = self.rows().into_iter().enumerate();
         let cursors =
             rows.filter(|(_, row)| row.session.session_id == *session_id).map(|(index, row)| {
@@ -93,13 +121,14 @@ impl Board {
         });
     }
 
-    /// Goes round the open blocks, beginning with the oldest.
-    pub(super) fn next_block(&mut self) {
+    /// Goes round the open blocks, beginning with the oldest, and the failed and done sessions.
+    pub(super) fn next_that_waits(&mut self) {
         let rows = self.rows();
         let selected = self.cursor().filter(|cursor| cursor.is_selected);
         let start = selected.map_or(0, |cursor| cursor.index + 1);
-        if let Some(index) =
-            (start..rows.len()).chain(0..start).find(|&at| rows[at].block.is_some())
+        if let Some(index) = (start..rows.len())
+            .chain(0..start)
+            .find(|&at| State::of(rows[at].session).needs_the_user())
         {
             self.select(index);
         }
@@ -111,6 +140,6 @@ impl Board {
         let Some(row) = rows.get(index).or(rows.last()) else { return };
         let session_id = row.session.session_id.clone();
         let block = row.block.cloned();
-        self.selection = Some(Selection { session_id, block });
+        self.selection = Some(Selection { session_id, block, held_at: None });
     }
 }

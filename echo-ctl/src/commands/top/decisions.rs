@@ -6,10 +6,11 @@ use echo_proto::wire::Verdict;
 use echo_proto::{Decision, DetailKind, Via};
 use ratatui::crossterm::event::KeyCode;
 
-use super::app::{App, Task};
+use super::app::{App, FullScreen};
 use super::detail::NOT_ANSWERABLE;
 use super::menu::Menu;
 use super::prompt::{Prompt, Purpose};
+use super::tasks::Task;
 use crate::decision::UserDecision;
 use crate::render::block;
 use crate::render::sessions::Row;
@@ -55,7 +56,7 @@ impl App {
             'A' => {
                 Some(Menu::always(&page.review).ok_or("The agent suggests no permission to add.")?)
             }
-            'm' => Some(Menu::modes(&page.review).ok_or("Only a plan is approved into a mode.")?),
+            'M' => Some(Menu::modes(&page.review).ok_or("Only a plan is approved into a mode.")?),
             _ => Menu::if_incomplete(&page.review),
         };
         match self.menu {
@@ -84,7 +85,7 @@ impl App {
 
     /// Fetches the review anew, since the file that a diff is against may have changed.
     fn show(&mut self, block_id: String) {
-        if self.full_screen.replace(block_id.clone()).is_none() {
+        if self.full_screen.replace(FullScreen::Block(block_id.clone())).is_none() {
             self.tasks.push(Task::FetchReview(block_id));
             self.viewport.first_detail_line = 0;
         }
@@ -107,6 +108,11 @@ impl App {
             Some(mem::take(&mut prompt.text).trim().to_owned()).filter(|text| !text.is_empty());
         let verdict = match &mut prompt.purpose {
             Purpose::Filter => None,
+            Purpose::Reply { session_id, .. } => {
+                self.tasks
+                    .extend(text.map(|text| Task::Reply { session_id: session_id.clone(), text }));
+                None
+            }
             Purpose::Denial { block_id } => Some(UserDecision::Deny(text).on(block_id, Via::Top)),
             Purpose::Answers { block_id, questions, given } => {
                 given.extend(text);

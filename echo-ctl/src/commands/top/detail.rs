@@ -6,13 +6,13 @@ use echo_proto::Event;
 use super::app::App;
 use super::board::Cursor;
 use super::prompt::Prompt;
-use crate::render::sessions::facts;
+use crate::commands::jump;
 use crate::render::style::{CAUTION, FAINT, NAME, WAITING};
 use crate::render::units::Clock;
 use crate::render::{Line, block, events};
 
 pub(super) const NOT_ANSWERABLE: &str =
-    "This block can only be resolved in the agent's own terminal. Press g to jump.";
+    "This block can only be resolved in the agent's own terminal.";
 
 pub(super) fn title(Cursor { row, .. }: Cursor<'_>) -> Line {
     let place = row.session.cwd.as_ref().unwrap_or(&row.session.session_id);
@@ -28,22 +28,12 @@ pub(super) fn banner(cursor: Cursor<'_>) -> Option<Line> {
         ));
     }
     let is_stuck = cursor.row.block.is_some() && !cursor.row.is_answerable();
-    is_stuck.then(|| Line::new(CAUTION, NOT_ANSWERABLE))
+    let way_there = if jump::has_pane(cursor.row.session) { " Press g to jump." } else { "" };
+    is_stuck.then(|| Line::new(CAUTION, NOT_ANSWERABLE).then(CAUTION, way_there))
 }
 
-/// What the pane shows if not a request: a menu, the question being answered, or a session at work.
+/// What the pane shows if not a request or a recap: a menu, or the question being answered.
 pub(super) fn instead_of_request(app: &App, cursor: Cursor<'_>, width: usize) -> Option<Vec<Line>> {
-    let row = cursor.row;
-    if row.block.is_none() {
-        let lines = [Line::plain(row.summary()), facts(row.session)];
-        return Some(
-            lines
-                .iter()
-                .filter(|line| !line.is_empty())
-                .flat_map(|line| line.wrap(width))
-                .collect(),
-        );
-    }
     let question = app.prompt.as_ref().filter(|_| cursor.is_selected).and_then(Prompt::question);
     let menu = app.menu.as_ref().map(|menu| menu.lines(width));
     menu.or_else(|| Some(block::question(question?, width)))

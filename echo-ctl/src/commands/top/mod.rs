@@ -1,7 +1,7 @@
 //! `echo-ctl top`.
 //!
 //! [`App`] is the whole state and does no I/O. Threads feed it [`Input`]s through one channel and
-//! carry out the [`Task`]s that it asks for, so a slow daemon or tmux never freezes the screen.
+//! carry out the tasks that it asks for, so a slow daemon or tmux never freezes the screen.
 
 mod app;
 mod bars;
@@ -10,8 +10,12 @@ mod decisions;
 mod detail;
 mod menu;
 mod prompt;
+mod reading;
 mod reviews;
 mod screen;
+mod sessions;
+mod table;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -21,52 +25,31 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::{iter, thread};
 
 use anyhow::{Result, ensure};
-use echo_proto::{Client, Event, EventType, Filter};
+use echo_common::Time;
+use echo_proto::Client;
 use ratatui::crossterm::event;
 use signal_hook::consts::TERM_SIGNALS;
 use signal_hook::consts::signal::SIGHUP;
 use signal_hook::iterator::Signals;
 
-use self::app::{App, Input, Task};
+use self::app::{App, Input};
 use self::reviews::Fetcher;
 use self::screen::Screen;
-use super::jump;
+use self::tasks::Task;
 use crate::queries::{self, query};
+use crate::render::ColorFlag;
 use crate::render::units::Clock;
-use crate::render::{ColorFlag, Line, block, style};
-
-const RECENT_EVENTS: u64 = 40;
-/// A call's start and a message's pieces would only repeat what follows them, and `usage` shows
-/// in the session's totals.
-const RECENT_TYPES: [EventType; 14] = {
-    use EventType::*;
-    [
-        SessionStart,
-        PromptSubmitted,
-        ToolExecuted,
-        AgentBlocked,
-        BlockUpdated,
-        AgentUnblocked,
-        AgentMessage,
-        AgentStopped,
-        AgentError,
-        SubagentStart,
-        SubagentStop,
-        ContextCompacted,
-        SessionEnd,
-        Gap,
-    ]
-};
 
 const EXAMPLES: &str = "\
 Keys:
-  ↑ ↓ k j    select                 a      approve
-  tab        select the next block  A      approve, and stop asking this
-  s          show it full screen    m      approve a plan into a mode
-  PgUp PgDn  scroll the request     d, D   deny, deny with a message
-  /          filter                 enter  answer a question, or show
-  esc        cancel                 g      jump to the agent's tmux pane
-  q          quit
+  ↑ ↓ k j    select                        a      approve
+  tab        select the next that waits    A      approve, and stop asking this
+  s          show it full screen           M      approve a plan into a mode
+  PgUp PgDn  scroll                        d, D   deny, deny with a message
+  /          filter                        enter  answer a question, or show
+  esc        cancel                        r      reply to an idle session
+  q          quit                          m      mute or unmute
+                                           g      jump to the agent's pane
 
 Examples:
   echo-ctl top
@@ -128,19 +111,24 @@ fn run(
     forward(&sender, iter::from_fn(move || signals.forever().next().map(Wake::Signal)));
     forward(&sender, iter::repeat_with(read_terminal));
     while !app.has_quit() {
-        for task in app.take_tasks() {
+        for task in app.take_tasks(Time::now()) {
             let client = client.clone();
-            forward(&sender, iter::once_with(move || Wake::Input(perform(task, &client))));
+            let outcome = iter::once_with(move || task.perform(&client));
+            forward(&sender, outcome.flatten().map(Wake::Input));
         }
         // Every input is followed by a frame, so no key can act on what was never drawn.
         screen.draw(|frame| view::draw(frame, &mut app, &Clock::system()))?;
         match next_wake(&wakes, app.shows_timers()) {
-            Some(Wake::Input(input)) => app.handle(input),
+            Some(Wake::Input(input)) => app.handle(input, Time::now()),
             Some(Wake::Signal(signal)) => return Ok(Some(signal)),
             Some(Wake::TerminalLost(error)) => return Err(error.into()),
             None => {}
         }
     }
+    let marks = app.take_tasks(Time::now()).into_iter();
+    marks
+        .filter(|task| matches!(task, Task::MarkSeen { .. }))
+        .for_each(|it| drop(it.perform(client)));
     Ok(None)
 }
 
@@ -157,32 +145,4 @@ fn forward(sender: &SyncSender<Wake>, mut wakes: impl Iterator<Item = Wake> + Se
 
 fn read_terminal() -> Wake {
     event::read().map_or_else(Wake::TerminalLost, |event| Wake::Input(Input::Terminal(event)))
-}
-
-fn perform(task: Task, client: &Client) -> Input {
-    let outcome = match task {
-        Task::Decide { verdict, diff } => {
-            let current = diff.as_ref().and_then(|_| client.review(&verdict.block_id).ok());
-            if let Some(review) = current.filter(|review| review.block.detail != diff) {
-                return Input::Outdated(review.into());
-            }
-            let report = |decided| {
-                Line::join(
-                    block::effects(&decided).into_iter().chain([block::headline(&decided)]),
-                    " ",
-                )
-            };
-            client.decide(verdict).map(report).map_err(Into::into)
-        }
-        Task::Jump(session) => jump::focus(&session).map(Line::plain),
-        Task::FetchReview(id) => return Input::Review(client.review(&id).ok().map(Box::new)),
-        Task::FetchRecent(id) => return Input::Recent(recent(client, id).unwrap_or_default()),
-    };
-    Input::Notice(outcome.unwrap_or_else(|error| Line::new(style::BAD, format_args!("{error:#}"))))
-}
-
-fn recent(client: &Client, session_id: String) -> Result<Vec<Event>, echo_proto::Error> {
-    let mut filter = Filter::new().session(session_id).types(RECENT_TYPES).no_follow();
-    filter.last = Some(RECENT_EVENTS);
-    client.subscribe(filter)?.collect()
 }

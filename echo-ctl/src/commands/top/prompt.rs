@@ -16,6 +16,7 @@ pub(super) struct Prompt {
 #[derive(Debug)]
 pub(super) enum Purpose {
     Filter,
+    Reply { session_id: String, label: String },
     Denial { block_id: String },
     Answers { block_id: String, questions: Vec<Question>, given: Vec<String> },
 }
@@ -28,6 +29,7 @@ impl Prompt {
     pub(super) fn label(&self) -> String {
         match &self.purpose {
             Purpose::Filter => "Filter: ".to_owned(),
+            Purpose::Reply { label, .. } => format!("Reply to {label}: "),
             Purpose::Denial { .. } => "Deny, and say: ".to_owned(),
             Purpose::Answers { questions, .. } if questions.len() == 1 => "Answer: ".to_owned(),
             Purpose::Answers { questions, given, .. } => {
@@ -38,7 +40,7 @@ impl Prompt {
 
     pub(super) fn block_id(&self) -> Option<&str> {
         match &self.purpose {
-            Purpose::Filter => None,
+            Purpose::Filter | Purpose::Reply { .. } => None,
             Purpose::Denial { block_id } | Purpose::Answers { block_id, .. } => Some(block_id),
         }
     }

@@ -1,28 +1,34 @@
-//! Lays the dashboard out, from top to bottom: header, sessions, request, recent events, footer.
-//! In full screen the request takes the place of its neighbours.
+//! Lays the dashboard out, from top to bottom: header, sessions, request or recap, recent events,
+//! footer. In full screen the request or recap takes the place of its neighbours.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{self, Span};
-use ratatui::widgets::{Block, Borders, List, ListState, Paragraph};
+use ratatui::widgets::{Block, Borders, Paragraph};
 
-use super::app::{App, Viewport};
+use super::app::{App, FullScreen, Viewport};
+use super::table::Table;
 use super::{bars, detail};
-use crate::render::Line;
-use crate::render::sessions::{Columns, NO_SESSIONS, facts};
-use crate::render::style::{CAUTION, FAINT, STRONG};
+use crate::render::sessions::{Columns, NO_SESSIONS};
+use crate::render::style::{CAUTION, FAINT};
 use crate::render::units::{Clock, counted};
+use crate::render::{Line, facts};
 
 const MIN_WIDTH: u16 = 30;
 const MIN_HEIGHT: u16 = 12;
 /// Beyond this share of the screen the sessions scroll, to leave room for the request.
 const MAX_SESSIONS_SHARE: f32 = 0.45;
-/// Model and tokens get a column only if this much is left for the others.
-const MIN_ROW_WIDTH: usize = 80;
 
 pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App, clock: &Clock) {
+    draw_all(frame, app, clock);
+    let shows_the_end = app.viewport.detail_height > 0 && app.viewport.lines_below == 0;
+    let read = app.board.cursor().filter(|_| shows_the_end).map(|cursor| cursor.row.session);
+    app.reading.note_frame(read, clock.now);
+}
+
+fn draw_all(frame: &mut Frame<'_>, app: &mut App, clock: &Clock) {
     let screen = frame.area();
     app.viewport.detail_height = 0;
     if screen.width < MIN_WIDTH || screen.height < MIN_HEIGHT {
@@ -49,56 +55,43 @@ pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App, clock: &Clock) {
         return paint(frame, body, wrapped(&lines, body.width));
     }
     let most = (f32::from(body.height) * MAX_SESSIONS_SHARE) as usize;
-    let [table, below] =
-        Layout::vertical([Length(most.min(rows + 2).max(2) as u16), Fill(1)]).areas(body);
-    draw_sessions(frame, table, app, clock);
+    let lines = session_lines(app, body.width.into(), most.max(2), clock);
+    let height = Length(most.min(lines.len() + 1).max(2) as u16);
+    let [table, below] = Layout::vertical([height, Fill(1)]).areas(body);
+    paint(frame, table, lines);
     draw_detail(frame, below, app, clock);
 }
 
-fn draw_sessions(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock) {
-    let [heading, list] = Layout::vertical([Length(1), Fill(1)]).areas(area);
-    let width = usize::from(area.width);
-    let cursor = app.board.cursor();
-    let columns = Columns::new(&app.board.status().sessions, width);
+/// The heading and the rows around the cursor. Only those are laid out: there can be thousands.
+fn session_lines(app: &mut App, width: usize, height: usize, clock: &Clock) -> Vec<Line> {
     let rows = app.board.rows();
-    let widest_facts = rows.iter().map(|row| facts(row.session).width()).max().unwrap_or(0);
-    let facts_at = width.checked_sub(widest_facts).filter(|at| *at >= MIN_ROW_WIDTH);
-    let lines = rows.iter().enumerate().map(|(index, &row)| {
-        let room = facts_at.map_or(width, |at| at - 2) - 2;
-        let marker = cursor.filter(|cursor| cursor.index == index);
-        let line = columns.row(row, clock, room);
-        let line = match marker {
-            Some(cursor) if cursor.is_selected => Line::new(STRONG, "▶ ").append(line),
-            Some(_) => Line::new(FAINT, "▷ ").append(line),
-            None => Line::plain("  ").append(line),
-        };
-        let line = match facts_at {
-            Some(at) => line.pad(at).append(facts(row.session)),
-            None => line,
-        };
-        convert(&line)
-    });
-    let first_row = app.viewport.first_row.min(rows.len().saturating_sub(list.height.into()));
-    let mut state = ListState::default()
-        .with_offset(first_row)
-        .with_selected(cursor.map(|cursor| cursor.index));
-    frame.render_stateful_widget(List::new(lines), list, &mut state);
-    app.viewport.first_row = state.offset();
-
-    let hidden = rows.len().saturating_sub(list.height.into());
+    let cursor = app.board.cursor();
+    let room = height - 1;
+    let first = app.viewport.first_row.min(rows.len().saturating_sub(room));
+    let first =
+        cursor.map_or(first, |it| first.clamp((it.index + 1).saturating_sub(room), it.index));
+    let shown = &rows[first..rows.len().min(first + room)];
+    let columns = Columns::new(app.board.labels(), shown.iter().map(|row| row.session), width);
+    let table = Table::new(columns, width, 2 * rows.len() <= room);
+    let hidden = rows.len() - shown.len();
     let more =
         (hidden > 0).then(|| Line::new(FAINT, format_args!("({hidden} more; ↑↓ to scroll)")));
-    let titles = Line::join([columns.heading(), more.unwrap_or_default()], "  ");
-    paint(frame, heading, vec![Line::plain("  ").append(titles)]);
+    let mut lines = vec![table.heading(more.unwrap_or_default())];
+    for (&row, index) in shown.iter().zip(first..) {
+        lines.extend(table.lines(row, cursor.filter(|cursor| cursor.index == index), clock));
+    }
+    app.viewport.first_row = first;
+    lines
 }
 
 /// The request gets all the room it needs, and recent events get the rest.
 fn draw_detail(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock) {
     let Some(cursor) = app.cursor() else {
         let inner = draw_rule(frame, area, Line::default(), Line::default());
-        let text = match app.full_screen.is_some() || app.menu.is_some() {
-            true => "This block has ended. Press esc.",
-            false => "Nothing is selected. Press ↓ or tab.",
+        let text = match (&app.full_screen, &app.menu) {
+            (None, None) => "Nothing is selected. Press ↓ or tab.",
+            (Some(FullScreen::Session(_)), None) => "This session has ended. Press esc.",
+            _ => "This block has ended. Press esc.",
         };
         return paint(frame, inner, vec![Line::new(FAINT, text)]);
     };
@@ -108,9 +101,13 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock) 
     let other = detail::instead_of_request(app, cursor, width);
     let wanted = if cursor.is_selected { app.viewport.first_detail_line } else { 0 };
     let block_id = cursor.row.block_id().unwrap_or_default().to_owned();
+    let unblocked = app.board.cursor().map(|it| it.row).filter(|row| row.block.is_none());
     let mut page = app.reviews.get_mut(&block_id).filter(|_| other.is_none());
-    let lines =
-        page.as_mut().map_or(other.as_deref().unwrap_or_default(), |page| page.lines(width));
+    let lines = match (&mut page, unblocked) {
+        (Some(page), _) => page.lines(width),
+        (None, Some(row)) => app.reading.lines(row.session, width),
+        (None, None) => other.as_deref().unwrap_or_default(),
+    };
 
     let needed = u16::try_from(banner.len() + lines.len() + 2).unwrap_or(u16::MAX);
     let height = if app.full_screen.is_some() { area.height } else { needed.min(area.height) };
@@ -139,9 +136,8 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock) 
     let Some(cursor) = app.cursor() else { return };
     let recent = detail::recent(app, cursor, lower.height.saturating_sub(1).into(), clock);
     if !recent.is_empty() {
-        let facts =
-            cursor.row.block.map(|_| facts(cursor.row.session).cut(width.saturating_sub(16)));
-        let inner = draw_rule(frame, lower, Line::new(FAINT, "Recent"), facts.unwrap_or_default());
+        let figures = facts::figures(cursor.row.session, clock, width.saturating_sub(16));
+        let inner = draw_rule(frame, lower, Line::new(FAINT, "Recent"), figures);
         paint(frame, inner, recent);
     }
 }

@@ -36,8 +36,11 @@ fn file(input: &Value) -> Option<&str> {
 }
 
 fn literal<'a>(value: &'a Value, special: &str) -> Option<&'a str> {
-    let is_plain = |c: char| !special.contains(c) && (c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric());
-    value.as_str().filter(|text| !text.is_empty() && text.trim() == *text && text.chars().all(is_plain))
+    let is_plain =
+        |c: char| !special.contains(c) && (c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric());
+    value
+        .as_str()
+        .filter(|text| !text.is_empty() && text.trim() == *text && text.chars().all(is_plain))
 }
 
 #[cfg(test)]
@@ -59,8 +62,18 @@ mod tests {
 
     #[test]
     fn what_a_rule_would_read_more_widely_gets_none() {
-        let commands =
-            ["rm *.o", "npm run:*", "a && b", "a; b", "a\nb", "rm $X", "a)", "a > b", "", "a\u{200b}"];
+        let commands = [
+            "rm *.o",
+            "npm run:*",
+            "a && b",
+            "a; b",
+            "a\nb",
+            "rm $X",
+            "a)",
+            "a > b",
+            "",
+            "a\u{200b}",
+        ];
         for command in commands {
             assert_eq!(rule("Bash", json!({"command": command})), None, "{command}");
         }

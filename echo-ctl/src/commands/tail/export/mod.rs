@@ -36,7 +36,7 @@ struct Call {
 
 impl Export {
     pub(super) fn messages(&mut self, event: &Event) -> Vec<Value> {
-        if event.kind == EventType::Usage {
+        if matches!(event.kind, EventType::Usage | EventType::SessionSeen) {
             return Vec::new();
         }
         let session_id = event.session_id.as_deref().unwrap_or(NO_SESSION);

@@ -1,5 +1,9 @@
 //! The dashboard, driven by keys and statuses and drawn on a terminal in memory.
 
+mod sessions;
+
+use std::time::Duration;
+
 use echo_proto::wire::{Scope, Verdict};
 use echo_proto::{SessionState, Status, Via};
 use ratatui::Terminal;
@@ -8,14 +12,17 @@ use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
-use super::app::{App, Input, Task};
+use super::app::{App, Input};
+use super::tasks::Task;
 use super::view;
 use crate::decision::UserDecision;
 use crate::render::examples::{clock, events, review_of, status};
+use crate::render::units::Clock;
 
 struct Top {
     app: App,
     terminal: Terminal<TestBackend>,
+    clock: Clock,
 }
 
 impl Top {
@@ -23,14 +30,15 @@ impl Top {
         let mut top = Self {
             app: App::new(status, Vec::new()),
             terminal: Terminal::new(TestBackend::new(80, 24)).unwrap(),
+            clock: clock(),
         };
-        top.send(Input::Recent(events()));
+        top.send(Input::Recent { events: events(), recap: None });
         top
     }
 
     fn send(&mut self, input: Input) -> &mut Self {
-        self.app.handle(input);
-        self.terminal.draw(|frame| view::draw(frame, &mut self.app, &clock())).unwrap();
+        self.app.handle(input, self.clock.now);
+        self.terminal.draw(|frame| view::draw(frame, &mut self.app, &self.clock)).unwrap();
         self
     }
 
@@ -63,10 +71,19 @@ impl Top {
         })
     }
 
+    fn tasks(&mut self) -> Vec<Task> {
+        self.app.take_tasks(self.clock.now)
+    }
+
+    fn later(&mut self, seconds: u64) -> &mut Self {
+        self.clock.now = self.clock.now + Duration::from_secs(seconds);
+        self.send(Input::Terminal(Event::FocusGained))
+    }
+
     fn verdicts(&mut self) -> Vec<Verdict> {
         let verdict =
             |task| if let Task::Decide { verdict, .. } = task { Some(verdict) } else { None };
-        self.app.take_tasks().into_iter().filter_map(verdict).collect()
+        self.tasks().into_iter().filter_map(verdict).collect()
     }
 
     fn screen(&self) -> String {
@@ -186,8 +203,11 @@ fn a_paste_a_chord_or_a_hidden_block_decides_nothing() {
 fn a_filter_narrows_the_rows_until_it_is_cleared() {
     let mut top = Top::new(status());
     assert_eq!(top.types("/HANDBOOK\n").app.board.rows().len(), 1);
-    let jump = Task::Jump(status().sessions[3].clone().into());
-    assert!(top.types("g").app.take_tasks().contains(&jump));
+    let jump = Task::Jump {
+        session: status().sessions[3].clone().into(),
+        label: "handbook-translations-2026".into(),
+    };
+    assert!(top.types("g").tasks().contains(&jump));
     assert_eq!(top.press(KeyCode::Esc).app.board.rows().len(), 5);
 }
 
@@ -205,11 +225,11 @@ fn a_long_request_is_approved_only_once_it_has_been_read_to_its_end() {
     let command = "x".repeat(76 * 30) + "; the end";
     let mut top = Top::reviewing(json!({"detail": command, "detail_kind": "command"}));
     assert!(top.screen().contains("PgDn for 20 more lines") && !top.screen().contains("the end"));
-    assert_eq!(top.types("aaAm").verdicts(), []);
-    assert!(!top.screen().contains("PROJECT") && top.screen().contains("to its end first"));
+    assert_eq!(top.types("aaAM").verdicts(), []);
+    assert!(!top.screen().contains("SESSION") && top.screen().contains("to its end first"));
     assert!(top.press(KeyCode::PageDown).screen().contains("; the end"));
     assert_eq!(top.types("kka").verdicts(), [UserDecision::Approve.on("b1", Via::Top)]);
-    assert!(top.screen().contains("PROJECT"));
+    assert!(top.screen().contains("SESSION"));
 }
 
 #[test]
@@ -220,9 +240,9 @@ fn a_request_in_full_screen() {
         "warnings": ["This overwrites an existing file. The 1 line marked - is lost."],
         "always_session": ["Switch this session to acceptEdits mode"],
     }));
-    assert!(top.types("s").app.take_tasks().contains(&Task::FetchReview("b1".into())));
+    assert!(top.types("s").tasks().contains(&Task::FetchReview("b1".into())));
     insta::assert_snapshot!(top.resize(80, 14).screen());
-    assert!(top.press(KeyCode::Esc).screen().contains("PROJECT"));
+    assert!(top.press(KeyCode::Esc).screen().contains("SESSION"));
 }
 
 #[test]
@@ -243,7 +263,7 @@ fn always_shows_what_it_grants_and_waits_for_a_choice() {
 
 #[test]
 fn a_plan_takes_a_mode_and_an_incomplete_request_a_confirmation() {
-    let verdicts = Top::reviewing(json!({"modes": ["default", "auto"]})).types("m2").verdicts();
+    let verdicts = Top::reviewing(json!({"modes": ["default", "auto"]})).types("M2").verdicts();
     assert_eq!(verdicts[0].mode.as_deref(), Some("auto"));
 
     let mut top = Top::reviewing(json!({"whole": false}));
@@ -277,12 +297,17 @@ fn at_every_size_a_key_approves_only_if_all_of_the_request_is_drawn() {
 }
 
 #[test]
-fn recent_events_are_fetched_once_for_each_change() {
+fn recent_events_are_fetched_for_the_sessions_own_changes_and_seldom_for_others() {
     let mut top = Top::new(status());
-    let fetch = || [Task::FetchRecent(status().sessions[0].session_id.clone())];
-    assert_eq!(top.app.take_tasks(), fetch());
-    assert_eq!(top.send(Input::Recent(events())).update(status()).app.take_tasks(), []);
+    let session_id = &status().sessions[0].session_id;
+    let fetch = || [Task::FetchRecent { session_id: session_id.clone(), with_recap: false }];
+    let fetched = || Input::Recent { events: events(), recap: None };
+    assert_eq!(top.tasks(), fetch());
+    assert_eq!(top.send(fetched()).update(status()).later(5).tasks(), []);
     let mut later = status();
+    later.sessions[0].summary = "Changed".into();
+    assert_eq!(top.update(later.clone()).tasks(), fetch());
     later.daemon.head = Some(2);
-    assert_eq!(top.update(later).app.take_tasks(), fetch());
+    assert_eq!(top.send(fetched()).update(later).tasks(), []);
+    assert_eq!(top.later(1).tasks(), fetch());
 }

@@ -1,0 +1,121 @@
+//! The work that the dashboard asks for. Each task runs on a thread of its own.
+
+use echo_common::Time;
+use echo_proto::wire::Verdict;
+use echo_proto::{Client, Event, EventType, Filter, SessionStatus};
+
+use super::app::Input;
+use crate::commands::{jump, mute, send};
+use crate::queries;
+use crate::render::{Line, block, style};
+
+const RECENT_EVENTS: u64 = 40;
+/// A call's start and a message's pieces would only repeat what follows them, and `usage` shows
+/// in the session's totals.
+const RECENT_TYPES: [EventType; 14] = {
+    use EventType::*;
+    [
+        SessionStart,
+        PromptSubmitted,
+        ToolExecuted,
+        AgentBlocked,
+        BlockUpdated,
+        AgentUnblocked,
+        AgentMessage,
+        AgentStopped,
+        AgentError,
+        SubagentStart,
+        SubagentStop,
+        ContextCompacted,
+        SessionEnd,
+        Gap,
+    ]
+};
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Task {
+    /// `diff` is what an approval was shown. If the file has changed since, nothing is sent.
+    Decide {
+        verdict: Verdict,
+        diff: Option<String>,
+    },
+    Jump {
+        session: Box<SessionStatus>,
+        label: String,
+    },
+    Reply {
+        session_id: String,
+        text: String,
+    },
+    /// With no time, it unmutes.
+    Mute {
+        session_id: String,
+        until: Option<Time>,
+    },
+    /// `head` is that of the status on the screen.
+    MarkSeen {
+        session_id: String,
+        head: Option<u64>,
+    },
+    /// The recap too, if its turn is over.
+    FetchRecent {
+        session_id: String,
+        with_recap: bool,
+    },
+    FetchReview(String),
+}
+
+impl Task {
+    pub(super) fn perform(self, client: &Client) -> Option<Input> {
+        let outcome = match self {
+            Self::Decide { verdict, diff } => {
+                let current = diff.as_ref().and_then(|_| client.review(&verdict.block_id).ok());
+                if let Some(review) = current.filter(|review| review.block.detail != diff) {
+                    return Some(Input::Outdated(review.into()));
+                }
+                let report = |decided| {
+                    let headline = block::headline(&decided, &queries::labels(client));
+                    Line::join(block::effects(&decided).into_iter().chain([headline]), " ")
+                };
+                client.decide(verdict).map(report).map_err(Into::into)
+            }
+            Self::Jump { session, label } => jump::focus(client, &session, &label).map(Line::plain),
+            Self::Reply { session_id, text } => {
+                let prompt = send::Prompt::new(&text);
+                match prompt.and_then(|prompt| send::send(client, &session_id, &prompt, false)) {
+                    Ok(sent) => Ok(Line::plain(sent.describe())),
+                    Err(error) => {
+                        return Some(Input::NotSent { session_id, text, why: failure(&error) });
+                    }
+                }
+            }
+            Self::Mute { session_id, until } => {
+                mute::set(client, Some(session_id), until).map(Line::plain)
+            }
+            Self::MarkSeen { session_id, head } => {
+                Err(queries::mark_seen(client, &session_id, head).err()?.into())
+            }
+            Self::FetchReview(id) => {
+                return Some(Input::Review(client.review(&id).ok().map(Box::new)));
+            }
+            Self::FetchRecent { session_id, with_recap } => {
+                let recap =
+                    with_recap.then(|| queries::recap(client, Some(session_id.clone()), None));
+                let recap = recap.and_then(|recap| recap.ok()?.sessions.pop()).map(Box::new);
+                let events = recent(client, session_id).unwrap_or_default();
+                return Some(Input::Recent { events, recap });
+            }
+        };
+        Some(Input::Notice(outcome.unwrap_or_else(|error| failure(&error))))
+    }
+}
+
+fn failure(error: &anyhow::Error) -> Line {
+    Line::new(style::BAD, format_args!("{error:#}"))
+}
+
+fn recent(client: &Client, session_id: String) -> Result<Vec<Event>, echo_proto::Error> {
+    let mut filter = Filter::new().session(session_id).types(RECENT_TYPES).no_follow();
+    filter.last = Some(RECENT_EVENTS);
+    client.subscribe(filter)?.collect()
+}
