@@ -7,6 +7,7 @@ mod exit;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
 mod input;
+mod process;
 mod queries;
 mod render;
 mod setup;

@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use echo_proto::Home;
 use echo_proto::wire::Channel;
 
-use super::{daemon, process};
+use super::daemon;
+use crate::process;
 
 /// Far longer than the few steps of either job, each of which has a timeout of its own.
 const TIMEOUT: Duration = Duration::from_mins(1);

@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::paths::{self, shown};
-use super::process::{self, poll};
+use crate::process::{self, poll};
 use crate::render::note;
 
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");

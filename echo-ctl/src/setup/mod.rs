@@ -10,7 +10,6 @@ mod hooks;
 mod json;
 mod lock;
 mod paths;
-mod process;
 mod purge;
 mod service;
 mod uninstall;

@@ -8,11 +8,11 @@ use echo_proto::Home;
 use serde_json::json;
 
 use super::finding::{Check, Finding};
+use crate::process::{poll, run};
 use crate::setup::agents::{self, Agent, Diagnosis};
 use crate::setup::daemon::Running;
 use crate::setup::hooks::{HookLine, HooksFile, Scope};
 use crate::setup::paths::{self, shown};
-use crate::setup::process::{poll, run};
 
 /// On a busy machine the hook spools, and its payload arrives a little later.
 pub(super) const DELIVERY_TIMEOUT: Duration = Duration::from_secs(5);

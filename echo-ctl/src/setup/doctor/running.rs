@@ -8,9 +8,9 @@ use echo_proto::{Client, Error, Home};
 
 use super::finding::{Check, Finding};
 use super::hooks::{DELIVERY_TIMEOUT, Diagnosed};
+use crate::process::poll;
 use crate::setup::daemon::{self, Running, VERSION};
 use crate::setup::paths::{self, shown};
-use crate::setup::process::poll;
 use crate::setup::service::Service;
 
 pub(super) fn check(home: &Home, agents: &[Diagnosed], findings: &mut Vec<Finding>) {

@@ -8,8 +8,8 @@ use anyhow::Context;
 use nix::unistd::getuid;
 
 use super::{Launch, Manager, run};
+use crate::process::poll;
 use crate::setup::paths;
-use crate::setup::process::poll;
 
 const LABEL: &str = "echo-copilot.echod";
 const TEMPLATE: &str = include_str!("echo-copilot.echod.plist");

@@ -14,7 +14,8 @@ use echo_proto::Home;
 use super::agents::AGENTS;
 use super::files::TemporaryFile;
 use super::paths::{self, shown};
-use super::{daemon, process, say};
+use super::{daemon, say};
+use crate::process;
 use crate::render::note;
 
 /// Both templates say this, which distinguishes our file from one that the user wrote.

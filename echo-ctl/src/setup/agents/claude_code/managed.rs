@@ -10,9 +10,10 @@ use anyhow::Context;
 use nix::unistd::{User, getuid};
 
 use super::settings::{self, config_dir};
+use crate::process;
+use crate::setup::files;
 use crate::setup::json::Document;
 use crate::setup::paths::{self, shown};
-use crate::setup::{files, process};
 
 const FOLDER: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/ClaudeCode"

@@ -11,8 +11,9 @@ use std::time::Duration;
 use anyhow::Context;
 use semver::Version;
 
+use crate::process;
 use crate::setup::hooks::find_version;
-use crate::setup::{paths, process};
+use crate::setup::paths;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(5);
 

@@ -17,7 +17,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 /// The first value that `probe` gives within `timeout`.
-pub(super) fn poll<T>(timeout: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+pub(crate) fn poll<T>(timeout: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let began = Instant::now();
     loop {
         match probe() {
@@ -28,7 +28,7 @@ pub(super) fn poll<T>(timeout: Duration, mut probe: impl FnMut() -> Option<T>) -
 }
 
 /// Runs a program on a short input. Returns its standard output, or fails with its standard error.
-pub(super) fn run(command: &mut Command, input: &str, timeout: Duration) -> anyhow::Result<String> {
+pub(crate) fn run(command: &mut Command, input: &str, timeout: Duration) -> anyhow::Result<String> {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
     let name = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
     let stdout = Capture::start()?;
