@@ -75,6 +75,7 @@ fn describe(id: &EntryId, home: &Home) -> Delivery {
     delivery.agent = agent;
     delivery.event = event;
     delivery.tmux = origin::tmux_pane();
+    delivery.terminal = origin::terminal_pane();
     delivery.can_wait = answers;
     delivery.acknowledges = answers;
     delivery

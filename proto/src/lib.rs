@@ -52,7 +52,9 @@ pub use event::{
 };
 pub use home::Home;
 pub use review::{DetailKind, Review};
-pub use status::{DaemonStatus, SessionState, SessionStatus, Status, Subagent, TmuxPane, Usage};
+pub use status::{
+    DaemonStatus, SessionState, SessionStatus, Status, Subagent, TerminalPane, TmuxPane, Usage,
+};
 pub use subscription::{Cursor, Filter, Subscription, Update};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

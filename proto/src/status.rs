@@ -109,6 +109,9 @@ pub struct SessionStatus {
     /// Where it runs, if in tmux.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tmux: Option<TmuxPane>,
+    /// Where it runs, if in another terminal program that Echo knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terminal: Option<TerminalPane>,
 }
 
 /// What a session is doing.
@@ -167,4 +170,21 @@ pub struct TmuxPane {
     pub socket: String,
     /// The pane's id, such as `%3`.
     pub pane: String,
+}
+
+/// A pane of a terminal program other than tmux, as the agent's environment names it.
+///
+/// Variables are inherited, so it may lie further out than the agent's own pane, or be gone.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TerminalPane {
+    /// `zellij` or `kitty`. A later release may add others.
+    pub program: String,
+    /// The id of zellij's pane or of kitty's window, such as `3`.
+    pub pane: String,
+    /// kitty's address, such as `unix:/tmp/kitty-71`, or the folder of zellij's sockets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub socket: Option<String>,
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Decision, Event, Filter, Review, Status, TmuxPane, Via, is_default};
+use crate::{Decision, Event, Filter, Review, Status, TerminalPane, TmuxPane, Via, is_default};
 
 /// The version of these messages. It rises only for a change that an older peer would misread.
 pub const PROTOCOL: u32 = 1;
@@ -121,6 +121,9 @@ pub struct Delivery {
     /// Where the agent runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tmux: Option<TmuxPane>,
+    /// Where it runs, if in another terminal program that Echo knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terminal: Option<TerminalPane>,
     /// The hook is willing to wait for an answer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub can_wait: bool,

@@ -121,6 +121,7 @@ impl dyn Adapter {
             process: delivery.process,
             attended: delivery.attended,
             tmux: delivery.tmux.clone(),
+            terminal: delivery.terminal.clone(),
             ..self.origin(Source::Hook, at, marks)
         };
         let facts = self.read_hook(payload, delivery, &mut origin)?;

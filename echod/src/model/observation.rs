@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use echo_common::Time;
 use echo_proto::wire::AgentProcess;
-use echo_proto::{Question, Source, StopReason, TmuxPane, Usage};
+use echo_proto::{Question, Source, StopReason, TerminalPane, TmuxPane, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -54,6 +54,7 @@ pub(crate) struct Origin {
     /// False for a script's run, whose dialogs nobody sees.
     pub(crate) attended: Option<bool>,
     pub(crate) tmux: Option<TmuxPane>,
+    pub(crate) terminal: Option<TerminalPane>,
     pub(crate) transcript: Option<PathBuf>,
     pub(crate) marks: Marks,
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use echo_common::Time;
 use echo_proto::wire::AgentProcess;
-use echo_proto::{Event, SessionState, SessionStatus, Source, TmuxPane};
+use echo_proto::{Event, SessionState, SessionStatus, Source, TerminalPane, TmuxPane};
 use serde::{Deserialize, Serialize};
 
 use super::parts::{
@@ -30,6 +30,7 @@ pub(crate) struct Session {
     pub(super) model: Option<String>,
     pub(super) process: Option<AgentProcess>,
     pub(super) tmux: Option<TmuxPane>,
+    pub(super) terminal: Option<TerminalPane>,
     pub(super) transcript: Option<PathBuf>,
     /// False for a script's run. That may still show a dialog, through the program that hosts it.
     pub(super) attended: Option<bool>,
@@ -177,6 +178,7 @@ impl Session {
         status.stopped = state == SessionState::Idle || self.activity.worker() == Worker::Subagents;
         status.usage = self.usage.total();
         status.tmux = self.tmux.clone();
+        status.terminal = self.terminal.clone();
         status
     }
 }

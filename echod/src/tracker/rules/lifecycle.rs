@@ -152,6 +152,7 @@ fn begin(step: &mut Step, reason: &str) {
     session.latest_summary = wording::session_started(reason).into();
     session.process = None;
     session.tmux = None;
+    session.terminal = None;
     session.attended = None;
     session.has_hooks = false;
     session.turn.reset();

@@ -21,6 +21,7 @@ pub(super) fn update(step: &mut Step) {
         return;
     }
     keep_latest(&mut session.tmux, &origin.tmux);
+    keep_latest(&mut session.terminal, &origin.terminal);
     session.has_hooks |= origin.source == Source::Hook;
     if let Some(process) = origin.process {
         update_process(session, process);
