@@ -11,6 +11,7 @@ mod process;
 mod queries;
 mod render;
 mod setup;
+mod terminals;
 mod tmux;
 
 use std::process::ExitCode;

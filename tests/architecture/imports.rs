@@ -28,11 +28,12 @@ const CTL: Layers = &[
     ("decision", ""),
     ("tmux", ""),
     ("process", ""),
+    ("terminals", "process"),
     ("exit", "render"),
     ("queries", "render"),
     ("input", "render queries"),
     ("setup", "render process exit"),
-    ("commands", "render decision tmux exit queries input setup"),
+    ("commands", "render decision tmux terminals exit queries input setup"),
     ("cli", "setup commands"),
     ("fuzz", "setup cli"),
 ];

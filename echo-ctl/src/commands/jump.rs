@@ -8,6 +8,7 @@ use echo_proto::{Client, SessionState, SessionStatus};
 use crate::input::selector;
 use crate::queries::query;
 use crate::render::{ColorFlag, Line, Output};
+use crate::terminals;
 use crate::tmux::{self, Pane, ShownIn};
 
 const EXAMPLES: &str = "\
@@ -16,7 +17,7 @@ Examples:
   echo-ctl jump api
   tmux bind-key g run-shell 'echo-ctl jump >/dev/null'";
 
-/// Go to an agent's tmux pane
+/// Go to an agent's pane in tmux, zellij or kitty
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -33,6 +34,9 @@ impl Args {
         let session = status.sessions.iter().find(wanted).context(
             "no session is blocked; name one from `echo-ctl status`, as in `echo-ctl jump PROJECT`",
         )?;
+        if let Some(said) = terminals::focus(session, name(session))? {
+            return Ok(Output::new(ColorFlag::default()).print([Line::plain(said)])?);
+        }
         let pane = pane_of(session)?;
         let shown_in = pane.focus()?;
         let at_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
@@ -46,6 +50,9 @@ impl Args {
 
 /// Focuses the session's pane, and says where that is.
 pub(super) fn focus(session: &SessionStatus) -> Result<String> {
+    if let Some(said) = terminals::focus(session, name(session))? {
+        return Ok(said);
+    }
     let pane = pane_of(session)?;
     Ok(describe_jump(session, &pane, pane.focus()?))
 }
@@ -58,7 +65,9 @@ fn pane_of(session: &SessionStatus) -> Result<Pane<'_>> {
     let Some(place) = &session.tmux else {
         let pid = session.pid.map(|pid| format!(" as process {pid}")).unwrap_or_default();
         let cwd = session.cwd.as_ref().map(|cwd| format!(" in {cwd}")).unwrap_or_default();
-        bail!("{name} is not known to be in tmux; look for the terminal where it runs{pid}{cwd}");
+        bail!(
+            "{name} is not known to be in tmux, zellij or kitty; look for the terminal where it runs{pid}{cwd}"
+        );
     };
     Pane::new(place)
 }
