@@ -3,6 +3,8 @@
 mod agent;
 mod decide;
 mod jump;
+#[cfg(target_os = "linux")]
+mod jump_terminals;
 mod status;
 mod tail;
 mod tmux;

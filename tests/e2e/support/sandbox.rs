@@ -73,13 +73,18 @@ impl Sandbox {
         path
     }
 
-    /// Puts the tmux that the tests' own `PATH` has on the sandbox's, unless one is there.
     pub(crate) fn link_tmux(&self) {
-        let link = self.path("bin/tmux");
+        self.link("tmux");
+    }
+
+    /// Puts the program that the tests' own `PATH` has on the sandbox's, unless one is there.
+    pub(crate) fn link(&self, program: &str) {
+        let link = self.path(&format!("bin/{program}"));
         let path = env::var_os("PATH").unwrap_or_default();
-        let tmux = env::split_paths(&path).map(|dir| dir.join("tmux")).find(|tmux| tmux.is_file());
+        let found = env::split_paths(&path).map(|dir| dir.join(program)).find(|it| it.is_file());
         if !link.exists() {
-            symlink(tmux.expect("this test needs tmux on the PATH"), link).unwrap();
+            symlink(found.unwrap_or_else(|| panic!("this test needs {program} on the PATH")), link)
+                .unwrap();
         }
     }
 
