@@ -7,9 +7,11 @@ mod exit;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
 mod input;
+mod process;
 mod queries;
 mod render;
 mod setup;
+mod terminals;
 mod tmux;
 
 use std::process::ExitCode;

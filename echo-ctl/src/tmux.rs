@@ -1,13 +1,17 @@
 //! An agent's tmux pane: bringing it to the front, reading it, and pasting into it.
 
-use std::io::{self, IsTerminal, Write};
+use std::env;
+use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::{env, process};
+use std::time::Duration;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use echo_proto::TmuxPane;
 
+use crate::process;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
 const CANNOT_RUN: &str = "cannot run tmux; install it, or add it to the PATH";
 
 /// Which terminal shows a pane.
@@ -32,7 +36,7 @@ pub(crate) fn is_inside() -> bool {
 /// Whether tmux itself runs us, as `run-shell` does, rather than a shell in one of its panes.
 pub(crate) fn is_key_binding() -> bool {
     let has_terminal =
-        || echo_platform::process(process::id()).is_some_and(|us| us.terminal.is_some());
+        || echo_platform::process(std::process::id()).is_some_and(|us| us.terminal.is_some());
     // A server that was started inside another tmux passes that one's pane on.
     is_inside()
         && !io::stdout().is_terminal()
@@ -45,8 +49,7 @@ pub(crate) fn pane_in_front() -> Option<TmuxPane> {
     pane.socket = our_socket()?;
     let mut tmux = Command::new("tmux");
     tmux.args(["-S", &pane.socket, "display-message", "-p", "#{?session_attached,#{pane_id},}"]);
-    pane.pane =
-        String::from_utf8(tmux.env_remove("TMUX_PANE").output().ok()?.stdout).ok()?.trim().into();
+    pane.pane = process::run(tmux.env_remove("TMUX_PANE"), "", TIMEOUT).ok()?.trim().into();
     Some(pane)
 }
 
@@ -102,7 +105,7 @@ impl<'a> Pane<'a> {
     /// The path of its terminal device.
     pub(crate) fn terminal(&self) -> Result<String> {
         let format = "#{?pane_input_off,,#{pane_tty}}";
-        let path = self.text_of(&["display-message", "-p", "-t", self.id, format])?;
+        let path = self.run(&["display-message", "-p", "-t", self.id, format])?;
         ensure!(!path.trim().is_empty(), "its pane is gone, or has its input switched off");
         Ok(path.trim().into())
     }
@@ -111,7 +114,7 @@ impl<'a> Pane<'a> {
         let format = "#{pane_width} #{pane_height} #{cursor_x} #{cursor_y}";
         let measure = ["display-message", "-p", "-t", self.id, format];
         let printed =
-            self.text_of(&[&measure[..], &[";", "capture-pane", "-ep", "-t", self.id]].concat())?;
+            self.run(&[&measure[..], &[";", "capture-pane", "-ep", "-t", self.id]].concat())?;
         let (numbers, text) = printed.split_once('\n').unwrap_or_default();
         let numbers = Vec::from_iter(numbers.split(' ').flat_map(str::parse)).try_into();
         let [width, height, cursor_x, cursor_y] =
@@ -128,21 +131,15 @@ impl<'a> Pane<'a> {
         self.write("\r", "-dr")
     }
 
-    /// Not `send-keys`, whose keys go to copy mode, and to every synchronized pane. By way of a
-    /// file, the text is in no argument for tmux to parse or for `ps` to show.
+    /// Not `send-keys`, whose keys go to every synchronized pane. On standard
+    /// input, the text is in no argument for tmux to parse or for `ps` to show.
     fn write(&self, text: &str, flags: &str) -> Result<()> {
-        let mut file = tempfile::tempfile()?;
-        file.write_all(text.as_bytes())?;
-        io::Seek::rewind(&mut file)?;
-        let buffer = format!("echo-{}-{}", process::id(), self.id);
+        let buffer = format!("echo-{}-{}", std::process::id(), self.id);
         let load = ["load-buffer", "-b", &buffer, "-", ";"];
+        // In copy mode, tmux would leave out the marks of a paste.
+        let leave_modes = ["copy-mode", "-q", "-t", self.id, ";"];
         let paste = ["paste-buffer", flags, "-b", &buffer, "-t", self.id];
-        self.finish(self.tmux().args(load).args(paste).stdin(file)).map(drop)
-    }
-
-    fn text_of(&self, arguments: &[&str]) -> Result<String> {
-        // Without `-u`, tmux replaces what is not ASCII unless the locale is UTF-8.
-        Ok(String::from_utf8_lossy(&self.run(&[&["-u"], arguments].concat())?).into())
+        self.run_with_input(&[&load[..], &leave_modes, &paste].concat(), text).map(drop)
     }
 
     fn shares_our_server(&self) -> bool {
@@ -159,18 +156,20 @@ impl<'a> Pane<'a> {
         tmux
     }
 
-    fn run(&self, arguments: &[&str]) -> Result<Vec<u8>> {
-        self.finish(self.tmux().args(arguments))
+    fn run(&self, arguments: &[&str]) -> Result<String> {
+        self.run_with_input(arguments, "")
     }
 
-    fn finish(&self, tmux: &mut Command) -> Result<Vec<u8>> {
-        let done = tmux.output().context(CANNOT_RUN)?;
-        ensure!(
-            done.status.success(),
-            "tmux cannot go to pane {} ({}); `echo-ctl status` shows whether the agent still runs",
-            self.id,
-            String::from_utf8_lossy(&done.stderr).trim(),
-        );
-        Ok(done.stdout)
+    fn run_with_input(&self, arguments: &[&str], input: &str) -> Result<String> {
+        which::which("tmux").ok().context(CANNOT_RUN)?;
+        // Without `-u`, tmux replaces what is not ASCII unless the locale is UTF-8.
+        process::run(self.tmux().arg("-u").args(arguments), input, TIMEOUT).map_err(|error| {
+            let why = error.to_string();
+            let why = why.split_once("` ").map_or(&*why, |(_, why)| why.trim_start_matches("failed: "));
+            anyhow!(
+                "tmux cannot go to pane {} ({why}); `echo-ctl status` shows whether the agent still runs",
+                self.id
+            )
+        })
     }
 }

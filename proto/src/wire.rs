@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    DaemonStatus, Decision, Event, Filter, Review, SessionStatus, Status, TmuxPane, Via, is_default,
+    DaemonStatus, Decision, Event, Filter, Review, SessionStatus, Status, TerminalPane, TmuxPane,
+    Via, is_default,
 };
 
 /// The version of these messages. It rises only for a change that an older peer would misread.
@@ -137,6 +138,9 @@ pub struct Delivery {
     /// Where the agent runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tmux: Option<TmuxPane>,
+    /// Where it runs, if in another terminal program that Echo knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terminal: Option<TerminalPane>,
     /// The hook is willing to wait for an answer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub can_wait: bool,

@@ -27,12 +27,14 @@ const DAEMON: Layers = &[
 const CTL: Layers = &[
     ("render", ""),
     ("decision", ""),
-    ("tmux", ""),
+    ("process", ""),
+    ("tmux", "process"),
+    ("terminals", "process"),
     ("exit", "render"),
     ("queries", "render"),
     ("input", "render queries"),
-    ("setup", "render exit"),
-    ("commands", "render decision tmux exit queries input setup"),
+    ("setup", "render process exit"),
+    ("commands", "render decision tmux terminals exit queries input setup"),
     ("cli", "setup commands"),
     ("fuzz", "setup cli"),
 ];

@@ -3,12 +3,14 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail};
+use echo_common::Time;
 use echo_proto::{Client, SessionState, SessionStatus};
 
 use crate::input::{SESSION_HELP, selector};
 use crate::queries::{self, query};
 use crate::render::state::State;
-use crate::render::{label, say};
+use crate::render::{ColorFlag, Line, Output, label};
+use crate::terminals;
 use crate::tmux::{self, Pane, ShownIn};
 
 const EXAMPLES: &str = "\
@@ -19,7 +21,7 @@ Examples:
 
 Without S, it goes round the sessions that need you: blocked ones first, then failed and done ones.";
 
-/// Go to an agent's pane
+/// Go to an agent's pane in tmux, zellij or kitty
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -44,30 +46,44 @@ impl Args {
             )
         };
         let name = label(session, &status.sessions).to_string();
-        let pane = pane_of(session, &name)?;
-        let shown_in = pane.focus()?;
-        note_visit(&client, session, status.daemon.head);
+        let (report, unattached) = go_to(&client, session, &name, status.daemon.head)?;
         let at_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-        if shown_in == ShownIn::Nowhere && at_a_terminal && !tmux::is_inside() {
+        if let Some(pane) = unattached.filter(|_| at_a_terminal && !tmux::is_inside()) {
             return Err(pane.attach());
         }
         if !is_quiet {
-            say(describe_jump(&name, &pane, shown_in));
+            Output::new(ColorFlag::default()).print([Line::plain(report)])?;
         }
         Ok(())
     }
 }
 
-/// Focuses the session's pane, and says where that is.
-pub(super) fn focus(client: &Client, session: &SessionStatus, name: &str) -> Result<String> {
-    let pane = pane_of(session, name)?;
-    let shown_in = pane.focus()?;
-    note_visit(client, session, None);
-    Ok(describe_jump(name, &pane, shown_in))
+/// Focuses the session's pane. Says where that is, and returns the pane if no client shows it.
+pub(super) fn go_to<'a>(
+    client: &Client,
+    session: &'a SessionStatus,
+    name: &str,
+    head: Option<u64>,
+) -> Result<(String, Option<Pane<'a>>)> {
+    let focus = || {
+        if let Some(report) = terminals::focus(session, name)? {
+            return Ok((report, None));
+        }
+        let pane = pane_of(session, name)?;
+        let shown_in = pane.focus()?;
+        let report = describe_jump(name, &pane, shown_in);
+        Ok((report, Some(pane).filter(|_| shown_in == ShownIn::Nowhere)))
+    };
+    let outcome = focus();
+    // A pane that cannot be reached counts as visited too, or the round would never get past it.
+    // The jump stands, whether or not the daemon can note it.
+    let through = if outcome.is_ok() { head } else { Some(0) };
+    let _ = queries::mark_seen(client, &session.session_id, through);
+    outcome
 }
 
 pub(super) fn has_pane(session: &SessionStatus) -> bool {
-    session.tmux.is_some()
+    session.tmux.is_some() || session.terminal.is_some()
 }
 
 /// The most urgent one that has not been visited since it began to need the user, or else the one
@@ -77,14 +93,9 @@ fn next(sessions: &[SessionStatus]) -> Option<&SessionStatus> {
     let rank = |session: &SessionStatus| {
         let is_in_front = session.tmux.is_some() && session.tmux == in_front;
         let visited_at = session.seen_at.filter(|&at| at >= session.since);
-        (!has_pane(session), is_in_front, visited_at.map(echo_common::Time::from_unix))
+        (!has_pane(session), is_in_front, visited_at.map(Time::from_unix))
     };
     sessions.iter().filter(|session| State::of(session).needs_the_user()).min_by_key(|it| rank(it))
-}
-
-/// The jump has happened, whether or not the daemon can note it.
-fn note_visit(client: &Client, session: &SessionStatus, head: Option<u64>) {
-    let _ = queries::mark_seen(client, &session.session_id, head);
 }
 
 fn pane_of<'a>(session: &'a SessionStatus, name: &str) -> Result<Pane<'a>> {
@@ -94,7 +105,9 @@ fn pane_of<'a>(session: &'a SessionStatus, name: &str) -> Result<Pane<'a>> {
     let Some(place) = &session.tmux else {
         let pid = session.pid.map(|pid| format!(" as process {pid}")).unwrap_or_default();
         let cwd = session.cwd.as_ref().map(|cwd| format!(" in {cwd}")).unwrap_or_default();
-        bail!("{name} is not known to be in tmux; look for the terminal where it runs{pid}{cwd}");
+        bail!(
+            "{name} is not known to be in tmux, zellij or kitty; look for the terminal where it runs{pid}{cwd}"
+        );
     };
     Pane::new(place)
 }
@@ -103,6 +116,6 @@ fn describe_jump(name: &str, pane: &Pane<'_>, shown_in: ShownIn) -> String {
     match shown_in {
         ShownIn::Here => format!("Jumped to {name}."),
         ShownIn::Elsewhere => format!("Jumped to {name}, in the terminal attached to its tmux."),
-        ShownIn::Nowhere => format!("Selected {name}. To see it: `{}`", pane.attach_command()),
+        ShownIn::Nowhere => format!("Selected {name}. To see it: {}", pane.attach_command()),
     }
 }

@@ -6,7 +6,7 @@ use echo_common::Time;
 use echo_common::label::LabelParts;
 use echo_common::prices::Prices;
 use echo_proto::wire::AgentProcess;
-use echo_proto::{Event, SessionState, SessionStatus, Source, TmuxPane};
+use echo_proto::{Event, SessionState, SessionStatus, Source, TerminalPane, TmuxPane};
 use serde::{Deserialize, Serialize};
 
 use super::parts::{
@@ -33,6 +33,7 @@ pub(crate) struct Session {
     pub(super) model: Option<String>,
     pub(super) process: Option<AgentProcess>,
     pub(super) tmux: Option<TmuxPane>,
+    pub(super) terminal: Option<TerminalPane>,
     pub(super) transcript: Option<PathBuf>,
     /// False for a script's run. That may still show a dialog, through the program that hosts it.
     pub(super) attended: Option<bool>,
@@ -224,6 +225,7 @@ impl Session {
         self.describe_conversation(&mut status);
         self.describe_spending(&mut status, prices);
         status.tmux = self.tmux.clone();
+        status.terminal = self.terminal.clone();
         status
     }
 

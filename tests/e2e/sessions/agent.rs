@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 
-use echo_proto::SessionStatus;
 use echo_proto::wire::PROTOCOL;
+use echo_proto::{SessionState, SessionStatus};
 use serde_json::{Value, json};
 
 use crate::support::{DEADLINE, Sandbox, eventually, until};
@@ -56,6 +56,22 @@ impl<'a> Agent<'a> {
 
     pub(super) fn stop(&self) {
         self.send("Stop", json!({}));
+    }
+
+    pub(super) fn finish(&self, message: &str) {
+        self.send("Stop", json!({"last_assistant_message": message}));
+        until("an idle session", || self.status().state == SessionState::Idle);
+    }
+
+    pub(super) fn fail(&self, message: &str) {
+        self.send(
+            "StopFailure",
+            json!({"error": "server_error", "last_assistant_message": message}),
+        );
+    }
+
+    pub(super) fn rename(&self, name: &str) {
+        self.send("Setup", json!({"session_title": name}));
     }
 
     pub(super) fn end(&self) {

@@ -3,6 +3,14 @@
 mod agent;
 mod decide;
 mod jump;
+#[cfg(target_os = "linux")]
+mod jump_terminals;
+mod mute;
+mod names;
+mod recap;
+mod search;
+mod send;
+mod stats;
 mod status;
 mod tail;
 mod tmux;

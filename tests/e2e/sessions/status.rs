@@ -16,14 +16,14 @@ fn blocked_sessions_come_first_and_namesakes_are_distinguished() {
     let table = sandbox.ctl(&["status"]).succeeded().stdout;
     let rows: Vec<_> = table.lines().skip(1).take_while(|line| !line.is_empty()).collect();
     assert_eq!(rows.len(), 3, "{table}");
-    assert_has(rows[0], &["api 33333333", "BLOCKED", "Wants to run: npm publish", "claude-test-1"]);
-    assert_has(rows[1], &["api 22222222", "working", "1 subagent"]);
-    assert_has(rows[2], &["docs  ", "idle"]);
+    assert_has(rows[0], &["api (3333)", "BLOCKED", "Wants to run: npm publish", "claude-test-1"]);
+    assert_has(rows[1], &["docs  ", "done"]);
+    assert_has(rows[2], &["api (2222)", "working", "1 subagent"]);
     assert_has(&sandbox.ctl(&["status", "--all"]).stdout, &["gone", "ended"]);
 
     let short = sandbox.ctl(&["status", "--short"]).succeeded().stdout;
     assert!(
-        short.starts_with("1 blocked (") && short.ends_with("), 1 working, 1 idle\n"),
+        short.starts_with("1 blocked (") && short.ends_with("), 1 done, 1 working\n"),
         "{short}"
     );
 }

@@ -3,12 +3,18 @@
 use super::{assert_fails, assert_has};
 use crate::support::Sandbox;
 
-const COMMANDS: [&[&str]; 8] = [
+const COMMANDS: [&[&str]; 14] = [
     &["status"],
     &["tail"],
     &["top"],
     &["wait", "--for", "idle"],
     &["jump"],
+    &["recap"],
+    &["last"],
+    &["send", "api", "hello"],
+    &["mute"],
+    &["unmute"],
+    &["stats"],
     &["approve"],
     &["deny"],
     &["answer", "1"],
@@ -38,13 +44,13 @@ fn a_bad_value_exits_2_and_says_what_is_accepted() {
         (&["tail", "--since", "soon"], "14:30"),
         (&["tail", "--since", "-5m"], "14:30"),
         (&["tail", "-n", "-1"], "whole number"),
-        (&["tail", "--type", "gap,blocked"], "agent_blocked"),
+        (&["tail", "--type", "gap,stuck"], "agent_blocked"),
         (&["tail", "--format", "{sumary}"], "summary"),
         (&["tail", "--json", "--format", "{seq}"], "cannot be used with"),
         (&["status", "--color", "red"], "always"),
         (&["wait", "--for", "done"], "blocked, idle, ended"),
         (&["wait", "--for", "idle", "--timeout", "-1s"], "30s"),
-        (&["approve", ""], "project's name"),
+        (&["approve", ""], "label, id or project"),
         (&["answer"], "CHOICE"),
     ];
     for (args, accepted) in cases {

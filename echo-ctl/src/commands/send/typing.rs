@@ -2,8 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use echo_proto::wire::Request;
@@ -11,6 +10,7 @@ use echo_proto::{Client, EventType, Filter, SessionState, SessionStatus, Status}
 use nix::fcntl::OFlag;
 
 use super::screen::{self, Input};
+use crate::process::poll;
 use crate::queries::{self, query};
 use crate::render::label;
 use crate::tmux::Pane;
@@ -23,7 +23,6 @@ pub(super) const TOO_LONG: &str =
 const DRAW_TIME: Duration = Duration::from_secs(1);
 /// How long it gets to report the prompt.
 const REPORT_TIME: Duration = Duration::from_secs(2);
-const POLL: Duration = Duration::from_millis(20);
 
 /// Text that can only be a paste.
 #[derive(Debug, PartialEq)]
@@ -90,12 +89,13 @@ pub(crate) fn send(client: &Client, name: &str, prompt: &Prompt, append: bool) -
     let gap = gap_after(&screen::input(&before), append).with_context(not_sent)?;
 
     pane.paste(&format!("{gap}{}", prompt.0))?;
-    poll(DRAW_TIME, || Ok(pane.screen()? != before))?;
+    poll(DRAW_TIME, || pane.screen().ok().filter(|screen| *screen != before));
     check()
         .with_context(|| format!("the text is at the prompt of {label}, but was not entered"))?;
     pane.press_enter()?;
     // It has been sent, whatever has become of the daemon.
-    let is_confirmed = poll(REPORT_TIME, || has_begun(client, &session_id, head)).unwrap_or(false);
+    let is_confirmed =
+        poll(REPORT_TIME, || has_begun(client, &session_id, head).ok()?.then_some(())).is_some();
     Ok(Sent { session_id, label, head, is_confirmed })
 }
 
@@ -153,18 +153,6 @@ fn has_begun(client: &Client, id: &str, head: u64) -> Result<bool> {
         Ok(status.sessions.iter().any(|session| session.state == SessionState::Working))
     };
     if client.subscribe(prompts.no_follow())?.next().is_some() { Ok(true) } else { is_working() }
-}
-
-/// Returns whether it came to hold in time.
-fn poll(time: Duration, condition: impl Fn() -> Result<bool>) -> Result<bool> {
-    let began = Instant::now();
-    while began.elapsed() < time {
-        if condition()? {
-            return Ok(true);
-        }
-        thread::sleep(POLL);
-    }
-    Ok(false)
 }
 
 #[cfg(test)]

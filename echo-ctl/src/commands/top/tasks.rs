@@ -79,7 +79,9 @@ impl Task {
                 };
                 client.decide(verdict).map(report).map_err(Into::into)
             }
-            Self::Jump { session, label } => jump::focus(client, &session, &label).map(Line::plain),
+            Self::Jump { session, label } => {
+                jump::go_to(client, &session, &label, None).map(|(report, _)| Line::plain(report))
+            }
             Self::Reply { session_id, text } => {
                 let prompt = send::Prompt::new(&text);
                 match prompt.and_then(|prompt| send::send(client, &session_id, &prompt, false)) {

@@ -1,0 +1,182 @@
+//! `send`, to a program in a real tmux pane that records every byte. The rig tries the real client.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::agent::Agent;
+use super::tmux::Tmux;
+use super::{assert_fails, assert_has};
+use crate::support::{Sandbox, eventually, until};
+
+/// It asks for pastes to be marked, and echoes what it gets behind its prompt.
+const PROGRAM: &str = r#"stty raw -echo; printf '\033[?2004h> '; echo $$ > pid; exec tee typed"#;
+
+struct Pane<'a> {
+    sandbox: &'a Sandbox,
+    tmux: Tmux<'a>,
+    id: String,
+    env: [String; 2],
+}
+
+impl<'a> Pane<'a> {
+    /// The program is a job of an interactive shell.
+    fn open(sandbox: &'a Sandbox) -> Self {
+        sandbox.script("agent", PROGRAM);
+        let tmux = Tmux::new(sandbox, "agents");
+        let id = tmux.open(80, 24, "PS1='$ ' sh -i");
+        tmux.keys(&id, &["agent", "Enter"]);
+        until("the program to run", || sandbox.path("typed").exists());
+        let pid = fs::read_to_string(sandbox.path("pid")).unwrap().trim().into();
+        Self { sandbox, env: [format!("{},1,0", tmux.socket), pid], tmux, id }
+    }
+
+    fn idle_agent(&self) -> Agent<'_> {
+        let env = [("TMUX", &*self.env[0]), ("TMUX_PANE", &self.id), ("CLAUDE_PID", &self.env[1])];
+        let agent = Agent::start_with_env(self.sandbox, "s1", "api", &env);
+        agent.finish("Earlier.");
+        agent
+    }
+
+    fn typed(&self) -> String {
+        fs::read_to_string(self.sandbox.path("typed")).unwrap()
+    }
+
+    fn await_enter(&self) -> String {
+        eventually("Enter", || Some(self.typed()).filter(|typed| typed.ends_with('\r')))
+    }
+
+    /// A key that comes after whatever `send` might have typed shows that it typed nothing.
+    #[track_caller]
+    fn assert_has_only(&self, before: &str) {
+        self.tmux.keys(&self.id, &["Enter"]);
+        assert_eq!(self.await_enter(), format!("{before}\r"));
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_text_is_one_paste_even_in_copy_mode_and_wait_prints_that_turns_message() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.daemon();
+    let pane = Pane::open(&sandbox);
+    let agent = pane.idle_agent();
+    pane.tmux.run(&["copy-mode", "-t", &pane.id]);
+    let text = "1\ny; $(touch ran) #{pid} 日本;";
+    let mut sending = sandbox.spawn("echo-ctl", &["send", "api", text, "--wait"]);
+    assert_eq!(pane.await_enter(), format!("\x1b[200~{text}\x1b[201~\r"));
+    agent.prompt(text);
+    agent.block("make");
+    until("word of the block", || {
+        sending.stderr().contains("api is waiting for you. Wants to run: make")
+    });
+    drop(daemon);
+    let _daemon = sandbox.daemon();
+    agent.ran("make");
+    assert!(sending.is_running());
+    agent.finish("Made.");
+    assert_eq!(sending.wait().succeeded().stdout, "Made.\n");
+    assert!(!agent.status().unseen);
+    assert_eq!(pane.tmux.run(&["list-buffers"]), "");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_turn_that_fails_or_never_ends_is_no_success() {
+    let ends: [(fn(&Agent<'_>), &str, i32, &str); 3] = [
+        (|agent| agent.fail("Overloaded"), "10m", 1, "the turn failed"),
+        (|agent| agent.end(), "10m", 1, "ended before the turn did"),
+        (|_| {}, "1s", 4, "timed out"),
+    ];
+    for (end, timeout, code, says) in ends {
+        let sandbox = Sandbox::new();
+        let _daemon = sandbox.daemon();
+        let pane = Pane::open(&sandbox);
+        let agent = pane.idle_agent();
+        let sending =
+            sandbox.spawn("echo-ctl", &["send", "api", "Go", "--wait", "--timeout", timeout]);
+        pane.await_enter();
+        agent.prompt("Go");
+        end(&agent);
+        let done = sending.wait();
+        assert_eq!(done.code, Some(code), "{done:?}");
+        assert_has(&done.stderr, &[says]);
+        assert!(!done.stdout.contains("Earlier."));
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn nothing_is_typed_into_a_session_that_is_not_idle_or_by_an_agent() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let pane = Pane::open(&sandbox);
+    let agent = pane.idle_agent();
+    let mut other = sandbox.spawn("sh", &[]);
+    Agent::start_with_env(&sandbox, "s2", "web", &[("CLAUDE_PID", &other.pid().to_string())]);
+    other.feed(b"echo-ctl send api y\n");
+    until("a refusal", || other.stderr().contains("agents may not prompt agents"));
+    assert_fails(&sandbox.ctl(&["send", "api", "a\x1b[201~y"]), 1, &[r"control character \u001b"]);
+
+    let refused = |why| {
+        assert_fails(&sandbox.ctl(&["send", "api", "y"]), 1, &["nothing was sent to api", why])
+    };
+    agent.prompt("Go");
+    refused("it is working");
+    agent.block("rm -rf build");
+    refused("it has a dialog open");
+    agent.end();
+    refused("it has ended");
+    pane.assert_has_only("");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn half_typed_text_is_named_and_joined_only_on_request() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let pane = Pane::open(&sandbox);
+    pane.idle_agent().send("Notification", json!({"notification_type": "idle_prompt"}));
+    pane.tmux.keys(&pane.id, &["delete the"]);
+    pane.tmux.await_text(&pane.id, "> delete the");
+    assert_fails(
+        &sandbox.ctl(&["send", "api", "tests"]),
+        1,
+        &["half-typed", "\"delete the\"", "--append"],
+    );
+    let sent = sandbox.spawn("echo-ctl", &["send", "api", "-", "--append"]).finish(b"cache\r\n");
+    assert_has(&sent.succeeded().stdout, &["has not reported a prompt yet"]);
+    assert_eq!(pane.await_enter(), "delete the\x1b[200~ cache\x1b[201~\r");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_shell_that_has_the_pane_gets_nothing() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let pane = Pane::open(&sandbox);
+    pane.idle_agent();
+    let elsewhere = sandbox.spawn("sleep", &["600"]);
+    let pid = elsewhere.pid().to_string();
+    let env = [("TMUX", &*pane.env[0]), ("TMUX_PANE", &pane.id), ("CLAUDE_PID", &pid)];
+    Agent::start_with_env(&sandbox, "s2", "web", &env).finish("Done.");
+    assert_fails(
+        &sandbox.ctl(&["send", "web", "touch ran"]),
+        1,
+        &["does not run in its tmux pane"],
+    );
+
+    sandbox.spawn("sh", &["-c", &format!("kill -STOP {}", pane.env[1])]).wait().succeeded();
+    pane.tmux.await_text(&pane.id, "Stopped");
+    assert_fails(&sandbox.ctl(&["send", "api", "touch ran"]), 1, &["not in the foreground"]);
+    assert!(!pane.tmux.await_text(&pane.id, "Stopped").contains("touch"));
+}
+
+#[test]
+fn a_session_outside_tmux_is_refused() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    Agent::start(&sandbox, "s1", "api").finish("Done.");
+    assert_fails(&sandbox.ctl(&["send", "api", "hello"]), 1, &["not known to be in tmux"]);
+    assert_fails(&sandbox.ctl(&["send", "api", " "]), 1, &["empty"]);
+}
