@@ -9,6 +9,8 @@ use echo_proto::Home;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OpenFlags, Params, params};
 
+use crate::payload;
+
 /// Holds no connection, since a reader's locks would get in the way of what is being measured.
 pub(crate) struct Journal(PathBuf);
 
@@ -72,6 +74,55 @@ impl Journal {
     pub(crate) fn expire(&self) -> Result<()> {
         let sql = "UPDATE events SET stored_at = stored_at - 365 * 86400";
         Ok(Connection::open(&self.0)?.execute_batch(sql)?)
+    }
+
+    pub(crate) fn each_event(&self, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+        let db = Connection::open_with_flags(&self.0, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let mut query = db.prepare("SELECT json FROM events ORDER BY seq")?;
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            visit(row.get_ref(0)?.as_str()?)?;
+        }
+        Ok(())
+    }
+
+    /// Copies its one session, with new ids and over the past 29 days, until it has about `events`.
+    /// The copies have another word in the place of one. The daemon must be stopped.
+    ///
+    /// Returns how many sessions it then has.
+    pub(crate) fn repeat_its_session(
+        &self,
+        events: usize,
+        [word, other]: [&str; 2],
+    ) -> Result<usize> {
+        const EVENTS: &str = "
+            INSERT INTO events
+            SELECT seq + ?1, type, ?2, timestamp - ?3, stored_at, json_set(replace(json, ?4, ?5),
+                '$.seq', seq + ?1, '$.session_id', ?2, '$.timestamp', timestamp - ?3)
+            FROM events WHERE seq <= ?6";
+        const SESSION: &str = "
+            INSERT INTO sessions
+            SELECT ?2, live, project, seq + ?1, json_set(state, '$.id', ?2), label, unseen
+            FROM sessions ORDER BY rowid LIMIT 1";
+        let length = usize::try_from(self.head()?)?;
+        let sessions = events.div_ceil(length);
+        let mut db = Connection::open(&self.0)?;
+        let copying = db.transaction()?;
+        for copy in 1..sessions {
+            let id = payload::uuid();
+            let age = 29.0 * 86_400.0 * (1.0 - copy as f64 / sessions as f64);
+            copying.prepare_cached(EVENTS)?.execute(params![
+                copy * length,
+                id,
+                age,
+                word,
+                other,
+                length
+            ])?;
+            copying.prepare_cached(SESSION)?.execute(params![copy * length, id])?;
+        }
+        copying.commit()?;
+        Ok(sessions)
     }
 
     /// A checkpoint notes in the log's index how far it means to go, and at its end how far it got.

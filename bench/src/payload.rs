@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 pub(crate) const KB: usize = 1 << 10;
 pub(crate) const MB: usize = 1 << 20;
 
+pub(crate) const OUTPUT_TOKENS: usize = 42;
+
 const MODEL: &str = "claude-opus-5-6";
 
 /// Ids are random, as real ones are: ascending ones would flatter every index.
@@ -88,7 +90,7 @@ pub(crate) fn transcript_line(session: &str, at: Timestamp) -> String {
             "model": MODEL,
             "content": [{"type": "text", "text": ""}],
             "stop_reason": "tool_use",
-            "usage": {"input_tokens": 100, "cache_read_input_tokens": 30, "output_tokens": 42},
+            "usage": {"input_tokens": 100, "cache_read_input_tokens": 30, "output_tokens": OUTPUT_TOKENS},
         },
     });
     padded(line, "/message/content/0/text", KB)

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, SysconfVar, sysconf};
 
 use crate::wait::{self, TIMEOUT};
 
@@ -96,6 +96,15 @@ impl Process {
 
     pub(crate) fn processor_nanos(&self) -> Result<PerThread> {
         self.per_thread("schedstat", |stat| stat.split(' ').next()?.parse().ok())
+    }
+
+    /// Coarser than that, but it includes the threads that have ended.
+    pub(crate) fn processor_time(&self) -> Result<Duration> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid()))?;
+        let fields = stat.rsplit_once(") ").context("/proc gives no name")?.1.split(' ');
+        let ticks = fields.skip(11).take(2).map(str::parse::<u32>).sum::<Result<u32, _>>()?;
+        let ticks_a_second = sysconf(SysconfVar::CLK_TCK)?.context("the clock has no tick")?;
+        Ok(Duration::from_secs(ticks.into()) / u32::try_from(ticks_a_second)?)
     }
 
     fn per_thread(&self, file: &str, parse: fn(&str) -> Option<u64>) -> Result<PerThread> {

@@ -1,11 +1,13 @@
 //! A Claude Code session, as a hook sees it: a live process, a transcript and tool calls.
 
 use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use serde_json::{Value, json};
 
 use crate::payload;
 use crate::process::{self, Process};
@@ -36,16 +38,37 @@ impl<'a> Session<'a> {
     }
 
     /// The same, for a hook that takes arguments or variables.
-    pub(crate) fn report_with(&mut self, mut hook: Command, bytes: usize) -> Result<Duration> {
-        let project = self.sandbox.project();
+    pub(crate) fn report_with(&mut self, hook: Command, bytes: usize) -> Result<Duration> {
+        let time = self.run(hook, &self.payload(bytes))?;
+        self.calls += 1;
+        Ok(time)
+    }
+
+    /// The result of a new tool call.
+    pub(crate) fn payload(&self, bytes: usize) -> String {
+        payload::hook(&self.id, &self.transcript, &self.sandbox.project(), bytes)
+    }
+
+    /// Any other hook event, which is not timed or counted.
+    pub(crate) fn send(&self, hook: &Path, event: &str, mut fields: Value) -> Result<()> {
+        fields["hook_event_name"] = event.into();
+        fields["session_id"] = self.id.as_str().into();
+        fields["cwd"] = json!(self.sandbox.project());
+        fields["transcript_path"] = json!(self.transcript);
+        self.run(self.sandbox.command(hook), &fields.to_string()).map(drop)
+    }
+
+    pub(crate) fn append(&self, line: &str) -> Result<()> {
+        Ok(File::options().append(true).open(&self.transcript)?.write_all(line.as_bytes())?)
+    }
+
+    fn run(&self, mut hook: Command, payload: &str) -> Result<Duration> {
         hook.env("CLAUDE_PID", self.client.pid().to_string())
-            .env("CLAUDE_PROJECT_DIR", &project)
+            .env("CLAUDE_PROJECT_DIR", self.sandbox.project())
             .env("CLAUDE_CODE_SESSION_ID", &self.id)
             .env("CLAUDE_CODE_SESSION_ATTENDED", "1");
-        let payload = payload::hook(&self.id, &self.transcript, &project, bytes);
         let finished = process::run(hook, payload.as_bytes())?;
         ensure!(finished.output.is_empty(), "a hook printed: {}", finished.output);
-        self.calls += 1;
         Ok(finished.time)
     }
 }

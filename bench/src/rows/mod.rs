@@ -8,8 +8,10 @@ mod hook;
 mod ingest;
 mod latency;
 mod p99;
+mod reports;
 mod rest;
 mod sessions;
+mod top;
 
 use std::fmt::{self, Display};
 
@@ -49,6 +51,10 @@ pub(crate) enum Row {
     History,
     /// The cost of an event with 200 live sessions, against 20
     Sessions,
+    /// stats, recap, plain tail and tail --grep with 1,000,000 events
+    Reports,
+    /// The cost of top with 500 live sessions and 20 hooks a second
+    Top,
     /// The time added to a tool call in the real client
     Client,
     /// Starting beside 20,000 transcripts and one of 5 GB
@@ -72,6 +78,8 @@ impl Row {
             Self::Rest => rest::measure(options),
             Self::History => history::measure(options),
             Self::Sessions => sessions::measure(options),
+            Self::Reports => reports::measure(options),
+            Self::Top => top::measure(options),
             Self::Client => client::measure(options),
             Self::Archive => archive::measure(options),
         }
