@@ -16,7 +16,7 @@ use crate::prices::Prices;
 /// An empty journal takes most of this.
 const SMALLEST_JOURNAL: ByteSize = ByteSize::kib(64);
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub alerts: Alerts,
@@ -34,6 +34,11 @@ pub struct Alerts {
     /// Zero for no reminders.
     #[serde(deserialize_with = "duration")]
     pub remind: Duration,
+    /// The shortest turn that raises "finished".
+    #[serde(deserialize_with = "duration")]
+    pub finished_after: Duration,
+    /// Whether to alert for the pane that an active tmux client is looking at.
+    pub when_watching: bool,
     pub desktop: bool,
     pub tmux: bool,
     pub speak: bool,
@@ -53,7 +58,7 @@ pub enum Occasion {
     FinishedAutomated,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
     #[serde(deserialize_with = "age")]
@@ -63,14 +68,14 @@ pub struct Retention {
     pub max_size: u64,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Redaction {
     pub enabled: bool,
     pub patterns: Vec<Pattern>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Pattern(pub regex::Regex);
 
 impl Config {
@@ -115,6 +120,8 @@ impl Default for Alerts {
             on: vec![PermissionPrompt, Question, PlanApproval, Error, Finished],
             after: Duration::from_secs(3),
             remind: Duration::from_mins(5),
+            finished_after: Duration::from_secs(30),
+            when_watching: false,
             desktop: true,
             tmux: true,
             speak: false,

@@ -6,9 +6,11 @@
 //! nothing is pending.
 
 mod channels;
+mod last_words;
 mod notification;
 mod planner;
 mod state;
+mod subject;
 mod unsent;
 mod watcher;
 
@@ -18,11 +20,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use echo_common::config;
-use echo_proto::wire::Channels;
-use echo_proto::{Home, SessionStatus, TmuxPane};
+use echo_proto::wire::{Channels, Verdict};
+use echo_proto::{Home, Review, SessionStatus, TmuxPane};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
+use self::channels::Setup;
 use self::notification::Notification;
 use self::state::{State, StateFile};
 use self::watcher::Watcher;
@@ -31,12 +34,25 @@ use crate::model::CatchUp;
 
 pub(crate) use self::channels::test_tmux;
 
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
 /// What alerts need from the daemon, besides the journal's events.
 pub(crate) trait Daemon: Send + Sync {
     fn snapshot(&self) -> Snapshot;
 
-    /// Completes when a session has become stopped or idle, or muted or not: no event reports it.
-    fn sessions_changed(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>>;
+    /// Completes on a change that no event reports: of being idle, muted or answerable.
+    fn sessions_changed(&self) -> BoxFuture<'_, ()>;
+
+    /// Unlike a snapshot, it also knows the sessions that have ended.
+    fn is_muted(&self, session_id: &str) -> bool;
+
+    /// What `echo-ctl show` prints, unless the block has ended.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    fn review(&self, block_id: String) -> BoxFuture<'_, Option<Review>>;
+
+    /// Succeeds once the agent has the decision. The error is for the user to read.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    fn decide(&self, verdict: Verdict) -> BoxFuture<'_, Result<(), String>>;
 
     /// Raises or withdraws the warning that `status` shows on this topic.
     fn set_warning(&self, topic: &'static str, warning: Option<String>);
@@ -55,46 +71,48 @@ pub(crate) struct Snapshot {
 }
 
 pub(crate) struct Alerts {
-    daemon: Arc<dyn Daemon>,
-    config: config::Alerts,
+    setup: Setup,
 }
 
 impl Alerts {
-    pub(crate) fn new(daemon: Arc<dyn Daemon>, config: &config::Alerts) -> Self {
-        Self { daemon, config: config.clone() }
+    pub(crate) fn new(
+        daemon: Arc<dyn Daemon>,
+        config: watch::Receiver<config::Alerts>,
+        home: &Home,
+    ) -> Self {
+        Self { setup: Setup { daemon, config, home: home.clone() } }
     }
 
     /// Returns the task that raises alerts. Call this before the backlog is read: what the journal
     /// holds now counts as stored by the previous daemon.
     pub(crate) fn watch(
         &self,
-        home: &Home,
         feed: &Arc<Feed>,
         caught_up: watch::Receiver<CatchUp>,
     ) -> impl Future<Output = ()> + use<> {
-        Watcher::new(&self.daemon, &self.config, home, feed).run(caught_up)
+        Watcher::new(&self.setup, feed).run(caught_up)
     }
 
     /// Says which channels are there, and shows the user nothing.
     pub(crate) async fn probe(&self) -> Channels {
-        channels::probe(&self.config, self.panes()).await
+        channels::probe(&self.setup, self.panes()).await
     }
 
     /// Sends a test alert to every channel, and says how each fared.
     pub(crate) async fn test(&self) -> Channels {
-        channels::test(&self.config, Notification::test(self.panes())).await
+        channels::test(&self.setup, Notification::test(self.panes())).await
     }
 
     fn panes(&self) -> Vec<TmuxPane> {
-        self.daemon.snapshot().sessions.into_iter().filter_map(|session| session.tmux).collect()
+        let sessions = self.setup.daemon.snapshot().sessions;
+        sessions.into_iter().filter_map(|session| session.tmux).collect()
     }
 }
 
 /// Withdraws the notifications and tmux marks that the daemon of `home` left. It must have exited.
 pub(crate) async fn withdraw(home: &Home) -> Result<()> {
-    let State { raised, desktop, .. } = State::left_in(home);
-    let panes: Vec<_> = raised.iter().flat_map(|alert| alert.panes()).cloned().collect();
-    channels::withdraw(desktop, &panes).await
+    let state = State::left_in(home);
+    channels::withdraw(&state.desktop, state.marked_servers()).await
 }
 
 /// Whether alerts create, rename or replace this file in the course of their work.

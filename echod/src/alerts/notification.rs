@@ -4,8 +4,10 @@
 
 use echo_common::Time;
 use echo_proto::{Event, EventType, Source, TmuxPane};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::last_words;
+use super::subject::Subject;
 use crate::model::wording;
 
 /// How many of a burst's events are spelled out.
@@ -19,7 +21,7 @@ pub(super) enum Action {
     /// See `Planner::raise_due` for when.
     Raise,
     Remind,
-    /// Some of its blocks have ended, or are better known. Not worth interrupting for.
+    /// Some of its blocks have ended or changed, or its buttons must. Not worth interrupting for.
     Redraw,
     Clear,
 }
@@ -32,25 +34,31 @@ pub(super) struct Notification {
     pub(super) id: u64,
     /// The first subject, or for a clear its `agent_unblocked`.
     pub(super) event: Event,
+    /// The label of that event's session.
+    pub(super) label: String,
     /// What it is still about. A clear has none.
     pub(super) subjects: Vec<Subject>,
-    /// Where it was raised.
+    /// Those of its subjects.
     pub(super) panes: Vec<TmuxPane>,
-}
-
-/// A block, an error, a crash or a finished turn.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Subject {
-    pub(super) event: Event,
-    pub(super) pane: Option<TmuxPane>,
 }
 
 impl Notification {
     /// The first notification of a new alert. There must be a subject.
     pub(super) fn raise(subjects: Vec<Subject>) -> Self {
+        Self::about(Action::Raise, subjects[0].event.seq, subjects)
+    }
+
+    /// There must be a subject.
+    pub(super) fn about(action: Action, id: u64, subjects: Vec<Subject>) -> Self {
         let event = subjects[0].event.clone();
+        let label = subjects[0].label.clone();
         let panes = subjects.iter().filter_map(|subject| subject.pane.clone()).collect();
-        Self { action: Action::Raise, id: event.seq, event, subjects, panes }
+        Self { action, id, event, label, subjects, panes }
+    }
+
+    pub(super) fn clear(id: u64, ending: Event, label: String) -> Self {
+        let action = Action::Clear;
+        Self { action, id, event: ending, label, subjects: Vec::new(), panes: Vec::new() }
     }
 
     /// What `alert-test` sends.
@@ -61,7 +69,8 @@ impl Notification {
         event.timestamp = Time::now().unix();
         event.agent = "echo".into();
         event.summary = TEST_TEXT.into();
-        Self { panes, ..Self::raise(vec![Subject { event, pane: None }]) }
+        let subject = Subject { label: event.agent.clone(), ..Subject::new(event) };
+        Self { panes, ..Self::raise(vec![subject]) }
     }
 
     /// Whether it asks for the user's attention, rather than tidies up.
@@ -74,11 +83,15 @@ impl Notification {
         self.event.kind == EventType::AgentBlocked
     }
 
+    pub(super) fn label(&self) -> String {
+        plain(&self.label)
+    }
+
     pub(super) fn title(&self) -> String {
         let still = if self.action == Action::Remind { "still " } else { "" };
         match (self.subjects.len(), self.is_for_blocks()) {
-            (0 | 1, true) => format!("{} is {still}waiting", project(&self.event)),
-            (0 | 1, false) => project(&self.event),
+            (0 | 1, true) => format!("{} is {still}waiting", self.label()),
+            (0 | 1, false) => self.label(),
             (count, true) => format!("{count} requests are {still}waiting"),
             (count, false) => format!("{count} agents have news"),
         }
@@ -86,45 +99,66 @@ impl Notification {
 
     /// What goes under the title: one line for each subject.
     pub(super) fn body(&self) -> String {
-        if self.subjects.len() > 1 { self.lines().join("\n") } else { summary(&self.event) }
+        if self.subjects.len() > 1 {
+            return self.lines().join("\n");
+        }
+        let words = last_words::of(&self.event);
+        self.body_with(&words.map_or_else(|| summary(&self.event), |words| plain(&words)))
+    }
+
+    /// The body for one subject, of which `text` says what it is.
+    pub(super) fn body_with(&self, text: &str) -> String {
+        match self.subjects.first().and_then(|subject| self.waited(subject)) {
+            // It comes first, where it cannot be taken for the end of a command.
+            Some(waited) => format!("Waiting for {waited}. {text}"),
+            None => text.into(),
+        }
     }
 
     /// All of it on one line.
     pub(super) fn text(&self) -> String {
-        match (self.subjects.len(), self.action) {
-            (0 | 1, Action::Remind) => format!("{}: {}", self.title(), summary(&self.event)),
-            (0 | 1, _) => line(&self.event),
-            _ => format!("{}: {}", self.title(), self.lines().join(" | ")),
+        let [only] = &self.subjects[..] else {
+            return format!("{}: {}", self.title(), self.lines().join(" | "));
+        };
+        match self.waited(only) {
+            Some(waited) => format!("{} after {waited}: {}", self.title(), summary(&only.event)),
+            None => self.line(only),
         }
     }
 
-    /// Short enough to listen to: of a burst, only the projects.
+    /// Short enough to listen to: of a burst, only the labels and the longest wait.
     pub(super) fn speech(&self) -> String {
         if self.subjects.len() <= 1 {
             return self.text();
         }
-        let mut projects = self.listed(project);
-        projects.dedup();
-        format!("{}: {}", self.title(), projects.join(", "))
+        let mut labels = self.listed(|subject| plain(&subject.label));
+        labels.dedup();
+        let longest = self.subjects.iter().max_by_key(|subject| subject.waited);
+        let waited = longest.and_then(|subject| self.waited(subject));
+        let after = waited.map(|waited| format!(" after {waited}")).unwrap_or_default();
+        format!("{}{after}: {}", self.title(), labels.join(", "))
+    }
+
+    /// Only a reminder says how long a block has waited.
+    fn waited(&self, subject: &Subject) -> Option<String> {
+        (self.action == Action::Remind).then(|| wording::duration(subject.waited))
+    }
+
+    fn line(&self, subject: &Subject) -> String {
+        let waited = self.waited(subject).map(|waited| format!(", for {waited}"));
+        let label = plain(&subject.label);
+        format!("{label}{}: {}", waited.unwrap_or_default(), summary(&subject.event))
     }
 
     fn lines(&self) -> Vec<String> {
-        self.listed(line)
+        self.listed(|subject| self.line(subject))
     }
 
-    fn listed(&self, describe: fn(&Event) -> String) -> Vec<String> {
+    fn listed(&self, describe: impl Fn(&Subject) -> String) -> Vec<String> {
         let (shown, rest) = self.subjects.split_at(self.subjects.len().min(MAX_LINES));
         let rest = (!rest.is_empty()).then(|| format!("and {} more", rest.len()));
-        shown.iter().map(|subject| describe(&subject.event)).chain(rest).collect()
+        shown.iter().map(describe).chain(rest).collect()
     }
-}
-
-fn line(event: &Event) -> String {
-    format!("{}: {}", project(event), summary(event))
-}
-
-fn project(event: &Event) -> String {
-    plain(&wording::quote(event.project.as_deref().unwrap_or(&event.agent)))
 }
 
 fn summary(event: &Event) -> String {
@@ -134,6 +168,6 @@ fn summary(event: &Event) -> String {
     })
 }
 
-fn plain(text: &str) -> String {
+pub(super) fn plain(text: &str) -> String {
     text.replace(echo_platform::acts_on_display, "\u{fffd}")
 }

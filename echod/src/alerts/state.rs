@@ -3,6 +3,7 @@
 //! Earlier releases kept the same in three of the journal's notes. Those are read if the file is of
 //! no use, and erased once it has been written, so that they can never bring an old alert back.
 
+use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -36,6 +37,9 @@ pub(super) struct State {
     pub(super) raised: Vec<BlockAlert>,
     pub(super) progress: Progress,
     pub(super) desktop: Shown,
+    /// The sockets of the tmux servers whose windows may have marks.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) marked: BTreeSet<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -54,6 +58,12 @@ impl State {
         Self::from_file(&home.dir().join(FILE)).unwrap_or_else(|| {
             Self::from_notes(LEGACY_NOTES.map(|name| journal::stored_note(home, name)))
         })
+    }
+
+    /// Earlier releases stored the marked panes with each alert instead.
+    pub(super) fn marked_servers(&self) -> BTreeSet<String> {
+        let panes = self.raised.iter().flat_map(BlockAlert::legacy_panes);
+        panes.map(|pane| &pane.socket).chain(&self.marked).cloned().collect()
     }
 
     /// A file that cannot be read counts as absent: a repeated alert is better than none.
@@ -93,8 +103,12 @@ impl StateFile {
         let path = home.dir().join(FILE);
         let notes = LEGACY_NOTES.map(|name| feed.note::<Value>(name).ok().flatten());
         let has_legacy_notes = notes.iter().flatten().any(|note| !note.is_null());
-        let state = State::from_file(&path).filter(|state| state.journal == feed.id());
-        let state = state.unwrap_or_else(|| State::from_notes(notes));
+        let state = match State::from_file(&path) {
+            Some(state) if state.journal == feed.id() => state,
+            // Another journal's marks are on the windows all the same.
+            Some(other) => State { marked: other.marked_servers(), ..State::from_notes(notes) },
+            None => State::from_notes(notes),
+        };
         (Self { path, written: None, is_failing: false, has_legacy_notes }, state)
     }
 

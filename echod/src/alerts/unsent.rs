@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::channels::ChannelName;
-use super::notification::{Notification, Subject};
+use super::notification::Notification;
+use super::subject::{LiveSessions, Subject};
 
 /// It is stored as JSON: add fields, and keep the stored names.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -29,13 +30,13 @@ impl Unsent {
         Self { id: raise.id, subjects: raise.subjects.iter().map(refer).collect(), channels }
     }
 
-    /// The raise again, about those of its subjects that `find` still has.
-    pub(super) fn notification(&self, find: impl Fn(u64) -> Option<Event>) -> Option<Notification> {
-        let resolve =
-            |it: &SubjectRef| Some(Subject { event: find(it.seq)?, pane: it.pane.clone() });
-        let subjects: Vec<_> = self.subjects.iter().filter_map(resolve).collect();
-        (!subjects.is_empty())
-            .then(|| Notification { id: self.id, ..Notification::raise(subjects) })
+    /// Those of its subjects that are among `current`.
+    pub(super) fn subjects(&self, current: &[Event], live: &LiveSessions) -> Vec<Subject> {
+        let resolve = |it: &SubjectRef| {
+            let event = current.iter().find(|event| event.seq == it.seq)?;
+            Some(live.describe(Subject { pane: it.pane.clone(), ..Subject::new(event.clone()) }))
+        };
+        self.subjects.iter().filter_map(resolve).collect()
     }
 
     pub(super) fn seqs(&self) -> impl Iterator<Item = u64> {

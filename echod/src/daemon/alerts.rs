@@ -1,38 +1,81 @@
 //! Connects the alerts to the engine, and runs the two jobs of theirs that need no daemon.
 
 use std::io::{self, Write};
-use std::pin::Pin;
+use std::sync::Arc;
 
 use anyhow::Result;
-use echo_proto::Home;
+use echo_proto::wire::Verdict;
+use echo_proto::{Home, Review};
 use serde_json::Value;
+use tokio::sync::RwLock;
 
 use super::runtimes::new_runtime;
-use crate::alerts::{self, Snapshot};
+use crate::alerts::{self, BoxFuture, Snapshot};
 use crate::engine::{Batch, Engine};
 
-impl alerts::Daemon for Engine {
+pub(super) struct EngineForAlerts {
+    engine: Arc<Engine>,
+    /// Each decision under way holds it for reading, so that a stop can wait for them all.
+    is_stopping: RwLock<bool>,
+}
+
+impl EngineForAlerts {
+    pub(super) fn new(engine: &Arc<Engine>) -> Arc<Self> {
+        Arc::new(Self { engine: Arc::clone(engine), is_stopping: RwLock::new(false) })
+    }
+
+    /// Returns once every decision under way has its outcome. No more are taken.
+    pub(super) async fn finish_decisions(&self) {
+        *self.is_stopping.write().await = true;
+    }
+}
+
+/// To the guard, a click comes from the daemon itself. One that runs inside an agent decides nothing.
+fn caller() -> Option<u32> {
+    Some(std::process::id())
+}
+
+impl alerts::Daemon for EngineForAlerts {
     fn snapshot(&self) -> Snapshot {
-        let (daemon, sessions) = self.status(None);
+        let (daemon, sessions) = self.engine.status(None);
         Snapshot { head: daemon.head.unwrap_or_default(), sessions }
     }
 
-    fn sessions_changed(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
-        Box::pin(self.alerts_outdated())
+    fn sessions_changed(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.engine.alerts_outdated())
+    }
+
+    fn is_muted(&self, session_id: &str) -> bool {
+        self.engine.is_muted(session_id)
+    }
+
+    fn review(&self, block_id: String) -> BoxFuture<'_, Option<Review>> {
+        let review = move |engine: &Engine| Ok(engine.review(&block_id, caller()).ok());
+        Box::pin(async { self.engine.off_thread(review).await.ok()? })
+    }
+
+    fn decide(&self, verdict: Verdict) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(async {
+            let is_stopping = self.is_stopping.read().await;
+            if *is_stopping {
+                return Err("echod is stopping; answer in the agent's terminal".into());
+            }
+            self.engine.decide(verdict, caller()).await.map(drop).map_err(|it| it.message)
+        })
     }
 
     fn set_warning(&self, topic: &'static str, warning: Option<String>) {
-        Engine::set_warning(self, topic, warning);
+        self.engine.set_warning(topic, warning);
     }
 
     fn report_journal_error(&self, error: anyhow::Error) {
-        let error = self.check_for_corruption(error);
+        let error = self.engine.check_for_corruption(error);
         tracing::warn!("alerts cannot read the journal: {error:#}");
     }
 
     fn erase_notes(&self, names: &[&'static str]) -> Result<()> {
         let notes = names.iter().map(|&name| (name, Value::Null)).collect();
-        self.commit(Batch { notes, ..Batch::default() })
+        self.engine.commit(Batch { notes, ..Batch::default() })
     }
 }
 

@@ -1,10 +1,12 @@
 //! From the command line to a running daemon: its folder, its lock, its log, and detaching.
 
 mod alerts;
+mod config_links;
 mod detach;
 mod home_watch;
 mod lock;
 mod log;
+mod reload;
 pub(crate) mod runtimes;
 mod serve;
 

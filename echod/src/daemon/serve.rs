@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use echo_common::config::Config;
 use echo_common::spool::Spool;
 use echo_common::{hook_copy, hook_variables};
 use echo_proto::Home;
@@ -13,8 +12,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::alerts::EngineForAlerts;
 use super::home_watch::HomeWatch;
 use super::lock::Lock;
+use super::reload::ConfigFile;
 use crate::adapters::ADAPTERS;
 use crate::alerts::Alerts;
 use crate::daemon::runtimes::{Readers, new_runtime};
@@ -31,7 +32,7 @@ const SPOOL_SURVEY_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Settings {
     home: Home,
-    config: Config,
+    config: Arc<ConfigFile>,
     config_dirs: Vec<ConfigDir>,
     /// The `echo-hook` that was installed with us.
     hook: Option<PathBuf>,
@@ -40,7 +41,7 @@ pub(crate) struct Settings {
 impl Settings {
     pub(crate) fn load(home: Home) -> Result<Self> {
         Ok(Self {
-            config: Config::load(&home.config())?,
+            config: ConfigFile::load(home.config())?.into(),
             config_dirs: ConfigDir::usual(),
             hook: hook_copy::original().ok(),
             home,
@@ -112,9 +113,11 @@ async fn serve(
     handover.had_hook_copy = home.hook().exists();
 
     let readers = Readers::start()?;
-    let alerts = Alerts::new(engine.clone(), &config.alerts);
+    let for_alerts = EngineForAlerts::new(&engine);
+    let (set_alerts, alerts_config) = watch::channel(config.current().alerts.clone());
+    let alerts = Alerts::new(for_alerts.clone(), alerts_config, home);
     let (announce, mut caught_up) = watch::channel(CatchUp::default());
-    let alerting = alerts.watch(home, engine.feed(), caught_up.clone());
+    let alerting = alerts.watch(engine.feed(), caught_up.clone());
     let collecting = CollectorThread::start(
         &engine,
         &inbox,
@@ -123,7 +126,7 @@ async fn serve(
         readers.handle.clone(),
         announce,
     )?;
-    let pruner = Pruner::start(&engine, config.retention)?;
+    let pruner = Pruner::start(&engine, config.current().retention)?;
     // No hook can be served until it is known which sessions have hooks in the spool.
     let _ = tokio::time::timeout(SPOOL_SURVEY_WAIT, inbox.flush(SessionSources::default())).await;
     let _ = tokio::time::timeout(CATCH_UP_WAIT, caught_up.wait_for(|it| it.is_done)).await;
@@ -138,6 +141,7 @@ async fn serve(
     let timers = Arc::clone(&engine);
     tasks.spawn(async move { timers.run_timers(caught_up).await });
     tasks.spawn(Arc::clone(&server).recover_decisions());
+    tasks.spawn(Arc::clone(config).follow(Arc::clone(&engine), set_alerts));
     tokio::pin!(stop);
     let ending = loop {
         tokio::select! {
@@ -149,6 +153,7 @@ async fn serve(
                     break Ok(Ending::Deleted);
                 }
                 home_watch.restore(&engine);
+                config.check_soon();
                 handover.had_hook_copy = home.hook().exists();
                 if !listener.is_reachable() {
                     tracing::warn!("the socket was deleted; listening anew");
@@ -159,7 +164,7 @@ async fn serve(
     };
 
     drop(listener);
-    server.finish_decisions().await;
+    tokio::join!(server.finish_decisions(), for_alerts.finish_decisions());
     tasks.shutdown().await;
     drop((collecting, pruner, readers));
     handover.head = engine.feed().head();
@@ -177,13 +182,13 @@ fn open_engine(
     inbox: &Arc<Inbox>,
     handover: &mut Handover,
 ) -> Result<Arc<Engine>> {
-    let (journal, found) = Journal::open(&settings.home, settings.config.retention, handover.head)?;
+    let config = settings.config.current();
+    let (journal, found) = Journal::open(&settings.home, config.retention, handover.head)?;
     let inbox = Arc::clone(inbox);
-    let engine =
-        Engine::new(journal, Redactor::from(&settings.config.redaction), move |session| {
-            inbox.follow(session)
-        })?;
-    engine.set_prices(settings.config.prices.clone());
+    let engine = Engine::new(journal, Redactor::from(&config.redaction), move |session| {
+        inbox.follow(session)
+    })?;
+    engine.set_prices(config.prices.clone());
     // Having set a journal aside explains any shortfall in the new one.
     if let Some(Loss(message)) = handover.loss.take().or(found) {
         engine.commit(Input::from(Content::Lost { message, count: None }).into())?;

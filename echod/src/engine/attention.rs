@@ -4,7 +4,7 @@ use anyhow::Result;
 use echo_common::Time;
 use echo_proto::wire::Refusal;
 
-use super::{Engine, guard};
+use super::{Engine, guard, stored_sessions};
 use crate::locked;
 use crate::tracker::Session;
 
@@ -40,6 +40,14 @@ impl Engine {
         })?;
         self.alerts_outdated.notify_one();
         Ok(())
+    }
+
+    /// Whether the session is muted now, also if it has ended. One that cannot be read is not.
+    pub(crate) fn is_muted(&self, id: &str) -> bool {
+        let state = locked(&self.state);
+        let stored = || stored_sessions::load(state.journal.sessions(), id).ok()??.muted_until();
+        let own = state.live.get(id).map_or_else(stored, Session::muted_until);
+        own.max(state.muted_until) > Some(Time::now())
     }
 
     /// Whether `caller` may type a prompt into the session now. It is guarded as decisions are.

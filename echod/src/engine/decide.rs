@@ -57,6 +57,7 @@ impl Engine {
 
     /// Ends the protocol blocks that nobody is left to answer to, and forgets departed requesters.
     pub(crate) fn dismiss_absent_requesters(&self) -> Result<()> {
+        self.alerts_outdated.notify_one();
         self.transact(|transaction| {
             transaction.requests.forget_departed();
             let blocks = transaction.live.values().flat_map(|session| session.open_blocks());
@@ -136,14 +137,14 @@ impl Engine {
         };
         for Grant { description, quotes, .. } in &decision.grants {
             record.granted.push(quotes.iter().fold(description.clone(), |words, quote| {
-                let (scrubbed, marks) = self.redactor.scrub_ends(quote, MAX_STRING_BYTES);
+                let (scrubbed, marks) = self.redactor().scrub_ends(quote, MAX_STRING_BYTES);
                 record.marks.redacted |= marks.redacted;
                 words.replacen(&format!("({quote})"), &format!("({scrubbed})"), 1)
             }));
         }
         for text in record.message.iter_mut().chain(&mut record.answers).chain(&mut record.granted)
         {
-            let (scrubbed, redacted) = self.redactor.scrub(text, 0..text.len());
+            let (scrubbed, redacted) = self.redactor().scrub(text, 0..text.len());
             *text = scrubbed;
             record.marks.redacted |= redacted;
             record.marks.truncated |= limits::cut(text, MAX_STRING_BYTES);

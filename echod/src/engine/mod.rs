@@ -62,7 +62,7 @@ const PAUSE_FOR_CHECKPOINT: Duration = Duration::from_millis(10);
 pub(crate) struct Engine {
     state: Mutex<State>,
     feed: Arc<Feed>,
-    redactor: Redactor,
+    redactor: Mutex<Arc<Redactor>>,
     prices: Mutex<Arc<Prices>>,
     checkouts: Mutex<Checkouts>,
     /// Called when a session is new, or turns out to have a process or a transcript.
@@ -110,7 +110,7 @@ impl Engine {
                 next_deadline: Some(Time::EPOCH),
             }),
             feed,
-            redactor,
+            redactor: Mutex::new(redactor.into()),
             prices: Mutex::default(),
             checkouts: Mutex::default(),
             follow: Box::new(follow),
@@ -135,8 +135,13 @@ impl Engine {
         &self.feed
     }
 
-    pub(crate) fn redactor(&self) -> &Redactor {
-        &self.redactor
+    pub(crate) fn redactor(&self) -> Arc<Redactor> {
+        Arc::clone(&locked(&self.redactor))
+    }
+
+    /// It applies to what is read from now on.
+    pub(crate) fn set_redactor(&self, redactor: Redactor) {
+        *locked(&self.redactor) = redactor.into();
     }
 
     pub(crate) fn prices(&self) -> Arc<Prices> {
@@ -173,7 +178,8 @@ impl Engine {
         thread::sleep(if is_checkpointing { PAUSE_FOR_CHECKPOINT } else { PAUSE });
     }
 
-    /// Returns when a session has stopped, fallen idle, or been muted or unmuted: no event reports it.
+    /// Returns on changes that no event reports: a session has stopped, resumed, or been muted or
+    /// unmuted, or a block has become answerable or ceased to be.
     pub(crate) async fn alerts_outdated(&self) {
         self.alerts_outdated.notified().await;
     }
@@ -210,7 +216,8 @@ impl Engine {
             self.displaced.notify_one();
             bail!("the journal was deleted, and a new one is being made; try again");
         }
-        let disk = Disk::new(&self.redactor, &self.checkouts);
+        let redactor = self.redactor();
+        let disk = Disk::new(&redactor, &self.checkouts);
         let result =
             Transaction::begin(&mut state, &disk, Time::now()).and_then(|mut transaction| {
                 let value = job(&mut transaction)?;
@@ -222,7 +229,7 @@ impl Engine {
                 if outcome.deadline_moved {
                     self.deadline_moved.notify_one();
                 }
-                if outcome.has_stopped {
+                if outcome.outdates_alerts {
                     self.alerts_outdated.notify_one();
                 }
                 outcome.to_follow.into_iter().for_each(&self.follow);

@@ -25,6 +25,7 @@ pub(super) struct Growth {
 struct GrowthState {
     /// How much more is worth a look.
     allowance: usize,
+    limits: Retention,
     stop: bool,
 }
 
@@ -37,11 +38,38 @@ impl Growth {
         state.allowance = state.allowance.saturating_sub(bytes);
     }
 
+    /// Returns the limits to prune to.
+    fn begin_round(&self) -> Retention {
+        let mut state = locked(&self.state);
+        state.allowance = (state.limits.max_size / 32) as usize;
+        state.limits
+    }
+
+    /// Whether a round that began with these limits must be given up.
+    fn cancels(&self, limits: Retention) -> bool {
+        let state = locked(&self.state);
+        state.stop || state.limits != limits
+    }
+
     /// Returns whether to go on.
     fn wait(&self, timeout: Duration) -> bool {
         let is_quiet = |state: &mut GrowthState| state.allowance > 0 && !state.stop;
         let waited = self.changed.wait_timeout_while(locked(&self.state), timeout, is_quiet);
         !waited.unwrap_or_else(PoisonError::into_inner).0.stop
+    }
+}
+
+impl Engine {
+    /// New limits are applied at once.
+    pub(crate) fn set_retention(&self, limits: Retention) -> Result<()> {
+        let mut growth = locked(&self.journal_grew.state);
+        if std::mem::replace(&mut growth.limits, limits) == limits {
+            return Ok(());
+        }
+        growth.allowance = 0;
+        drop(growth);
+        self.journal_grew.changed.notify_one();
+        locked(&self.state).journal.fit_log_to(limits)
     }
 }
 
@@ -53,10 +81,10 @@ pub(crate) struct Pruner {
 
 impl Pruner {
     pub(crate) fn start(engine: &Arc<Engine>, limits: Retention) -> Result<Self> {
+        locked(&engine.journal_grew.state).limits = limits;
         let worker = Arc::clone(engine);
-        let thread = thread::Builder::new()
-            .name("prune".into())
-            .spawn(move || prune_forever(&worker, limits))?;
+        let thread =
+            thread::Builder::new().name("prune".into()).spawn(move || prune_forever(&worker))?;
         Ok(Self { engine: Arc::clone(engine), thread: Some(thread) })
     }
 }
@@ -69,13 +97,13 @@ impl Drop for Pruner {
     }
 }
 
-fn prune_forever(engine: &Engine, limits: Retention) {
+fn prune_forever(engine: &Engine) {
     // A wall clock that jumps ahead must not age the journal.
     let booted_at = Time::now() - echo_platform::uptime();
     let steady_now = || Time::now().min(booted_at + echo_platform::uptime());
     let growth = &engine.journal_grew;
     loop {
-        locked(&growth.state).allowance = (limits.max_size / 32) as usize;
+        let limits = growth.begin_round();
         let pause = prune_once(engine, limits, steady_now()).unwrap_or_else(|error| {
             tracing::warn!("cannot prune the journal: {:#}", engine.check_for_corruption(error));
             RETRY
@@ -100,7 +128,7 @@ fn prune_once(engine: &Engine, limits: Retention, now: Time) -> Result<Duration>
                 }
                 return Ok(pause);
             }
-            _ if locked(&engine.journal_grew.state).stop => return Ok(RETRY),
+            _ if engine.journal_grew.cancels(limits) => return Ok(RETRY),
             _ => engine.yield_to_hooks(),
         }
     }

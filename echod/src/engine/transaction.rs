@@ -36,7 +36,7 @@ pub(super) struct Transaction<'a> {
     new_muted_until: Option<Time>,
     new_requests: Vec<NewRequest>,
     endings: Vec<Event>,
-    has_stopped: bool,
+    outdates_alerts: bool,
     /// The sessions that were changed, and their sources before that.
     touched: HashMap<String, SessionSources>,
 }
@@ -50,7 +50,7 @@ struct NewRequest {
 pub(super) struct Outcome {
     pub(super) bytes: usize,
     pub(super) deadline_moved: bool,
-    pub(super) has_stopped: bool,
+    pub(super) outdates_alerts: bool,
     pub(super) to_follow: Vec<SessionSources>,
 }
 
@@ -71,7 +71,7 @@ impl<'a> Transaction<'a> {
             new_counters: None,
             new_requests: Vec::new(),
             endings: Vec::new(),
-            has_stopped: false,
+            outdates_alerts: false,
             touched: HashMap::new(),
         })
     }
@@ -157,6 +157,7 @@ impl<'a> Transaction<'a> {
     fn reattach(&mut self, origin: &Origin, request: WholeRequest) -> Result<()> {
         // A copy from the spool is no sign that its hook still waits.
         if request.requester.is_some() {
+            self.outdates_alerts = true;
             let at = origin.claimed_at.unwrap_or(origin.at);
             let block =
                 self.step(&origin.session_id, |session, _| session.reattach(&request.binding, at))?;
@@ -177,6 +178,7 @@ impl<'a> Transaction<'a> {
             session.observe(observation, cx);
             cx.requested_block.take()
         })?;
+        self.outdates_alerts |= request.as_ref().is_some_and(|it| it.requester.is_some());
         self.new_requests.extend(request.map(|request| NewRequest {
             session_id: id.clone(),
             block_id: asked.flatten(),
@@ -258,7 +260,7 @@ impl<'a> Transaction<'a> {
             self.gap(format!("Skipped an input {FAULT}"), None)?;
             return Ok(None);
         };
-        self.has_stopped |= session.has_stopped_since(&before);
+        self.outdates_alerts |= session.has_stopped_or_resumed_since(&before);
         for event in cx.events {
             if event.kind == EventType::AgentUnblocked {
                 self.endings.push(event.clone());
@@ -317,7 +319,7 @@ impl<'a> Transaction<'a> {
         self.endings.into_iter().for_each(|ending| self.requests.end(ending));
         self.touched.keys().for_each(|id| self.requests.forget_ended(id, self.live.get(id)));
         let deadline_moved = std::mem::replace(self.next_deadline, deadline) != deadline;
-        Ok(Outcome { bytes, deadline_moved, has_stopped: self.has_stopped, to_follow })
+        Ok(Outcome { bytes, deadline_moved, outdates_alerts: self.outdates_alerts, to_follow })
     }
 }
 

@@ -29,12 +29,13 @@ const QUIET: Duration = Duration::from_millis(500);
 pub(super) struct Checkpointer {
     thread: Option<(SyncSender<()>, JoinHandle<()>)>,
     shared: Arc<Shared>,
-    usual_pages: u64,
 }
 
 struct Shared {
     owner: Mutex<Owner>,
     pages_logged: AtomicU64,
+    /// The size at which the log starts over.
+    usual_bytes: AtomicU64,
     /// Closing it would drop SQLite's locks too, so it must outlive the writer's connection.
     journal_file: File,
 }
@@ -49,10 +50,10 @@ enum Owner {
 
 impl Checkpointer {
     pub(super) fn start(writer: &mut Connection, path: &Path, journal_bytes: u64) -> Result<Self> {
-        let usual_bytes = (journal_bytes / 16).clamp(MIN_LOG_BYTES, MAX_LOG_BYTES);
         let shared = Arc::new(Shared {
             owner: Mutex::new(Owner::Nobody),
             pages_logged: AtomicU64::new(0),
+            usual_bytes: AtomicU64::new(MAX_LOG_BYTES),
             journal_file: File::open(path)?,
         });
         let for_hook = Arc::clone(&shared);
@@ -61,25 +62,36 @@ impl Checkpointer {
             for_hook.pages_logged.store(pages.unsigned_abs().into(), Ordering::Relaxed);
             Ok(())
         }))?;
-        // The writer itself cuts the file to this, so it is a last resort.
-        writer.pragma_update(None, "journal_size_limit", 3 * usual_bytes)?;
         let worker = Worker {
             db: schema::connect(path)?,
             log: path.with_extension("db-wal"),
-            oversized_bytes: 2 * usual_bytes,
             shared: Arc::clone(&shared),
         };
         // It must not hold the writer's lock while it waits for a reader.
         worker.db.busy_timeout(Duration::ZERO)?;
         let (wake, woken) = mpsc::sync_channel(1);
+        let mut checkpointer = Self { thread: None, shared };
+        checkpointer.resize(writer, journal_bytes)?;
         let thread =
             thread::Builder::new().name("checkpoint".into()).spawn(move || worker.run(&woken))?;
-        Ok(Self { thread: Some((wake, thread)), shared, usual_pages: usual_bytes / PAGE_BYTES })
+        checkpointer.thread = Some((wake, thread));
+        Ok(checkpointer)
+    }
+
+    pub(super) fn resize(&self, writer: &Connection, journal_bytes: u64) -> Result<()> {
+        let usual_bytes = (journal_bytes / 16).clamp(MIN_LOG_BYTES, MAX_LOG_BYTES);
+        self.shared.usual_bytes.store(usual_bytes, Ordering::Relaxed);
+        // The writer itself cuts the file to this, so it is a last resort.
+        Ok(writer.pragma_update(None, "journal_size_limit", 3 * usual_bytes)?)
+    }
+
+    fn usual_pages(&self) -> u64 {
+        self.shared.usual_bytes.load(Ordering::Relaxed) / PAGE_BYTES
     }
 
     /// Call after each commit.
     pub(super) fn note_commit(&self, writer: &Connection) {
-        let is_full = self.shared.pages_logged.swap(0, Ordering::Relaxed) > self.usual_pages;
+        let is_full = self.shared.pages_logged.swap(0, Ordering::Relaxed) > self.usual_pages();
         let mut owner = locked(&self.shared.owner);
         match *owner {
             Owner::Nobody if is_full => {
@@ -123,7 +135,6 @@ impl Drop for Checkpointer {
 struct Worker {
     db: Connection,
     log: PathBuf,
-    oversized_bytes: u64,
     shared: Arc<Shared>,
 }
 
@@ -151,7 +162,8 @@ impl Worker {
 
     /// When the log was last written, if a burst has left its file too large.
     fn oversized_at(&self) -> Option<SystemTime> {
-        self.log.metadata().ok().filter(|log| log.len() > self.oversized_bytes)?.modified().ok()
+        let oversized_bytes = 2 * self.shared.usual_bytes.load(Ordering::Relaxed);
+        self.log.metadata().ok().filter(|log| log.len() > oversized_bytes)?.modified().ok()
     }
 
     /// Each pass copies what was logged during the one before, for as long as that gets less.
@@ -220,7 +232,7 @@ mod tests {
 
         writer.execute_batch(SMALL).unwrap();
         let logged = checkpointer.shared.pages_logged.load(Ordering::Relaxed);
-        assert!(logged < checkpointer.usual_pages, "{logged} pages");
+        assert!(logged < checkpointer.usual_pages(), "{logged} pages");
     }
 
     #[test]

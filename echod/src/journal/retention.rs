@@ -87,6 +87,13 @@ impl Journal {
         Ok(next)
     }
 
+    /// The write-ahead log gets a share of the limit.
+    pub(crate) fn fit_log_to(&self, limits: Retention) -> Result<()> {
+        self.checkpointer.resize(&self.db, limits.max_size)?;
+        self.checkpointer.request();
+        Ok(())
+    }
+
     /// Has the file shrink to what is left in it.
     pub(crate) fn release_space(&self) {
         self.checkpointer.request();

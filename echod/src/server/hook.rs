@@ -46,7 +46,7 @@ pub(super) async fn serve(
     let engine = Arc::clone(&server.engine);
     let acknowledges = delivery.acknowledges;
     let answers = hook_payload::adapter_of(&delivery).and_then(|adapter| adapter.answers());
-    let decode = move |payload: &[u8]| hook_payload::decode(delivery, payload, engine.redactor());
+    let decode = move |payload: &[u8]| hook_payload::decode(delivery, payload, &engine.redactor());
     let mut input = frames::parse(payload.unwrap_or_default(), decode).await?;
     drop(frames);
 

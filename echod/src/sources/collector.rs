@@ -204,7 +204,7 @@ impl Collector {
         spool.drain_some(transcripts, out)?;
         let has_spooled_hooks = |file: &TranscriptFile| {
             spool.has_work()
-                && file.session_id(engine.redactor()).is_some_and(|id| spool.has_hooks_of(&id))
+                && file.session_id(&engine.redactor()).is_some_and(|id| spool.has_hooks_of(&id))
         };
         transcripts.read_some(has_spooled_hooks, out)?;
         status_files.read(spool, transcripts, out)?;

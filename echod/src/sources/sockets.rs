@@ -127,7 +127,7 @@ impl Follower {
     ) -> Vec<Input> {
         let mut inputs = Vec::new();
         while let Some(message) = conversation.take_message(received) {
-            match intake::parse(&message, self.engine.redactor(), self.adapter.field_names()) {
+            match intake::parse(&message, &self.engine.redactor(), self.adapter.field_names()) {
                 Ok((fields, marks)) => {
                     let mut origin = self.adapter.origin(Source::Status, Time::now(), marks);
                     let facts = conversation.read(fields, &mut origin);

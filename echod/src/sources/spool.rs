@@ -141,7 +141,7 @@ impl Backlog {
         let Some(queue) = self.queues.get_mut(session_id) else { return Ok(false) };
         let entry = self.spool.dir().join(&queue.entries[0].1);
         let input = match queue.first.take() {
-            None => spool_entry::read(&entry, out.engine.redactor())?,
+            None => spool_entry::read(&entry, &out.engine.redactor())?,
             read => read,
         };
         // What the session wrote before this hook ran goes first.

@@ -126,7 +126,7 @@ impl StatusReader {
             }
             return Ok(());
         }
-        let parsed = intake::parse(&bytes, out.engine.redactor(), dir.adapter.field_names());
+        let parsed = intake::parse(&bytes, &out.engine.redactor(), dir.adapter.field_names());
         let Ok((fields, marks)) = parsed else {
             if now.since(modified_at) > WRITE_TIME {
                 self.withdraw(&path, out);

@@ -34,7 +34,7 @@ pub(super) struct LineReader<'a> {
 
 impl<'a> LineReader<'a> {
     pub(super) fn new(file: &'a TranscriptFile, out: &'a mut Outbox) -> Self {
-        Self { file, session_id: file.session_id(out.engine.redactor()).unwrap_or_default(), out }
+        Self { file, session_id: file.session_id(&out.engine.redactor()).unwrap_or_default(), out }
     }
 
     /// Reads one commit's worth of the lines that are stamped from `history_end` to `until`. Returns
@@ -161,7 +161,7 @@ impl<'a> LineReader<'a> {
         }
         let rejected = |why| Content::Rejected(format!("{}: {why}", self.describe_line()));
         let read = || {
-            let redactor = self.out.engine.redactor();
+            let redactor = &self.out.engine.redactor();
             let (fields, marks) =
                 intake::parse(bytes, redactor, adapter.field_names()).map_err(rejected)?;
             let mut origin = adapter.origin(Source::Transcript, Time::now(), marks);

@@ -165,11 +165,10 @@ impl Session {
         self.blocks.iter().map(|block| &block.event)
     }
 
-    /// Whether it has stopped or fallen idle, which no event reports.
-    pub(crate) fn has_stopped_since(&self, before: &Self) -> bool {
-        let state = self.activity.state();
-        self.activity.worker() < before.activity.worker()
-            || state == SessionState::Idle && state != before.activity.state()
+    /// Whether it has stopped, fallen idle or gone back to work, which no event reports.
+    pub(crate) fn has_stopped_or_resumed_since(&self, before: &Self) -> bool {
+        let is_idle = |session: &Self| session.activity.state() == SessionState::Idle;
+        self.activity.worker() < before.activity.worker() || is_idle(self) != is_idle(before)
     }
 
     pub(crate) fn muted_until(&self) -> Option<Time> {

@@ -15,6 +15,8 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 struct Input<'a> {
     action: Action,
     id: u64,
+    /// Of the session of `event`.
+    label: String,
     title: String,
     body: String,
     event: &'a Event,
@@ -45,6 +47,7 @@ async fn run(argv: &[String], notification: &Notification) -> Outcome {
     let input = Input {
         action: notification.action,
         id: notification.id,
+        label: notification.label(),
         title: notification.title(),
         body: notification.body(),
         event: &notification.event,

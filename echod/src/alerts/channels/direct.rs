@@ -1,5 +1,7 @@
 //! Uses of the channels that need no running daemon, and so no queue.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use echo_proto::{TmuxPane, wire};
 
@@ -13,12 +15,15 @@ pub(crate) async fn test_tmux(socket: &str) -> wire::Channel {
     described(ChannelName::Tmux, tmux::show(&[pane], TEST_TEXT).await)
 }
 
-/// Withdraws what is on the desktop, and unmarks the windows of the servers that have these panes.
-pub(in crate::alerts) async fn withdraw(shown: Shown, panes: &[TmuxPane]) -> Result<()> {
-    match tokio::join!(Desktop::withdraw_all(shown), tmux::unmark(panes)) {
+/// Withdraws what is on the desktop, and unmarks the windows of the tmux servers at these sockets.
+pub(in crate::alerts) async fn withdraw(shown: &Shown, sockets: BTreeSet<String>) -> Result<()> {
+    match tokio::join!(Desktop::withdraw_all(shown.clone()), tmux::unmark(sockets)) {
         (Err(ChannelError::Failed(why)), _) => bail!("{why}; dismiss Echo's notifications by hand"),
         (_, Err(ChannelError::Failed(why))) => {
-            bail!("{why}; run `tmux set -wu @echo_waiting` in each window that is still marked")
+            bail!(
+                "{why}; run `tmux set -wu @echo_waiting` in each window that is still marked, and \
+                 the same for @echo_done and @echo_failed"
+            )
         }
         _ => Ok(()),
     }

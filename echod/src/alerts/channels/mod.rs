@@ -13,25 +13,29 @@ mod session_bus;
 mod speech;
 mod tmux;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use echo_common::config;
-use echo_proto::TmuxPane;
 use echo_proto::wire::{self, ChannelState, Channels};
+use echo_proto::{Home, TmuxPane};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
+use tokio::sync::watch;
 use tokio::task::JoinError;
 
 pub(super) use desktop::Shown;
 pub(crate) use direct::test_tmux;
 pub(super) use direct::withdraw;
 pub(super) use queue::{Queues, Report};
+pub(super) use tmux::{Marker, viewers};
 
 #[cfg(target_os = "linux")]
 use self::dbus as desktop;
 use self::desktop::Desktop;
 #[cfg(not(target_os = "linux"))]
 use self::osascript as desktop;
+use super::Daemon;
 use super::notification::Notification;
 
 /// How long the desktop or tmux may take over one step.
@@ -60,24 +64,46 @@ pub(super) enum ChannelName {
     Command,
 }
 
+impl ChannelName {
+    fn is_on(self, config: &config::Alerts) -> bool {
+        match self {
+            Self::Desktop => config.desktop,
+            Self::Tmux => config.tmux,
+            Self::Speak => config.speak,
+            Self::Command => !config.command.is_empty(),
+        }
+    }
+}
+
+/// What every channel is made from.
+#[derive(Clone)]
+pub(super) struct Setup {
+    pub(super) daemon: Arc<dyn Daemon>,
+    pub(super) config: watch::Receiver<config::Alerts>,
+    pub(super) home: Home,
+}
+
+impl Setup {
+    /// As it is now.
+    pub(super) fn config(&self) -> config::Alerts {
+        self.config.borrow().clone()
+    }
+}
+
 enum Channel {
     Desktop(Box<Desktop>),
     Tmux,
     Speak,
-    Command(Vec<String>),
+    Command(watch::Receiver<config::Alerts>),
 }
 
 impl Channel {
-    /// `None` if it is switched off.
-    fn configured(name: ChannelName, config: &config::Alerts, shown: &Shown) -> Option<Self> {
+    fn new(name: ChannelName, setup: &Setup, shown: &Shown) -> Self {
         match name {
-            ChannelName::Desktop => {
-                config.desktop.then(|| Self::Desktop(Desktop::new(shown).into()))
-            }
-            ChannelName::Tmux => config.tmux.then_some(Self::Tmux),
-            ChannelName::Speak => config.speak.then_some(Self::Speak),
-            ChannelName::Command if config.command.is_empty() => None,
-            ChannelName::Command => Some(Self::Command(config.command.clone())),
+            ChannelName::Desktop => Self::Desktop(Desktop::new(setup, shown).into()),
+            ChannelName::Tmux => Self::Tmux,
+            ChannelName::Speak => Self::Speak,
+            ChannelName::Command => Self::Command(setup.config.clone()),
         }
     }
 
@@ -86,7 +112,7 @@ impl Channel {
             Self::Desktop(mut desktop) => desktop.probe().await,
             Self::Tmux => tmux::probe(&panes).await,
             Self::Speak => speech::probe(),
-            Self::Command(argv) => command::probe(&argv),
+            Self::Command(config) => command::probe(&config.borrow().command),
         }
     }
 
@@ -98,19 +124,22 @@ impl Channel {
     ) -> Option<Outcome> {
         match self {
             Self::Desktop(desktop) => desktop.deliver(notification).await,
-            Self::Tmux => Some(tmux::deliver(notification, context).await),
+            Self::Tmux => tmux::deliver(notification, context).await,
             Self::Speak => speech::deliver(notification).await,
-            Self::Command(argv) => command::deliver(argv, notification).await,
+            Self::Command(config) => {
+                let argv = config.borrow().command.clone();
+                command::deliver(&argv, notification).await
+            }
         }
     }
 }
 
-pub(super) async fn probe(config: &config::Alerts, panes: Vec<TmuxPane>) -> Channels {
-    try_all(config, |channel| channel.probe(panes.clone())).await
+pub(super) async fn probe(setup: &Setup, panes: Vec<TmuxPane>) -> Channels {
+    try_all(setup, |channel| channel.probe(panes.clone())).await
 }
 
-pub(super) async fn test(config: &config::Alerts, notification: Notification) -> Channels {
-    try_all(config, |mut channel| {
+pub(super) async fn test(setup: &Setup, notification: Notification) -> Channels {
+    try_all(setup, |mut channel| {
         let notification = notification.clone();
         async move {
             let outcome = channel.deliver(&notification, &tmux::Context::default()).await;
@@ -121,12 +150,15 @@ pub(super) async fn test(config: &config::Alerts, notification: Notification) ->
 }
 
 /// Tries all channels at once.
-async fn try_all<F>(config: &config::Alerts, attempt: impl Fn(Channel) -> F) -> Channels
+async fn try_all<F>(setup: &Setup, attempt: impl Fn(Channel) -> F) -> Channels
 where
     F: Future<Output = Outcome> + Send + 'static,
 {
-    let shown = Shown::default();
-    let start = |name| Channel::configured(name, config, &shown).map(&attempt).map(tokio::spawn);
+    let config = setup.config();
+    let start = |name: ChannelName| {
+        let channel = name.is_on(&config).then(|| Channel::new(name, setup, &Shown::default()));
+        channel.map(&attempt).map(tokio::spawn)
+    };
     let attempts: Vec<_> = ChannelName::iter().map(start).collect();
     let mut report = Channels::default();
     for (name, attempt) in ChannelName::iter().zip(attempts) {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, SERVER_TIMEOUT, program};
+use super::{Outcome, SERVER_TIMEOUT, Setup, program};
 use crate::alerts::notification::Notification;
 
 const PROGRAM: &str = "osascript";
@@ -19,12 +19,15 @@ const CAVEAT: &str = "osascript, whose notifications make no sound, and vanish s
 
 pub(super) struct Desktop {}
 
+/// A notification has no buttons, so nothing is ever heard of it.
+pub(super) enum Signal {}
+
 /// A notification has no id, so there is nothing to store or to withdraw.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::alerts) struct Shown {}
 
 impl Desktop {
-    pub(super) fn new(_: &Shown) -> Self {
+    pub(super) fn new(_: &Setup, _: &Shown) -> Self {
         Self {}
     }
 
@@ -38,6 +41,14 @@ impl Desktop {
 
     pub(super) async fn probe(&mut self) -> Outcome {
         program::exists(PROGRAM).then(|| CAVEAT.into()).ok_or_else(|| program::missing(PROGRAM))
+    }
+
+    pub(super) async fn next_signal(&mut self) -> Signal {
+        std::future::pending().await
+    }
+
+    pub(super) async fn handle(&mut self, signal: Signal) {
+        match signal {}
     }
 
     pub(super) async fn deliver(&mut self, notification: &Notification) -> Option<Outcome> {

@@ -7,8 +7,10 @@ use echo_common::Time;
 use echo_proto::{Event, EventType, Source, TmuxPane};
 use serde::{Deserialize, Serialize};
 
-use super::BURST_WINDOW;
-use crate::alerts::notification::{Action, Notification, Subject};
+use super::viewers::{RECHECK, Viewers};
+use super::{BURST_WINDOW, MIN_DELAY};
+use crate::alerts::notification::{Action, Notification};
+use crate::alerts::subject::{LiveSessions, Subject};
 use crate::model::digest;
 
 /// It is stored as JSON: add fields, and keep the stored names.
@@ -18,7 +20,9 @@ pub(in crate::alerts) struct BlockAlert {
     id: u64,
     /// The `seq` of each block that is still open.
     blocks: Vec<u64>,
-    panes: Vec<TmuxPane>,
+    /// Where an earlier release marked windows for it.
+    #[serde(rename = "panes")]
+    legacy_panes: Vec<TmuxPane>,
     #[serde(rename = "told_at")]
     notified_at: Time,
     /// The first block's `agent_unblocked`. Until that is read, a stand-in whose `seq` is 0.
@@ -26,9 +30,24 @@ pub(in crate::alerts) struct BlockAlert {
     /// Not stored, so a clear that a restart cut short is sent again.
     #[serde(skip)]
     is_cleared: bool,
-    /// A digest of its blocks' summaries as last shown.
+    /// A digest of what it last showed. Not stored, so a new daemon redraws it, with live buttons.
     #[serde(skip)]
-    summaries: Option<u64>,
+    appearance: Option<u64>,
+    /// The blocks whose reminder was held back by a mute or a viewer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    owed: Vec<u64>,
+    /// When to try that reminder again. `None` while all of those are muted.
+    #[serde(skip)]
+    retry_at: Option<Time>,
+}
+
+/// What holds for every alert in one plan.
+pub(super) struct Round<'a> {
+    pub(super) live: &'a LiveSessions<'a>,
+    pub(super) viewers: &'a Viewers,
+    pub(super) remind: Option<Duration>,
+    pub(super) is_caught_up: bool,
+    pub(super) now: Time,
 }
 
 impl BlockAlert {
@@ -36,11 +55,13 @@ impl BlockAlert {
         Self {
             id: raise.id,
             blocks: raise.subjects.iter().map(|block| block.event.seq).collect(),
-            panes: raise.panes.clone(),
+            legacy_panes: Vec::new(),
             notified_at: now,
             ending: stand_in_ending(&raise.event, now),
             is_cleared: false,
-            summaries: Some(summaries(&raise.subjects)),
+            appearance: Some(appearance(&raise.subjects)),
+            owed: Vec::new(),
+            retry_at: None,
         }
     }
 
@@ -48,8 +69,12 @@ impl BlockAlert {
         self.id
     }
 
-    pub(in crate::alerts) fn panes(&self) -> &[TmuxPane] {
-        &self.panes
+    pub(in crate::alerts) fn legacy_panes(&self) -> &[TmuxPane] {
+        &self.legacy_panes
+    }
+
+    pub(super) fn is_cleared(&self) -> bool {
+        self.is_cleared
     }
 
     pub(super) fn covers(&self, block: u64) -> bool {
@@ -70,6 +95,14 @@ impl BlockAlert {
         Some(self.notified_at + remind?.max(BURST_WINDOW)).filter(|_| !self.is_cleared)
     }
 
+    pub(super) fn retry_due(&self) -> Option<Time> {
+        self.retry_at.filter(|_| !self.is_cleared)
+    }
+
+    pub(super) fn note_left_out(&mut self, blocks: &[u64]) {
+        self.owed = blocks.into();
+    }
+
     pub(super) fn postpone(&mut self, by: Duration, now: Time) {
         self.notified_at = (self.notified_at + by).min(now);
     }
@@ -78,27 +111,20 @@ impl BlockAlert {
     ///
     /// A reminder must not name a block that has ended. So a merged alert that has outlived its
     /// first block is cleared instead, and the others are returned, to be raised in its place.
+    /// Those that must keep quiet go back into `open`, to be raised when they may.
     pub(super) fn follow_up(
         &mut self,
         open: &mut BTreeMap<u64, Subject>,
-        remind: Option<Duration>,
-        now: Time,
+        round: &Round,
         notifications: &mut Vec<Notification>,
     ) -> Option<Vec<Subject>> {
         if self.is_cleared {
             return None;
         }
+        let &Round { live, viewers, remind, now, .. } = round;
         let subjects: Vec<_> = self.blocks.iter().filter_map(|seq| open.remove(seq)).collect();
         let has_shrunk = subjects.len() < self.blocks.len();
         self.blocks = subjects.iter().map(|block| block.event.seq).collect();
-        let summaries = summaries(&subjects);
-        let has_changed = self.summaries.replace(summaries).is_some_and(|old| old != summaries);
-        // A block may be found before any hook has reported its pane.
-        for pane in subjects.iter().filter_map(|block| block.pane.as_ref()) {
-            if !self.panes.contains(pane) {
-                self.panes.push(pane.clone());
-            }
-        }
         // The clock may have been set back.
         self.notified_at = self.notified_at.min(now);
         let is_due = self.reminder_due(remind).is_some_and(|due| due <= now);
@@ -106,21 +132,62 @@ impl BlockAlert {
         if subjects.is_empty() || is_due && !self.covers(self.id) {
             self.is_cleared = true;
             self.blocks.clear();
-            notifications.push(self.notification(Action::Clear, Vec::new()));
-            return Some(subjects).filter(|successors| !successors.is_empty());
+            let label = live.label_of(&self.ending);
+            notifications.push(Notification::clear(self.id, self.ending.clone(), label));
+            let (quiet, successors): (Vec<_>, Vec<_>) =
+                subjects.into_iter().partition(|block| viewers.keep_quiet(block, now));
+            open.extend(quiet.into_iter().map(|block| (block.event.seq, block)));
+            return Some(successors).filter(|successors| !successors.is_empty());
         }
         if is_due {
             self.notified_at = now;
-            notifications.push(self.notification(Action::Remind, subjects));
-        } else if has_shrunk || has_changed {
-            notifications.push(self.notification(Action::Redraw, subjects));
+            self.owed.clone_from(&self.blocks);
+            self.retry_at = Some(now);
         }
+        let reminder = self.remind(&subjects, round);
+        let redraw = self.redraw(subjects, has_shrunk);
+        notifications.extend(reminder.or(redraw));
         None
     }
 
-    fn notification(&self, action: Action, subjects: Vec<Subject>) -> Notification {
-        let event = subjects.first().map_or(&self.ending, |block| &block.event).clone();
-        Notification { action, id: self.id, event, subjects, panes: self.panes.clone() }
+    /// A reminder of the blocks that may interrupt, once one of them is owed it.
+    fn remind(&mut self, blocks: &[Subject], round: &Round) -> Option<Notification> {
+        let &Round { viewers, is_caught_up, now, .. } = round;
+        let mut reminder = None;
+        let is_time = self.retry_at.is_some_and(|at| at <= now);
+        if is_time {
+            let heard = blocks.iter().filter(|block| !viewers.keep_quiet(block, now));
+            let heard: Vec<_> = heard.cloned().collect();
+            let owed = self.owed.len();
+            self.owed.retain(|&seq| heard.iter().all(|block| block.event.seq != seq));
+            if self.owed.len() < owed {
+                self.notified_at = now;
+                reminder = Some(Notification::about(Action::Remind, self.id, heard));
+            }
+        }
+        self.owed.retain(|seq| self.blocks.contains(seq));
+        let may_be_heard =
+            |block: &Subject| !block.is_muted && self.owed.contains(&block.event.seq);
+        let retry_at = match self.retry_at {
+            _ if is_time => now + RECHECK,
+            Some(at) => at.min(now + RECHECK),
+            // A mute has just ended, and the viewers are yet to be checked.
+            None => now + MIN_DELAY,
+        };
+        self.retry_at = Some(retry_at).filter(|_| is_caught_up && blocks.iter().any(may_be_heard));
+        reminder
+    }
+
+    /// It leaves out muted blocks. If all are muted, it is redrawn only to drop one that has ended.
+    fn redraw(&mut self, mut blocks: Vec<Subject>, has_shrunk: bool) -> Option<Notification> {
+        if blocks.iter().any(|block| !block.is_muted) {
+            blocks.retain(|block| !block.is_muted);
+        } else if !has_shrunk {
+            return None;
+        }
+        let appearance = appearance(&blocks);
+        let has_changed = self.appearance.replace(appearance) != Some(appearance);
+        has_changed.then(|| Notification::about(Action::Redraw, self.id, blocks))
     }
 }
 
@@ -135,9 +202,15 @@ fn stand_in_ending(block: &Event, now: Time) -> Event {
     ending.block_id.clone_from(&block.block_id);
     ending.agent.clone_from(&block.agent);
     ending.project.clone_from(&block.project);
+    ending.session_name.clone_from(&block.session_name);
+    ending.repo.clone_from(&block.repo);
+    ending.branch.clone_from(&block.branch);
     ending
 }
 
-fn summaries(subjects: &[Subject]) -> u64 {
-    digest::of(subjects.iter().map(|subject| &subject.event.summary))
+/// A digest of all that decides the text and the buttons.
+fn appearance(blocks: &[Subject]) -> u64 {
+    digest::of(blocks.iter().map(|Subject { event, label, is_answerable, can_jump, .. }| {
+        format!("{:?}", (event.seq, &event.summary, label, is_answerable, can_jump))
+    }))
 }

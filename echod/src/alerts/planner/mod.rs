@@ -1,13 +1,17 @@
-//! Decides which alerts to raise, and when. No I/O: it is handed events, sessions and the time.
+//! Decides which alerts to raise, and when. No I/O: it is handed events, sessions, who is
+//! looking at which pane, and the time.
 //!
 //! Blocks are judged by the sessions' present state rather than by events, so one that has ended is
 //! never raised and one that is open is never missed, whatever was read before.
 
 mod block_alert;
+mod marks;
 mod one_shot;
+mod pending_blocks;
 #[cfg(test)]
 mod tests;
 mod unattended;
+mod viewers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -17,11 +21,16 @@ use echo_common::config::{self, Occasion};
 use echo_proto::{BlockReason, Event, EventType, SessionStatus, Source, TmuxPane};
 
 pub(super) use self::block_alert::BlockAlert;
+use self::block_alert::Round;
+pub(super) use self::marks::{Counts, Marks, PaneMarks};
 pub(super) use self::one_shot::{MAX_AGE_AFTER_RESTART, OneShots};
-use super::notification::{Notification, Subject};
+use self::pending_blocks::PendingBlocks;
+pub(super) use self::viewers::{Viewer, Viewers};
+use super::notification::Notification;
+use super::subject::{LiveSessions, Subject};
 
 /// The events that [`Planner::observe`] needs.
-pub(super) const TYPES: [EventType; 10] = [
+pub(super) const TYPES: [EventType; 11] = [
     EventType::SessionStart,
     EventType::PromptSubmitted,
     EventType::ToolStarted,
@@ -32,6 +41,7 @@ pub(super) const TYPES: [EventType; 10] = [
     EventType::AgentError,
     EventType::AgentStopped,
     EventType::SessionEnd,
+    EventType::SessionSeen,
 ];
 
 /// Nothing is raised sooner than this after it is read, in case more follows.
@@ -43,10 +53,20 @@ const BURST_WINDOW: Duration = Duration::from_secs(1);
 /// This many at once are merged into one alert. Fewer are clearer apart.
 const BURST_SIZE: usize = 3;
 
+/// Timers stand still in a suspend, so the end of a mute is looked for this often while a block
+/// waits for it.
+const MUTE_CHECK: Duration = Duration::from_mins(1);
+
+/// A mute that is longer than this has no end.
+const CENTURY: Duration = Duration::from_hours(100 * 365 * 24);
+
 pub(super) struct Planner {
     config: config::Alerts,
-    /// By `seq`: when each open block that has no alert yet is due one.
-    pending: BTreeMap<u64, Time>,
+    pending: PendingBlocks,
+    /// By `seq`: when each open block of a protocol agent was first seen. Its own clock may be wrong.
+    first_seen: BTreeMap<u64, Time>,
+    /// When to look whether the mute of a session with a block has ended.
+    mute_check: Option<Time>,
     /// From their raise until every channel has dealt with their clear.
     raised: Vec<BlockAlert>,
     one_shots: OneShots,
@@ -66,13 +86,23 @@ impl Planner {
     ) -> Self {
         Self {
             config,
-            pending: BTreeMap::new(),
+            pending: PendingBlocks::default(),
+            first_seen: BTreeMap::new(),
+            mute_check: None,
             raised,
             one_shots,
             last_raise: Time::EPOCH,
             catching_up_since: Some(now),
             caught_up: BTreeSet::new(),
         }
+    }
+
+    pub(super) fn reconfigure(&mut self, config: config::Alerts) {
+        if config.after != self.config.after {
+            self.pending = PendingBlocks::default();
+        }
+        self.one_shots.configure(&config);
+        self.config = config;
     }
 
     pub(super) fn note_caught_up(&mut self, sessions: &BTreeSet<String>) {
@@ -94,40 +124,80 @@ impl Planner {
         self.raised.iter_mut().for_each(|alert| alert.note_ending(event));
     }
 
+    /// The panes whose viewers [`Self::plan`] must be told of, if it is called with this `now`.
+    pub(super) fn panes_to_check(&self, sessions: &[SessionStatus], now: Time) -> Vec<TmuxPane> {
+        let is_any_due = self.raise_dues().chain(self.reminder_dues()).any(|due| due <= now);
+        if self.config.when_watching || !is_any_due {
+            return Vec::new();
+        }
+        let blocked =
+            sessions.iter().filter(|it| it.muted_until.is_none() && self.has_block_of(it));
+        let panes = blocked.filter_map(|session| session.tmux.as_ref());
+        panes.chain(self.one_shots.panes()).cloned().collect()
+    }
+
     /// What to send now. Every event that led to `sessions` must have been observed.
-    pub(super) fn plan(&mut self, sessions: &[SessionStatus], now: Time) -> Vec<Notification> {
-        let mut open = open_blocks(sessions);
+    pub(super) fn plan(
+        &mut self,
+        sessions: &[SessionStatus],
+        viewers: &Viewers,
+        now: Time,
+    ) -> Vec<Notification> {
+        let live = LiveSessions::new(sessions);
+        let mut open = self.open_blocks(sessions, &live, now);
         let mut notifications = Vec::new();
-        let remind = self.remind();
         self.skip_time_asleep(now);
+        let round = Round {
+            live: &live,
+            viewers,
+            remind: self.remind(),
+            is_caught_up: self.catching_up_since.is_none(),
+            now,
+        };
         let mut successors = Vec::new();
         for alert in &mut self.raised {
-            successors.extend(alert.follow_up(&mut open, remind, now, &mut notifications));
+            successors.extend(alert.follow_up(&mut open, &round, &mut notifications));
         }
         notifications.extend(successors.into_iter().map(|blocks| self.raise_blocks(blocks, now)));
 
-        open.retain(|_, block| self.wants(&block.event));
-        self.schedule(&open, now);
+        open.retain(|_, block| self.wants(&block.event) && self.is_surely_open(&block.event));
+        self.pending.schedule(&open, self.config.after, now);
+        // The clock may have been set back.
+        self.last_raise = self.last_raise.min(now);
         self.one_shots.follow(sessions, now);
         if self.next_raise().is_some_and(|due| due <= now) {
-            notifications.extend(self.raise_due(open, now));
+            notifications.extend(self.raise_due(open, &round));
         }
+        self.mute_check = self.next_mute_check(sessions, now);
         notifications
     }
 
     /// When to plan again if nothing happens.
     pub(super) fn next_due(&self) -> Option<Time> {
-        let reminders = self.raised.iter().filter_map(|alert| alert.reminder_due(self.remind()));
-        reminders.chain(self.next_raise()).min()
+        self.reminder_dues().chain(self.next_raise()).chain(self.mute_check).min()
     }
 
-    /// The pane of each open block that has an alert.
-    pub(super) fn waiting_panes(&self, sessions: &[SessionStatus]) -> Vec<TmuxPane> {
-        let has_alert = |block: &&Event| self.raised.iter().any(|alert| alert.covers(block.seq));
-        let panes = sessions.iter().flat_map(|session| {
-            session.blocks.iter().filter(has_alert).filter_map(|_| session.tmux.clone())
-        });
-        panes.collect()
+    /// What the windows should show. A block counts once it has an alert, or would but for a mute
+    /// or a viewer.
+    pub(super) fn marks(&self, sessions: &[SessionStatus]) -> Marks {
+        let is_waiting = |seq| self.pending.is_overdue(seq) || self.alert_for(seq).is_some();
+        if self.config.tmux { marks::of(sessions, is_waiting) } else { Marks::new() }
+    }
+
+    /// The id of the alert that an open block has.
+    pub(super) fn alert_for(&self, block: u64) -> Option<u64> {
+        self.raised.iter().find(|alert| alert.covers(block)).map(BlockAlert::id)
+    }
+
+    /// Call it when an alert is raised again after a restart, without these blocks of it.
+    pub(super) fn note_left_out(&mut self, id: u64, blocks: &[u64]) {
+        let alerts = self.raised.iter_mut().filter(|alert| alert.id() == id);
+        alerts.for_each(|alert| alert.note_left_out(blocks));
+    }
+
+    /// Call it before each plan, which knows only of the mutes of live sessions.
+    pub(super) fn drop_one_shots_of(&mut self, is_muted: impl Fn(&str) -> bool) {
+        self.one_shots.drop_those_of(is_muted);
     }
 
     pub(super) fn raised(&self) -> &[BlockAlert] {
@@ -145,15 +215,21 @@ impl Planner {
 
     /// Call it once every channel has dealt with this alert's clear.
     pub(super) fn forget(&mut self, id: u64) {
-        self.raised.retain(|alert| alert.id() != id);
+        self.raised.retain(|alert| alert.id() != id || !alert.is_cleared());
     }
 
     /// Raises an alert for each block, error and finished turn that is due, or one for a burst.
-    fn raise_due(&mut self, mut open: BTreeMap<u64, Subject>, now: Time) -> Vec<Notification> {
-        self.last_raise = now;
-        let due = self.pending.extract_if(.., |_, due| *due <= now);
-        let blocks = merged(due.filter_map(|(seq, _)| open.remove(&seq)).collect());
-        let one_shots = merged(self.one_shots.take_due(now));
+    fn raise_due(
+        &mut self,
+        open: BTreeMap<u64, Subject>,
+        &Round { live, viewers, now, .. }: &Round,
+    ) -> Vec<Notification> {
+        let blocks = merged(self.pending.take_due(open, viewers, now));
+        let one_shots = self.one_shots.take_due(viewers, now).into_iter();
+        let one_shots = merged(one_shots.map(|subject| live.describe(subject)).collect());
+        if !blocks.is_empty() || !one_shots.is_empty() {
+            self.last_raise = now;
+        }
         let for_blocks = blocks.into_iter().map(|blocks| self.raise_blocks(blocks, now));
         for_blocks.chain(one_shots.into_iter().map(Notification::raise)).collect()
     }
@@ -173,26 +249,52 @@ impl Planner {
         }
     }
 
-    fn schedule(&mut self, blocks: &BTreeMap<u64, Subject>, now: Time) {
-        let after = self.config.after;
-        let soonest = now + MIN_DELAY;
-        let latest = now + after.max(MIN_DELAY);
-        self.pending.retain(|seq, _| blocks.contains_key(seq));
-        for (&seq, Subject { event, .. }) in blocks {
-            // A protocol agent's clock may be wrong.
-            let opened = if event.source == Source::Protocol { now } else { time_of(event) };
-            let due = self.pending.entry(seq).or_insert((opened + after).max(soonest));
-            // Ours may have been set back.
-            *due = latest.min(*due);
+    fn open_blocks(
+        &mut self,
+        sessions: &[SessionStatus],
+        live: &LiveSessions,
+        now: Time,
+    ) -> BTreeMap<u64, Subject> {
+        let mut open = BTreeMap::new();
+        for event in sessions.iter().flat_map(|session| &session.blocks) {
+            let opened_at = match event.source {
+                Source::Protocol => *self.first_seen.entry(event.seq).or_insert(now),
+                _ => time_of(event),
+            };
+            let mut block = live.describe(Subject::new(event.clone()));
+            block.waited = now.since(opened_at);
+            // Its occasion may have been taken out of `on` since it was raised.
+            block.is_muted |= !self.wants(event);
+            open.insert(event.seq, block);
         }
-        self.last_raise = self.last_raise.min(now);
+        self.first_seen.retain(|seq, _| open.contains_key(seq));
+        open
+    }
+
+    fn has_block_of(&self, session: &SessionStatus) -> bool {
+        let mut seqs = session.blocks.iter().map(|block| block.seq);
+        seqs.any(|seq| self.pending.contains(seq) || self.alert_for(seq).is_some())
+    }
+
+    fn next_mute_check(&self, sessions: &[SessionStatus], now: Time) -> Option<Time> {
+        let muted = sessions.iter().filter(|it| it.muted_until.is_some() && self.has_block_of(it));
+        let end = muted.filter_map(|session| session.muted_until).map(Time::from_unix).min()?;
+        (end < now + CENTURY).then(|| end.min(now + MUTE_CHECK))
+    }
+
+    fn raise_dues(&self) -> impl Iterator<Item = Time> {
+        self.pending.dues().chain(self.one_shots.dues())
+    }
+
+    fn reminder_dues(&self) -> impl Iterator<Item = Time> {
+        let dues = |alert: &BlockAlert| [alert.reminder_due(self.remind()), alert.retry_due()];
+        self.raised.iter().flat_map(dues).flatten()
     }
 
     /// The first thing due waits for those that are close behind it.
     fn next_raise(&self) -> Option<Time> {
-        let dues = || self.pending.values().copied().chain(self.one_shots.dues());
-        let first = dues().min()?;
-        let last = dues().filter(|&due| due <= first + BURST_WINDOW).max()?;
+        let first = self.raise_dues().min()?;
+        let last = self.raise_dues().filter(|&due| due <= first + BURST_WINDOW).max()?;
         Some(last.max(self.last_raise + BURST_WINDOW))
     }
 
@@ -202,30 +304,24 @@ impl Planner {
             .filter(|interval| !interval.is_zero() && self.catching_up_since.is_none())
     }
 
-    fn wants(&self, block: &Event) -> bool {
-        let is_surely_open = block.source == Source::Protocol
+    fn is_surely_open(&self, block: &Event) -> bool {
+        block.source == Source::Protocol
             || self.catching_up_since.is_none_or(|since| time_of(block) >= since)
-            || block.session_id.as_ref().is_some_and(|id| self.caught_up.contains(id));
-        is_surely_open
-            && self.config.on.contains(&match block.block_reason {
-                Some(BlockReason::Question) => Occasion::Question,
-                Some(BlockReason::PlanApproval) => Occasion::PlanApproval,
-                Some(BlockReason::IdlePrompt) => Occasion::IdlePrompt,
-                _ => Occasion::PermissionPrompt,
-            })
+            || block.session_id.as_ref().is_some_and(|id| self.caught_up.contains(id))
+    }
+
+    fn wants(&self, block: &Event) -> bool {
+        self.config.on.contains(&match block.block_reason {
+            Some(BlockReason::Question) => Occasion::Question,
+            Some(BlockReason::PlanApproval) => Occasion::PlanApproval,
+            Some(BlockReason::IdlePrompt) => Occasion::IdlePrompt,
+            _ => Occasion::PermissionPrompt,
+        })
     }
 }
 
 pub(super) fn time_of(event: &Event) -> Time {
     Time::from_unix(event.timestamp)
-}
-
-fn open_blocks(sessions: &[SessionStatus]) -> BTreeMap<u64, Subject> {
-    let blocks = sessions.iter().flat_map(|session| {
-        let subject = |block: &Event| Subject { event: block.clone(), pane: session.tmux.clone() };
-        session.blocks.iter().map(subject)
-    });
-    blocks.map(|block| (block.event.seq, block)).collect()
 }
 
 /// The subjects of each alert. None is empty.

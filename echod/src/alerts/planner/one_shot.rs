@@ -5,14 +5,17 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use echo_common::Time;
-use echo_common::config::Occasion;
-use echo_proto::{BlockReason, Event, EventType, SessionState, SessionStatus, Source, StopReason};
+use echo_common::config::{self, Occasion};
+use echo_proto::{
+    BlockReason, Event, EventType, SessionState, SessionStatus, Source, StopReason, TmuxPane,
+};
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::unattended::{Stop, Unattended};
+use super::viewers::{Fate, RECHECK, Viewer, Viewers};
 use super::{MIN_DELAY, time_of};
-use crate::alerts::notification::Subject;
+use crate::alerts::subject::Subject;
 use crate::model::wording;
 
 /// A block that ends sooner was answered by one of the user's hooks, and not by the user.
@@ -33,6 +36,8 @@ const ERROR_INTERVAL: Duration = Duration::from_secs(30);
 pub(in crate::alerts) struct OneShots {
     #[serde(skip)]
     on: Vec<Occasion>,
+    #[serde(skip)]
+    finished_after: Duration,
     /// When this daemon started.
     started_at: Time,
     #[serde(skip)]
@@ -42,6 +47,9 @@ pub(in crate::alerts) struct OneShots {
     unattended: BTreeMap<String, Unattended>,
     /// By session. A later alert replaces one that is not yet due.
     pending: BTreeMap<String, Pending>,
+    /// By `seq`: who was looking when a pending alert fell due.
+    #[serde(skip)]
+    held_for: BTreeMap<u64, Viewer>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -60,13 +68,24 @@ struct Pending {
 
 impl OneShots {
     /// Carries on from what the previous daemon left.
-    pub(in crate::alerts) fn resume(mut self, on: &[Occasion], head: u64, now: Time) -> Self {
+    pub(in crate::alerts) fn resume(
+        mut self,
+        config: &config::Alerts,
+        head: u64,
+        now: Time,
+    ) -> Self {
         let oldest = now - MAX_AGE_AFTER_RESTART;
         self.pending.retain(|_, pending| pending.due >= oldest);
         self.unattended
             .retain(|_, work| work.stop.as_ref().is_none_or(|stop| stop.read_at >= oldest));
         let previous_daemon = PreviousDaemon { head, started_at: self.started_at.max(oldest) };
-        Self { on: on.into(), started_at: now, previous_daemon, ..self }
+        self.configure(config);
+        Self { started_at: now, previous_daemon, ..self }
+    }
+
+    pub(super) fn configure(&mut self, config: &config::Alerts) {
+        self.on.clone_from(&config.on);
+        self.finished_after = config.finished_after;
     }
 
     /// Starts timing the sessions that were already at work when this daemon started.
@@ -109,13 +128,14 @@ impl OneShots {
                     && (event.source == Source::Protocol
                         || self.unattended.contains_key(&session)) =>
             {
-                let question = event.text.as_deref().and_then(wording::closing_question);
-                self.unattended.entry(session).or_insert(work).question = question.map(Into::into);
+                let question = event.text.filter(|text| wording::closing_question(text).is_some());
+                self.unattended.entry(session).or_insert(work).question = question;
             }
             EventType::AgentError if event.severity.as_deref() != Some("warning") => {
                 self.failed(session, event, now);
             }
             EventType::AgentStopped => self.stopped(session, event, now),
+            EventType::SessionSeen => _ = self.pending.remove(&session),
             EventType::SessionEnd => {
                 if event.stop_reason == Some(StopReason::Error) {
                     self.unattended.remove(&session);
@@ -136,11 +156,13 @@ impl OneShots {
         self.unattended.retain(|session, _| live.contains(session));
         for session in sessions {
             if session.state == SessionState::Idle {
-                self.finish(&session.session_id, Some(Time::from_unix(session.since)), now);
+                self.finish(&session.session_id, Some(session), now);
             } else if session.stopped {
                 self.report_question(&session.session_id, now);
             }
-            if let Some(pending) = self.pending.get_mut(&session.session_id) {
+            if session.muted_until.is_some() {
+                self.pending.remove(&session.session_id);
+            } else if let Some(pending) = self.pending.get_mut(&session.session_id) {
                 pending.subject.pane.clone_from(&session.tmux);
                 // The clock may have been set back.
                 pending.due = pending.due.min(now + ERROR_INTERVAL);
@@ -152,9 +174,28 @@ impl OneShots {
         self.pending.values().map(|pending| pending.due)
     }
 
-    pub(super) fn take_due(&mut self, now: Time) -> Vec<Subject> {
-        let due = self.pending.extract_if(.., |_, pending| pending.due <= now);
-        let mut subjects: Vec<_> = due.map(|(_, pending)| pending.subject).collect();
+    pub(super) fn panes(&self) -> impl Iterator<Item = &TmuxPane> {
+        self.pending.values().filter_map(|pending| pending.subject.pane.as_ref())
+    }
+
+    pub(super) fn drop_those_of(&mut self, is_muted: impl Fn(&str) -> bool) {
+        self.pending.retain(|session, _| !is_muted(session));
+    }
+
+    pub(super) fn take_due(&mut self, viewers: &Viewers, now: Time) -> Vec<Subject> {
+        let mut subjects = Vec::new();
+        let due: Vec<_> = self.pending.extract_if(.., |_, pending| pending.due <= now).collect();
+        for (session, Pending { subject, .. }) in due {
+            match viewers.fate_of(&subject, self.held_for.get(&subject.event.seq), now) {
+                Fate::Raise => subjects.push(subject),
+                Fate::Drop => {}
+                Fate::Hold(viewer) => {
+                    self.held_for.insert(subject.event.seq, viewer);
+                    self.pending.insert(session, Pending { due: now + RECHECK, subject });
+                }
+            }
+        }
+        self.held_for.retain(|&seq, _| self.pending.values().any(|it| it.subject.event.seq == seq));
         subjects.sort_by_key(|subject| subject.event.seq);
         subjects
     }
@@ -171,7 +212,7 @@ impl OneShots {
             None => now + MIN_DELAY,
         };
         work.error_due = Some(due);
-        self.pending.insert(session, Pending { due, subject: Subject { event, pane: None } });
+        self.pending.insert(session, Pending { due, subject: Subject::new(event) });
     }
 
     fn stopped(&mut self, session: String, event: Event, now: Time) {
@@ -208,12 +249,16 @@ impl OneShots {
     }
 
     /// The session is idle or has ended, so its latest stop was the end of the turn.
-    fn finish(&mut self, session: &str, idle_since: Option<Time>, now: Time) {
+    fn finish(&mut self, session: &str, idle: Option<&SessionStatus>, now: Time) {
         let Some(work) = self.unattended.get_mut(session) else { return };
         let Some(mut stop) = work.stop.take() else { return };
         let event = &mut stop.subject.event;
         event.message = event.message.take().or(work.question.take());
-        let is_worth_reporting = work.is_worth_reporting(&stop, idle_since);
+        let idle_since = idle.map(|session| Time::from_unix(session.since));
+        let is_worth_reporting = work.is_worth_reporting(&stop, idle_since, self.finished_after);
+        // Not every agent repeats its last message when it stops.
+        let message = &mut stop.subject.event.message;
+        *message = message.take().or_else(|| idle?.last_message.clone());
         work.tasks_left = stop.subject.event.background_tasks.filter(|&tasks| tasks > 0);
         if work.tasks_left.is_none() {
             self.unattended.remove(session);

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::time_of;
-use crate::alerts::notification::Subject;
+use crate::alerts::subject::Subject;
 use crate::model::wording;
 
-/// After this long without a prompt or an answer, the user has probably looked away.
-const LONG_TURN: Duration = Duration::from_secs(30);
+/// Work that takes this long is more than a reaction to a background task's output.
+const MORE_THAN_A_REACTION: Duration = Duration::from_secs(30);
 
 /// A session's work since the user's last prompt or answer. It runs on across stops until the
 /// session is idle.
@@ -31,7 +31,7 @@ pub(super) struct Unattended {
     pub(super) stop: Option<Stop>,
     /// When the main agent first made a call after that.
     pub(super) resumed_at: Option<Time>,
-    /// What the latest message asks, for an agent whose stops do not repeat it.
+    /// The latest message if it asks something, for an agent whose stops do not repeat it.
     pub(super) question: Option<String>,
     /// How many background tasks ran on when the session last fell idle.
     pub(super) tasks_left: Option<u64>,
@@ -51,11 +51,10 @@ impl Unattended {
 
     pub(super) fn record_stop(&mut self, event: Event, now: Time) {
         let worked_for = self.resumed_at.take().map(|at| time_of(&event).since(at));
-        // After that much work, this is more than a reaction to a background task's output.
-        if worked_for >= Some(LONG_TURN) {
+        if worked_for >= Some(MORE_THAN_A_REACTION) {
             self.tasks_left = None;
         }
-        self.stop = Some(Stop { subject: Subject { event, pane: None }, read_at: now });
+        self.stop = Some(Stop { subject: Subject::new(event), read_at: now });
     }
 
     /// Whether it has stopped with no background task, and made no call since.
@@ -69,7 +68,12 @@ impl Unattended {
         self.stop.is_some() || self.tasks_left.is_some()
     }
 
-    pub(super) fn is_worth_reporting(&self, stop: &Stop, idle_since: Option<Time>) -> bool {
+    pub(super) fn is_worth_reporting(
+        &self,
+        stop: &Stop,
+        idle_since: Option<Time>,
+        shortest: Duration,
+    ) -> bool {
         let event = &stop.subject.event;
         // The user's own hooks may run for long after a stop. A protocol agent's clock may be wrong.
         let ended_by_our_clock =
@@ -81,7 +85,7 @@ impl Unattended {
         // A task that wakes the agent and runs on, as a monitor does, has not finished anything.
         let no_task_ended =
             self.tasks_left.is_some_and(|left| event.background_tasks >= Some(left));
-        length >= LONG_TURN && !no_task_ended || stop.ends_in_question()
+        length >= shortest && !no_task_ended || stop.ends_in_question()
     }
 }
 

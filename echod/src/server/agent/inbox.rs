@@ -56,7 +56,7 @@ impl<'a> Inbox<'a> {
             Line::Whole(line) => {
                 let engine = Arc::clone(&self.server.engine);
                 let connection = Arc::clone(&self.confirmations.connection_id);
-                match frames::parse(line, move |line| read(line, &connection, engine.redactor()))
+                match frames::parse(line, move |line| read(line, &connection, &engine.redactor()))
                     .await?
                 {
                     Ok((Incoming::Message(message), request)) => {
@@ -86,7 +86,7 @@ impl<'a> Inbox<'a> {
     pub(super) fn flush_deltas(&mut self) {
         let mut streams = locked(&self.server.streams);
         for session in self.streaming.drain() {
-            let deltas = streams.flush(&session, self.server.engine.redactor());
+            let deltas = streams.flush(&session, &self.server.engine.redactor());
             self.inputs.extend(deltas.into_iter().map(Input::from));
         }
         self.flush_at = None;
@@ -132,7 +132,7 @@ impl<'a> Inbox<'a> {
     /// Adds the session's streamed text that must be reported before `observation` is.
     fn take_streamed(&mut self, piece: Option<StreamPiece>, observation: &Observation) {
         let mut streams = locked(&self.server.streams);
-        let redactor = self.server.engine.redactor();
+        let redactor = &self.server.engine.redactor();
         let Observation { origin, facts } = observation;
         if matches!(piece, Some(StreamPiece::Text { .. } | StreamPiece::BlockStart { .. })) {
             self.streaming.insert(origin.session_id.clone());

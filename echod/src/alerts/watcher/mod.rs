@@ -1,19 +1,21 @@
 //! The loop that reads the journal into the planner, and sends what that decides to the channels.
 
+mod resend;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use echo_common::{Time, config};
-use echo_proto::{Event, EventType, Home, Source};
+use echo_common::Time;
+use echo_proto::{Event, EventType};
 use tokio::sync::watch;
 
-use super::channels::{ChannelName, Queues, Report, Shown};
+use super::channels::{self, ChannelName, Marker, Queues, Report, Setup, Shown};
 use super::notification::Action;
-use super::planner::{self, MAX_AGE_AFTER_RESTART, Planner};
+use super::planner::{self, Planner, Viewers};
 use super::state::{Progress, State, StateFile};
 use super::unsent::Unsent;
-use super::{Daemon, Snapshot, parse_json};
+use super::{Snapshot, parse_json};
 use crate::journal::{Feed, Page, Selection};
 use crate::model::CatchUp;
 
@@ -27,12 +29,15 @@ const BATCH_DELAY: Duration = Duration::from_millis(25);
 const MAX_UNREAD: u64 = 10_000;
 
 pub(super) struct Watcher {
-    daemon: Arc<dyn Daemon>,
-    config: config::Alerts,
+    setup: Setup,
     feed: Arc<Feed>,
     cursor: u64,
     planner: Planner,
     unsent: Vec<Unsent>,
+    /// Those of them that the previous daemon left, and that have not been sent again yet.
+    left_unsent: Vec<Unsent>,
+    is_caught_up: bool,
+    marker: Marker,
     /// As the desktop channel last reported it.
     desktop: Shown,
     file: StateFile,
@@ -40,69 +45,84 @@ pub(super) struct Watcher {
 
 impl Watcher {
     /// Starts where the previous daemon stopped, or else at the head.
-    pub(super) fn new(
-        daemon: &Arc<dyn Daemon>,
-        config: &config::Alerts,
-        home: &Home,
-        feed: &Arc<Feed>,
-    ) -> Self {
-        let (file, State { raised, progress, desktop, .. }) = StateFile::open(home, feed);
-        let Progress { cursor, one_shots, unsent } = progress;
+    pub(super) fn new(setup: &Setup, feed: &Arc<Feed>) -> Self {
+        let (file, state) = StateFile::open(&setup.home, feed);
+        let marker = Marker::new(state.marked_servers());
+        let State { raised, progress: Progress { cursor, one_shots, unsent }, desktop, .. } = state;
+        let config = setup.config();
         let head = feed.head();
         let now = Time::now();
-        let one_shots = one_shots.resume(&config.on, head, now);
+        let one_shots = one_shots.resume(&config, head, now);
         Self {
-            daemon: Arc::clone(daemon),
-            config: config.clone(),
+            setup: setup.clone(),
             feed: Arc::clone(feed),
             cursor: cursor.map_or(head, |it| it.clamp(head.saturating_sub(MAX_UNREAD), head)),
-            planner: Planner::new(config.clone(), raised, one_shots, now),
+            planner: Planner::new(config, raised, one_shots, now),
+            left_unsent: unsent.clone(),
             unsent,
+            is_caught_up: false,
+            marker,
             desktop,
             file,
         }
     }
 
     pub(super) async fn run(mut self, mut caught_up: watch::Receiver<CatchUp>) {
-        let mut queues = Queues::start(&self.daemon, &self.config, &self.desktop);
+        let mut queues = Queues::start(&self.setup, &self.desktop, &self.marker);
         if let Err(error) = self.find_missed_endings().await {
-            self.daemon.report_journal_error(error);
+            self.setup.daemon.report_journal_error(error);
         }
-        let mut left_unsent = Some(self.unsent.clone());
         loop {
             let CatchUp { is_done, sessions } = caught_up.borrow_and_update().clone();
             self.planner.note_caught_up(&sessions);
-            if is_done && let Some(unsent) = left_unsent.take() {
-                self.planner.finish_catch_up(&self.daemon.snapshot().sessions, Time::now());
-                if let Err(error) = self.send_again(&unsent, &queues).await {
-                    self.daemon.report_journal_error(error);
-                }
+            if is_done && !self.is_caught_up {
+                self.is_caught_up = true;
+                self.planner.finish_catch_up(&self.setup.daemon.snapshot().sessions, Time::now());
             }
             let round = async {
                 self.send_due(&queues).await?;
                 self.wait(&mut queues, &mut caught_up).await
             };
             if let Err(error) = round.await {
-                self.daemon.report_journal_error(error);
+                self.setup.daemon.report_journal_error(error);
                 tokio::time::sleep(RETRY).await;
             }
         }
     }
 
-    /// Sends every raise, reminder, redraw and clear that the present state calls for.
+    /// Sends every raise, reminder, redraw, clear and mark that the present state calls for.
     async fn send_due(&mut self, queues: &Queues) -> Result<()> {
-        let Snapshot { head, sessions } = self.daemon.snapshot();
+        // Taken first, so that nothing falls due whose pane has not been checked.
+        let now = Time::now();
+        let (Snapshot { head, sessions }, viewers) = self.look_around(now).await;
         self.read_through(head).await?;
-        let notifications = self.planner.plan(&sessions, Time::now());
+        if self.is_caught_up {
+            self.send_again(&sessions, queues).await?;
+        }
+        self.planner.drop_one_shots_of(|session| self.setup.daemon.is_muted(session));
+        let notifications = self.planner.plan(&sessions, &viewers, now);
         let channels = queues.channels();
         if !channels.is_empty() {
             let raises = notifications.iter().filter(|it| it.action == Action::Raise);
             self.unsent.extend(raises.map(|raise| Unsent::new(raise, channels.clone())));
         }
-        // First, so that the next daemon knows of whatever a channel has shown.
+        self.marker.set(self.planner.marks(&sessions), &notifications);
+        // No channel runs before this is done, so the next daemon knows of whatever one has shown.
         self.save();
-        queues.send(notifications, self.planner.waiting_panes(&sessions), &channels);
+        queues.send(notifications, &channels);
         Ok(())
+    }
+
+    /// The sessions, and who is looking at those for which something is due.
+    async fn look_around(&self, now: Time) -> (Snapshot, Viewers) {
+        let snapshot = self.setup.daemon.snapshot();
+        let panes = self.planner.panes_to_check(&snapshot.sessions, now);
+        if panes.is_empty() {
+            return (snapshot, Viewers::default());
+        }
+        let viewers = channels::viewers(&panes).await;
+        // A block may have ended while tmux answered.
+        (self.setup.daemon.snapshot(), viewers)
     }
 
     /// Returns when there is reason to plan again.
@@ -113,11 +133,16 @@ impl Watcher {
     ) -> Result<()> {
         let alarm = sleep_until(self.planner.next_due());
         tokio::pin!(alarm);
+        let mut config = self.setup.config.clone();
         loop {
             tokio::select! {
                 () = &mut alarm => return Ok(()),
-                () = self.daemon.sessions_changed() => return Ok(()),
+                () = self.setup.daemon.sessions_changed() => return Ok(()),
                 Ok(()) = caught_up.changed() => return Ok(()),
+                Ok(()) = config.changed() => {
+                    self.reconfigure(queues);
+                    return Ok(());
+                }
                 report = queues.next_report() => self.record(report),
                 () = self.new_events() => {
                     if self.read_through(self.feed.head()).await? {
@@ -128,11 +153,18 @@ impl Watcher {
         }
     }
 
+    fn reconfigure(&mut self, queues: &mut Queues) {
+        let config = self.setup.config.borrow_and_update().clone();
+        queues.reconfigure(&config);
+        self.planner.reconfigure(config);
+    }
+
     fn record(&mut self, report: Report) {
         match report {
             Report::Delivered { id, channel } => self.note_delivered(id, channel),
             Report::Cleared { id } => self.planner.forget(id),
             Report::Desktop(shown) => self.desktop = shown,
+            Report::Unmarked { socket } => self.marker.note_unmarked(&socket),
         }
         self.save();
     }
@@ -154,28 +186,9 @@ impl Watcher {
                 unsent: self.unsent.clone(),
             },
             desktop: self.desktop.clone(),
+            marked: self.marker.servers().clone(),
         };
-        self.file.save(state, &*self.daemon);
-    }
-
-    /// Sends what the previous daemon raised but did not deliver, unless it is out of date.
-    async fn send_again(&mut self, left: &[Unsent], queues: &Queues) -> Result<()> {
-        let sessions = self.daemon.snapshot().sessions;
-        let mut current: Vec<_> =
-            sessions.iter().flat_map(|session| session.blocks.clone()).collect();
-        for seq in left.iter().flat_map(Unsent::seqs) {
-            let page = self.feed.page(seq.saturating_sub(1), seq, &Selection::default()).await?;
-            current.extend(events(&page).filter(is_recent_one_shot));
-        }
-        let channels = queues.channels();
-        for unsent in left {
-            let raise = unsent.notification(|seq| current.iter().find(|it| it.seq == seq).cloned());
-            let (wanted, dropped): (Vec<_>, Vec<_>) =
-                unsent.channels.iter().partition(|name| raise.is_some() && channels.contains(name));
-            dropped.into_iter().for_each(|channel| self.note_delivered(unsent.id, channel));
-            queues.send(Vec::from_iter(raise), self.planner.waiting_panes(&sessions), &wanted);
-        }
-        Ok(())
+        self.file.save(state, &*self.setup.daemon);
     }
 
     async fn new_events(&self) {
@@ -220,13 +233,6 @@ fn events(page: &Page) -> impl Iterator<Item = Event> {
         let event = parse_json(line);
         event.inspect_err(|error| tracing::warn!("alerts skipped a damaged event: {error}")).ok()
     })
-}
-
-fn is_recent_one_shot(event: &Event) -> bool {
-    // A protocol agent's clock may be wrong.
-    let is_recent = event.source == Source::Protocol
-        || planner::time_of(event) >= Time::now() - MAX_AGE_AFTER_RESTART;
-    is_recent && event.kind != EventType::AgentBlocked
 }
 
 async fn sleep_until(time: Option<Time>) {

@@ -1,3 +1,7 @@
+mod looking;
+mod mutes;
+mod wording;
+
 use echo_proto::SessionState;
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -12,6 +16,9 @@ struct Harness {
     planner: Planner,
     open: Vec<Event>,
     sessions: BTreeMap<String, SessionStatus>,
+    /// What tmux would answer, and how often it was asked.
+    viewers: Vec<Viewer>,
+    times_asked: usize,
     seq: u64,
     now: Time,
     sent: Vec<Sent>,
@@ -28,13 +35,15 @@ impl Harness {
     }
 
     fn with(config: config::Alerts) -> Self {
-        let one_shots = OneShots::default().resume(&config.on, 0, START);
+        let one_shots = OneShots::default().resume(&config, 0, START);
         let mut planner = Planner::new(config, Vec::new(), one_shots, START);
         planner.finish_catch_up(&[], START);
         Self {
             planner,
             open: Vec::new(),
             sessions: BTreeMap::new(),
+            viewers: Vec::new(),
+            times_asked: 0,
             seq: 0,
             now: START,
             sent: Vec::new(),
@@ -59,8 +68,13 @@ impl Harness {
         let is_idle = event.kind == EventType::AgentStopped && fields["goes_on"] != true;
         status.state = if is_idle { SessionState::Idle } else { SessionState::Working };
         status.session_id = session.into();
+        status.project = Some(session.into());
+        status.tmux = Some(pane(session));
         status.since = self.now.unix();
         status.stopped = is_idle || fields["subagents"] == true;
+        if event.kind == EventType::SessionEnd {
+            self.sessions.remove(session);
+        }
         self.planner.observe(event, self.now);
         self.plan();
     }
@@ -73,11 +87,47 @@ impl Harness {
         self.emit(session, "agent_unblocked", Value::Null);
     }
 
+    fn snapshot(&self) -> Vec<SessionStatus> {
+        let mut sessions = Vec::from_iter(self.sessions.values().cloned());
+        for session in &mut sessions {
+            let is_its = |block: &&Event| block.session_id.as_ref() == Some(&session.session_id);
+            session.blocks = self.open.iter().filter(is_its).cloned().collect();
+            session.muted_until.take_if(|until| *until <= self.now.unix());
+        }
+        sessions
+    }
+
+    /// Changes a session in a way that no event reports.
+    fn change(&mut self, session: &str, change: impl FnOnce(&mut SessionStatus)) {
+        let status = self.sessions.entry(session.into()).or_default();
+        status.session_id = session.into();
+        change(status);
+        self.plan();
+    }
+
+    /// For this many seconds. Zero unmutes.
+    fn mute(&mut self, session: &str, seconds: f64) {
+        let until = self.now.unix() + seconds;
+        self.change(session, |status| status.muted_until = Some(until));
+    }
+
+    /// The marks of the session's pane: waiting, done and failed.
+    fn marks(&self, session: &str) -> [usize; 3] {
+        let marks = self.planner.marks(&self.snapshot());
+        let counts = marks.values().find_map(|panes| panes.get(session)).copied();
+        counts.map_or([0; 3], |Counts { waiting, done, failed }| [waiting, done, failed])
+    }
+
+    fn last(&self) -> &Notification {
+        &self.sent.last().unwrap().notification
+    }
+
     fn plan(&mut self) {
-        let mut session = SessionStatus::default();
-        session.blocks = self.open.clone();
-        let sessions = Vec::from_iter(self.sessions.values().cloned().chain([session]));
-        for notification in self.planner.plan(&sessions, self.now) {
+        let sessions = self.snapshot();
+        let panes = self.planner.panes_to_check(&sessions, self.now);
+        self.times_asked += usize::from(!panes.is_empty());
+        let viewers = Viewers(if panes.is_empty() { Vec::new() } else { self.viewers.clone() });
+        for notification in self.planner.plan(&sessions, &viewers, self.now) {
             if notification.action == Action::Clear {
                 self.planner.forget(notification.id);
             }
@@ -99,7 +149,7 @@ impl Harness {
         let raised = serde_json::from_value(json!(self.planner.raised())).unwrap();
         let one_shots: OneShots = serde_json::from_value(json!(self.planner.one_shots())).unwrap();
         let config = self.planner.config.clone();
-        let one_shots = one_shots.resume(&config.on, self.seq, self.now);
+        let one_shots = one_shots.resume(&config, self.seq, self.now);
         self.planner = Planner::new(config, raised, one_shots, self.now);
         self.planner.finish_catch_up(&[], self.now);
         self.plan();
@@ -121,6 +171,11 @@ impl Harness {
     }
 }
 
+/// Each session has a pane of its own name.
+fn pane(session: &str) -> TmuxPane {
+    serde_json::from_value(json!({"socket": "/tmux", "pane": session})).unwrap()
+}
+
 #[test]
 fn a_block_is_raised_reminded_and_cleared_across_restarts() {
     let mut harness = Harness::new();
@@ -130,7 +185,10 @@ fn a_block_is_raised_reminded_and_cleared_across_restarts() {
         harness.restart();
     }
     harness.unblock("a");
-    assert_eq!(harness.history(), ["3 Raise #1 a", "303 Remind #1 a", "400 Clear #1"]);
+    assert_eq!(
+        harness.history(),
+        ["3 Raise #1 a", "100 Redraw #1 a", "303 Remind #1 a", "400 Redraw #1 a", "400 Clear #1"]
+    );
     assert_eq!(harness.planner.next_due(), None);
 }
 
@@ -205,6 +263,53 @@ fn only_a_long_turn_that_is_really_over_is_reported() {
         harness.history(),
         ["60.25 Raise #11 hooked", "60.25 Raise #14 long", "70.25 Raise #15 background"]
     );
+}
+
+#[test]
+fn the_shortest_turn_that_is_reported_can_be_set_and_changed() {
+    let after = |seconds| config::Alerts {
+        finished_after: Duration::from_secs(seconds),
+        ..Default::default()
+    };
+    let mut harness = Harness::with(after(0));
+    for (shortest, length) in [(0, 0.0), (100, 99.0), (100, 100.0)] {
+        harness.emit("a", "prompt_submitted", Value::Null);
+        harness.planner.reconfigure(after(shortest));
+        harness.pass(length);
+        harness.emit("a", "agent_stopped", Value::Null);
+        harness.pass(1.0);
+    }
+    assert_eq!(harness.history(), ["0.25 Raise #2 a", "201.25 Raise #6 a"]);
+}
+
+#[test]
+fn a_new_configuration_applies_to_the_blocks_that_are_open() {
+    let slow = config::Alerts { after: Duration::from_hours(1), ..Default::default() };
+    let mut harness = Harness::with(slow);
+    harness.block("a");
+    for config in [Default::default(), config::Alerts { on: Vec::new(), ..Default::default() }] {
+        harness.pass(10.0);
+        harness.planner.reconfigure(config);
+        harness.plan();
+    }
+    harness.pass(980.0);
+    harness.unblock("a");
+    assert_eq!(harness.history(), ["10.25 Raise #1 a", "1000 Clear #1"]);
+}
+
+#[test]
+fn an_idle_session_is_marked_for_as_long_as_it_is_unseen() {
+    let mut harness = Harness::new();
+    harness.emit("a", "agent_stopped", Value::Null);
+    assert_eq!(harness.marks("a"), [0, 0, 0]);
+    harness.change("a", |status| status.unseen = true);
+    harness.mute("a", 60.0);
+    assert_eq!(harness.marks("a"), [0, 1, 0]);
+    harness.change("a", |status| status.stop_reason = Some(echo_proto::StopReason::Error));
+    assert_eq!(harness.marks("a"), [0, 0, 1]);
+    // Its subagents run on.
+    harness.change("a", |status| status.state = SessionState::Working);
+    assert_eq!(harness.marks("a"), [0, 0, 0]);
 }
 
 #[test]
@@ -301,8 +406,8 @@ fn a_reply_that_ends_in_a_question_is_reported_however_short_the_turn() {
         harness.emit("a", "prompt_submitted", Value::Null);
         harness.emit("a", "agent_stopped", json!({"message": reply}));
         harness.pass(5.0);
-        let body = harness.sent.first().map(|sent| sent.notification.body());
-        assert_eq!(body, reported.map(|question| format!("Finished: {question}")));
+        let line = harness.sent.first().map(|sent| sent.notification.text());
+        assert_eq!(line, reported.map(|question| format!("a: Finished: {question}")));
     }
 }
 
@@ -347,24 +452,32 @@ proptest! {
 
     #[test]
     fn every_lasting_block_has_an_alert_and_every_raise_one_clear(
-        steps in prop::collection::vec((0..8_usize, prop::sample::select(&[0.0, 0.25, 2.0, 200.0])), 0..60),
+        steps in prop::collection::vec((0..8_usize, 0..6_u8, prop::sample::select(&[0.0, 0.25, 2.0, 200.0])), 0..60),
     ) {
         let mut harness = Harness::new();
-        for (actor, seconds) in steps {
+        let mut quiet_until = START;
+        for (actor, deed, seconds) in steps {
             let session = actor.to_string();
             match actor {
                 0 => harness.restart(),
+                _ if deed == 0 => harness.mute(&session, 50.0),
+                _ if deed == 1 => harness.look_at(&session),
                 _ if harness.open.iter().any(|open| open.block_id.as_ref() == Some(&session)) => {
                     harness.unblock(&session);
                 }
                 _ => harness.block(&session),
+            }
+            if actor != 0 && deed <= 1 {
+                quiet_until = harness.now + Duration::from_secs(70);
             }
             harness.pass(seconds);
             let is_lasting =
                 |block: &&Event| harness.now.since(time_of(block)) > Duration::from_secs(100);
             for block in harness.open.iter().filter(is_lasting) {
                 let alerts = harness.planner.raised.iter().filter(|alert| alert.covers(block.seq));
-                prop_assert_eq!(alerts.count(), 1);
+                let alerts = alerts.count();
+                // Every mute and every look is over by then.
+                prop_assert!(alerts == 1 || alerts == 0 && harness.now < quiet_until);
             }
         }
         (1..8).for_each(|session| harness.unblock(&session.to_string()));
@@ -372,10 +485,13 @@ proptest! {
         let mut up = BTreeSet::new();
         for Sent { notification, .. } in &harness.sent {
             let key = (notification.id, notification.event.block_id.clone());
+            let names_a_muted = notification.subjects.iter().any(|subject| subject.is_muted);
+            prop_assert!(!(notification.interrupts() && names_a_muted));
             let is_in_order = match notification.action {
                 Action::Raise => up.insert(key),
-                Action::Remind => up.contains(&key),
-                Action::Redraw => up.iter().any(|(id, _)| *id == notification.id),
+                Action::Remind if notification.event.seq == notification.id => up.contains(&key),
+                // A reminder leaves out a first block that is muted or looked at.
+                Action::Remind | Action::Redraw => up.iter().any(|(id, _)| *id == notification.id),
                 Action::Clear => up.remove(&key),
             };
             prop_assert!(is_in_order, "{:?}", harness.history());
