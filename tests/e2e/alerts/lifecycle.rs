@@ -19,6 +19,8 @@ fn a_block_is_raised_reminded_and_cleared() {
     assert_eq!(strings(&inputs[..2], "title"), ["api is waiting", "api is still waiting"]);
     assert_eq!(inputs[0]["body"], "Wants to run: npm publish");
     assert_eq!(inputs[0]["event"], sandbox.events_of("agent_blocked")[0]);
+    let waited = regex::Regex::new(r"^Waiting for \d+ seconds?\. Wants to run: npm publish$");
+    assert!(waited.unwrap().is_match(strings(&inputs, "body")[1]), "{}", inputs[1]);
 
     sandbox.hook(&payload("api", "Stop"));
     let inputs = recorded_until(&sandbox, |inputs| strings(inputs, "action").contains(&"clear"));

@@ -3,13 +3,17 @@
 mod channels;
 #[cfg(target_os = "linux")]
 mod desktop;
+mod labels;
 mod lifecycle;
+mod mute;
 mod one_shot;
+mod reload;
 mod state;
 mod tmux;
 
 use std::fs;
 
+use echo_proto::wire::Request;
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, eventually};
@@ -24,9 +28,32 @@ fn sandbox(keys: &str) -> Sandbox {
     sandbox.script("recorder", r#"cat >> "$HOME/recorded""#);
     // Stands in front of the real one, which would put every test on a Mac's screen.
     sandbox.script("osascript", r#"printf '%s\n' "$@" >> "$HOME/displayed""#);
+    configure(&sandbox, keys);
+    sandbox
+}
+
+fn configure(sandbox: &Sandbox, keys: &str) {
     let config = format!("[alerts]\nafter = \"0s\"\ncommand = [\"recorder\"]\n{keys}");
     sandbox.write(".echo-copilot/config.toml", config);
-    sandbox
+}
+
+#[track_caller]
+fn ask_daemon(sandbox: &Sandbox, request: Value) {
+    // The request may name a session whose hook a busy machine has spooled.
+    sandbox.events();
+    sandbox.client().request(serde_json::from_value::<Request>(request).unwrap()).unwrap();
+}
+
+/// Mutes one session or all, for this many seconds.
+#[track_caller]
+fn mute(sandbox: &Sandbox, session: Option<&str>, seconds: f64) {
+    let until = echo_common::Time::now().unix() + seconds;
+    ask_daemon(sandbox, json!({"request": "mute", "session": session, "until": until}));
+}
+
+#[track_caller]
+fn unmute(sandbox: &Sandbox, session: Option<&str>) {
+    ask_daemon(sandbox, json!({"request": "mute", "session": session}));
 }
 
 fn payload(project: &str, name: &str) -> Value {
@@ -69,6 +96,19 @@ fn recorded_until(sandbox: &Sandbox, is_enough: impl Fn(&[Value]) -> bool) -> Ve
 #[track_caller]
 fn recorded(sandbox: &Sandbox, count: usize) -> Vec<Value> {
     recorded_until(sandbox, |inputs| inputs.len() >= count)
+}
+
+/// Waits until the command has been given this, such as `raise api`, and returns all that it has.
+#[track_caller]
+fn history_through(sandbox: &Sandbox, last: &str) -> Vec<String> {
+    history(&recorded_until(sandbox, |inputs| history(inputs).contains(&last.into())))
+}
+
+/// Raises a new alert, which comes after any that was due before.
+#[track_caller]
+fn history_through_an_error(sandbox: &Sandbox, project: &str) -> Vec<String> {
+    sandbox.hook(&failure(project));
+    history_through(sandbox, &format!("raise {project}"))
 }
 
 /// The rest of a channel's line in the output of `alert-test`.

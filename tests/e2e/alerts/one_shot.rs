@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{recorded, request, sandbox, text_of};
+use super::{payload, recorded, request, sandbox, text_of};
 use crate::daemon::client::FakeClient;
 use crate::support::{strings, until};
 
@@ -25,8 +25,25 @@ fn a_question_is_reported_once_the_status_file_agrees_and_a_crash_at_once() {
     drop(daemon);
     let _daemon = sandbox.daemon();
     asking.set_status(json!({"status": "idle"}));
-    until("the question", || text_of(&sandbox, "recorded").contains("Finished: Shall I push?"));
+    until("the question", || {
+        text_of(&sandbox, "recorded").contains("Finished: It is fixed. Shall I push?")
+    });
     assert!(!text_of(&sandbox, "recorded").contains("Too soon"));
+}
+
+#[test]
+fn a_turn_of_any_length_can_be_reported_with_its_whole_last_message() {
+    let sandbox = sandbox(r#"finished_after = "0s""#);
+    let _daemon = sandbox.daemon();
+    let warning = "Warning: I had to drop 20 keys from config.yml. \
+        Should I also rate-limit password resets before you merge?";
+    for (count, words) in [(1, "Done."), (2, warning)] {
+        let mut stop = payload("api", "Stop");
+        stop["last_assistant_message"] = words.into();
+        sandbox.hook(&payload("api", "UserPromptSubmit"));
+        sandbox.hook(&stop);
+        assert_eq!(recorded(&sandbox, count)[count - 1]["body"], format!("Finished: {words}"));
+    }
 }
 
 #[test]

@@ -5,23 +5,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use super::{failure, history, payload, recorded_until, request, sandbox, text_of};
+use super::{history_through, history_through_an_error, payload, request, sandbox, text_of};
 use crate::support::{Sandbox, eventually};
 
 const FILE: &str = ".echo-copilot/alerts.json";
-
-/// Waits until the command has been given this, such as `raise api`, and returns all that it has.
-#[track_caller]
-fn history_through(sandbox: &Sandbox, last: &str) -> Vec<String> {
-    history(&recorded_until(sandbox, |inputs| history(inputs).contains(&last.into())))
-}
-
-/// Raises a new alert, which comes after any that a start repeats.
-#[track_caller]
-fn history_through_an_error(sandbox: &Sandbox, project: &str) -> Vec<String> {
-    sandbox.hook(&failure(project));
-    history_through(sandbox, &format!("raise {project}"))
-}
 
 /// The stored state, once it has this many alerts for blocks and nothing left to deliver.
 #[track_caller]

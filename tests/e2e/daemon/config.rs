@@ -10,6 +10,8 @@ desktop = false
 tmux = true
 speak = false
 command = ["my-notifier"]
+finished_after = "1m"
+when_watching = true
 
 [retention]
 max_age = "30d"
@@ -18,6 +20,12 @@ max_size = "1GiB"
 [redaction]
 enabled = true
 patterns = []
+
+[prices."my-model"]
+input = 3
+output = 15.0
+cache_read = 0.3
+cache_write = 3.75
 "#;
 
 #[test]
@@ -43,13 +51,15 @@ fn a_mistake_is_reported_with_file_line_and_key() {
         ("\"5m\"", "5m", "4: remind: "),
         ("speak", "speek", "7: alerts.speek: unknown field `speek`"),
         ("[\"my-notifier\"]", "\"my-notifier\"", "8: alerts.command: invalid type"),
-        ("[retention]", "[retension]", "10: retension: unknown field"),
-        ("\"30d\"", "\"0s\"", "11: retention.max_age: that would keep nothing"),
-        ("\"1GiB\"", "\"lots\"", "12: retention.max_size: expected a size"),
+        ("\"1m\"", "\"soon\"", "9: alerts.finished_after: expected a duration"),
+        ("watching = true", "watching = 1", "10: alerts.when_watching: invalid type"),
+        ("[retention]", "[retension]", "12: retension: unknown field"),
+        ("\"30d\"", "\"0s\"", "13: retention.max_age: that would keep nothing"),
+        ("\"1GiB\"", "\"lots\"", "14: retention.max_size: expected a size"),
         (
             "patterns = []",
             "patterns = ['(']",
-            "16: redaction.patterns[0]: not a regular expression: unclosed group",
+            "18: redaction.patterns[0]: not a regular expression: unclosed group",
         ),
     ] {
         let path = sandbox.write(".echo-copilot/config.toml", EVERY_KEY.replace(right, wrong));

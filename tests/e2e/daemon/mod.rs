@@ -14,6 +14,7 @@ mod journal;
 mod limits;
 mod privacy;
 mod processes;
+mod reload;
 mod spool;
 mod status_files;
 mod transcripts;

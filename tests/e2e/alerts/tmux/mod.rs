@@ -1,17 +1,20 @@
 //! A real tmux, with a client that runs inside a second one so that its screen can be read.
 
+mod looking;
+mod marks;
+
 use serde_json::Value;
 
 use super::{HOSTILE, payload, request, sandbox, verdict};
 use crate::support::{Sandbox, until};
 
-struct Tmux<'a> {
+pub(super) struct Tmux<'a> {
     sandbox: &'a Sandbox,
-    socket: String,
+    pub(super) socket: String,
 }
 
 impl<'a> Tmux<'a> {
-    fn start(sandbox: &'a Sandbox, name: &str, program: &str) -> Self {
+    pub(super) fn start(sandbox: &'a Sandbox, name: &str, program: &str) -> Self {
         sandbox.link_tmux();
         let tmux = Self { sandbox, socket: sandbox.path(name).display().to_string() };
         tmux.run(&["-u", "-f", "/dev/null", "new-session", "-d", program]);
@@ -21,7 +24,7 @@ impl<'a> Tmux<'a> {
     }
 
     #[track_caller]
-    fn run(&self, command: &[&str]) -> String {
+    pub(super) fn run(&self, command: &[&str]) -> String {
         let args = [&["-S", &self.socket], command].concat();
         self.sandbox.spawn("tmux", &args).finish(b"").succeeded().stdout
     }
@@ -39,7 +42,7 @@ impl<'a> Tmux<'a> {
         terminal
     }
 
-    fn hook(&self, pane: &str, payload: &Value) {
+    pub(super) fn hook(&self, pane: &str, payload: &Value) {
         let env = [("TMUX", &*format!("{},1,0", self.socket)), ("TMUX_PANE", pane)];
         self.sandbox.hook_bytes(payload.to_string().as_bytes(), &env);
     }
@@ -65,7 +68,7 @@ impl Drop for Tmux<'_> {
 #[test]
 #[ignore = "needs tmux"]
 fn a_client_shows_the_message_as_plain_text() {
-    let sandbox = sandbox("");
+    let sandbox = sandbox("when_watching = true");
     let tmux = Tmux::start(&sandbox, "agents", "cat");
     let terminal = tmux.attach();
     let _daemon = sandbox.daemon();
@@ -118,7 +121,7 @@ fn alert_test_uses_the_tmux_around_it_while_no_agent_runs_in_one() {
 #[test]
 #[ignore = "needs tmux"]
 fn a_pane_is_still_drawn_while_the_message_shows_in_each_session() {
-    let sandbox = sandbox("");
+    let sandbox = sandbox("when_watching = true");
     let tmux = Tmux::start(&sandbox, "agents", "cat");
     tmux.run(&["new-session", "-d", "-s", "other", "cat"]);
     // For releases that cannot be told how long a message stays.

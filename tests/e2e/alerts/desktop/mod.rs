@@ -1,6 +1,11 @@
 //! A real notification server: dunst, under Xvfb, on a bus of its own.
 
+mod buttons;
+mod guards;
+mod mock_server;
+
 use nix::sys::signal::Signal;
+use serde_json::Value;
 
 use super::{HOSTILE, payload, recorded, request, sandbox, verdict};
 use crate::support::{Running, Sandbox, eventually, until};
@@ -14,17 +19,24 @@ fn first_line(process: &Running) -> String {
     eventually("a server to start", || Some(process.stdout().split_once('\n')?.0.to_owned()))
 }
 
-/// Starts the bus where `XDG_RUNTIME_DIR` leads, and the screen.
-fn start_session(sandbox: &mut Sandbox) -> [Running; 2] {
+/// Starts it where `XDG_RUNTIME_DIR` leads.
+fn start_bus(sandbox: &mut Sandbox) -> Running {
     sandbox.write("bus.conf", BUS);
-    sandbox.write("dunstrc", "[global]\nmarkup = full\nformat = \"%s|%b\"\n");
     let address = format!("--address=unix:path={}", sandbox.path("bus").display());
     let bus =
         sandbox.spawn("dbus-daemon", &["--config-file=bus.conf", &address, "--print-address"]);
-    let screen = sandbox.spawn("Xvfb", &["-displayfd", "1", "-nolisten", "tcp"]);
     sandbox.set_env("DBUS_SESSION_BUS_ADDRESS", first_line(&bus));
-    sandbox.set_env("DISPLAY", format!(":{}", first_line(&screen)));
     sandbox.set_env("XDG_RUNTIME_DIR", sandbox.path(""));
+    bus
+}
+
+/// Starts the bus and the screen.
+fn start_session(sandbox: &mut Sandbox) -> [Running; 2] {
+    let bus = start_bus(sandbox);
+    let settings = "[global]\nmarkup = full\nformat = \"%s|%b\"\nshow_indicators = no\n";
+    sandbox.write("dunstrc", format!("{settings}dmenu = {}\n", sandbox.path("bin/menu").display()));
+    let screen = sandbox.spawn("Xvfb", &["-displayfd", "1", "-nolisten", "tcp"]);
+    sandbox.set_env("DISPLAY", format!(":{}", first_line(&screen)));
     [bus, screen]
 }
 
@@ -32,6 +44,16 @@ fn start_dunst(sandbox: &Sandbox) -> Running {
     let dunst = sandbox.spawn("stdbuf", &["-oL", "dunst", "-config", "dunstrc", "-print"]);
     await_displayed(sandbox, "0");
     dunst
+}
+
+/// Runs a hook that waits for a decision. `agent` stands for the agent's process.
+fn ask(sandbox: &Sandbox, agent: &Running, request: &Value) -> Running {
+    let mut command = sandbox.command("echo-hook");
+    let mut hook =
+        Running::spawn(command.arg("--answers").env("CLAUDE_PID", agent.pid().to_string()));
+    hook.feed(request.to_string().as_bytes());
+    hook.close_stdin();
+    hook
 }
 
 fn displayed(sandbox: &Sandbox) -> String {
