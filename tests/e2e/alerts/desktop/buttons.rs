@@ -26,8 +26,11 @@ fn await_posts(dunst: &Running, text: &str, count: usize) {
 
 fn open_menu(sandbox: &Sandbox) -> String {
     let _ = std::fs::remove_file(sandbox.path("entries"));
-    sandbox.spawn("dunstctl", &["context"]).finish(b"").succeeded();
-    until("the menu", || sandbox.path("entries").exists());
+    // dunst refuses while the last menu is still closing.
+    until("the menu", || {
+        sandbox.spawn("dunstctl", &["context"]).finish(b"").succeeded();
+        sandbox.path("entries").exists()
+    });
     text_of(sandbox, "entries")
 }
 
