@@ -97,7 +97,7 @@ fn questions(each: &[&[&str]]) -> Value {
 }
 
 /// A protocol agent's request to run `command`.
-fn confirmation(call_id: &str, command: &str) -> Value {
+pub(crate) fn confirmation(call_id: &str, command: &str) -> Value {
     let request = json!({"callId": call_id, "name": "shell", "args": {"command": command}});
     let details = json!({"type": "exec", "command": command});
     message("tool_call_confirmation", json!({"request": request, "details": details}))

@@ -10,7 +10,7 @@ mod one_shot;
 mod pending_blocks;
 #[cfg(test)]
 mod tests;
-mod unattended;
+mod timers;
 mod viewers;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use echo_common::Time;
 use echo_common::config::{self, Occasion};
-use echo_proto::{BlockReason, Event, EventType, SessionStatus, Source, TmuxPane};
+use echo_proto::{BlockReason, Event, EventType, SessionStatus, Source};
 
 pub(super) use self::block_alert::BlockAlert;
 use self::block_alert::Round;
@@ -52,13 +52,6 @@ const BURST_WINDOW: Duration = Duration::from_secs(1);
 
 /// This many at once are merged into one alert. Fewer are clearer apart.
 const BURST_SIZE: usize = 3;
-
-/// Timers stand still in a suspend, so the end of a mute is looked for this often while a block
-/// waits for it.
-const MUTE_CHECK: Duration = Duration::from_mins(1);
-
-/// A mute that is longer than this has no end.
-const CENTURY: Duration = Duration::from_hours(100 * 365 * 24);
 
 pub(super) struct Planner {
     config: config::Alerts,
@@ -124,18 +117,6 @@ impl Planner {
         self.raised.iter_mut().for_each(|alert| alert.note_ending(event));
     }
 
-    /// The panes whose viewers [`Self::plan`] must be told of, if it is called with this `now`.
-    pub(super) fn panes_to_check(&self, sessions: &[SessionStatus], now: Time) -> Vec<TmuxPane> {
-        let is_any_due = self.raise_dues().chain(self.reminder_dues()).any(|due| due <= now);
-        if self.config.when_watching || !is_any_due {
-            return Vec::new();
-        }
-        let blocked =
-            sessions.iter().filter(|it| it.muted_until.is_none() && self.has_block_of(it));
-        let panes = blocked.filter_map(|session| session.tmux.as_ref());
-        panes.chain(self.one_shots.panes()).cloned().collect()
-    }
-
     /// What to send now. Every event that led to `sessions` must have been observed.
     pub(super) fn plan(
         &mut self,
@@ -170,11 +151,6 @@ impl Planner {
         }
         self.mute_check = self.next_mute_check(sessions, now);
         notifications
-    }
-
-    /// When to plan again if nothing happens.
-    pub(super) fn next_due(&self) -> Option<Time> {
-        self.reminder_dues().chain(self.next_raise()).chain(self.mute_check).min()
     }
 
     /// What the windows should show. A block counts once it has an alert, or would but for a mute
@@ -240,15 +216,6 @@ impl Planner {
         notification
     }
 
-    /// After a suspend every reminder is overdue. One goes now, and the rest keep their spacing.
-    fn skip_time_asleep(&mut self, now: Time) {
-        let dues = self.raised.iter().filter_map(|alert| alert.reminder_due(self.remind()));
-        let late = dues.min().map_or(Duration::ZERO, |due| now.since(due));
-        if late > BURST_WINDOW {
-            self.raised.iter_mut().for_each(|alert| alert.postpone(late, now));
-        }
-    }
-
     fn open_blocks(
         &mut self,
         sessions: &[SessionStatus],
@@ -269,39 +236,6 @@ impl Planner {
         }
         self.first_seen.retain(|seq, _| open.contains_key(seq));
         open
-    }
-
-    fn has_block_of(&self, session: &SessionStatus) -> bool {
-        let mut seqs = session.blocks.iter().map(|block| block.seq);
-        seqs.any(|seq| self.pending.contains(seq) || self.alert_for(seq).is_some())
-    }
-
-    fn next_mute_check(&self, sessions: &[SessionStatus], now: Time) -> Option<Time> {
-        let muted = sessions.iter().filter(|it| it.muted_until.is_some() && self.has_block_of(it));
-        let end = muted.filter_map(|session| session.muted_until).map(Time::from_unix).min()?;
-        (end < now + CENTURY).then(|| end.min(now + MUTE_CHECK))
-    }
-
-    fn raise_dues(&self) -> impl Iterator<Item = Time> {
-        self.pending.dues().chain(self.one_shots.dues())
-    }
-
-    fn reminder_dues(&self) -> impl Iterator<Item = Time> {
-        let dues = |alert: &BlockAlert| [alert.reminder_due(self.remind()), alert.retry_due()];
-        self.raised.iter().flat_map(dues).flatten()
-    }
-
-    /// The first thing due waits for those that are close behind it.
-    fn next_raise(&self) -> Option<Time> {
-        let first = self.raise_dues().min()?;
-        let last = self.raise_dues().filter(|&due| due <= first + BURST_WINDOW).max()?;
-        Some(last.max(self.last_raise + BURST_WINDOW))
-    }
-
-    /// The interval between reminders, unless they are off or wait for the backlog.
-    fn remind(&self) -> Option<Duration> {
-        Some(self.config.remind)
-            .filter(|interval| !interval.is_zero() && self.catching_up_since.is_none())
     }
 
     fn is_surely_open(&self, block: &Event) -> bool {

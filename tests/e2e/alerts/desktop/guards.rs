@@ -7,7 +7,8 @@ use super::mock_server::{MockServer, Post};
 use super::{ask, start_bus};
 use crate::alerts::tmux::Tmux;
 use crate::alerts::{failure, payload, request, sandbox};
-use crate::approvals::decision_of;
+use crate::approvals::{confirmation, decision_of};
+use crate::protocol::Wire;
 use crate::support::{assert_has, eventually};
 
 const CAPABLE: &[&str] = &["actions", "body"];
@@ -71,6 +72,22 @@ fn a_server_gets_only_the_buttons_that_it_can_show() {
         let _hook = ask(&sandbox, &agent, &request("api", "make"));
         assert_eq!(server.await_post("api").labels(), labels);
     }
+}
+
+#[test]
+#[ignore = "needs dbus-daemon"]
+fn a_protocol_agents_command_can_be_approved() {
+    let mut sandbox = sandbox("");
+    let _bus = start_bus(&mut sandbox);
+    let server = MockServer::start(&sandbox, CAPABLE);
+    let _daemon = sandbox.daemon();
+    let mut wire = Wire::to(&sandbox);
+    wire.send(&[confirmation("c", "make")]);
+    let post = server.await_post("");
+    assert_eq!(post.body, "Wants to run: make");
+    server.click(&post, post.key_of("Approve"));
+    let ending = &sandbox.await_events("agent_unblocked", 1)[0];
+    assert_eq!([&ending["decision"], &ending["via"]], ["approve", "desktop"]);
 }
 
 #[test]

@@ -27,7 +27,7 @@ pub(in crate::alerts) async fn viewers(panes: &[TmuxPane]) -> Viewers {
         let listing = listing.ok().and_then(Result::ok).unwrap_or_default();
         Vec::from_iter(listing.lines().filter_map(|line| parse(line, &server.socket)))
     };
-    let answers: JoinSet<_> = sockets(panes).filter_map(Server::at).map(|it| ask(it)).collect();
+    let answers: JoinSet<_> = sockets(panes).filter_map(Server::at).map(ask).collect();
     Viewers(answers.join_all().await.concat())
 }
 

@@ -41,7 +41,7 @@ fn a_mute_sets_a_timer_only_for_a_block_and_a_suspend_cannot_stretch_it() {
     assert_eq!(harness.planner.next_due(), None);
     harness.block("a");
     harness.pass(3.0);
-    assert_eq!(harness.planner.next_due(), Some(harness.now + MUTE_CHECK));
+    assert_eq!(harness.planner.next_due(), Some(harness.now + timers::MUTE_CHECK));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use echo_proto::{Event, Source};
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
-use super::time_of;
+use crate::alerts::planner::time_of;
 use crate::alerts::subject::Subject;
 use crate::model::wording;
 

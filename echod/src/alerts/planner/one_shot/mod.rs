@@ -1,19 +1,20 @@
 //! One-shot alerts: errors, crashes and finished turns. Each is raised once, only while it is
 //! recent, and is never reminded or cleared.
 
+mod due;
+mod unattended;
+
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use echo_common::Time;
 use echo_common::config::{self, Occasion};
-use echo_proto::{
-    BlockReason, Event, EventType, SessionState, SessionStatus, Source, StopReason, TmuxPane,
-};
+use echo_proto::{BlockReason, Event, EventType, SessionState, SessionStatus, Source, StopReason};
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
-use super::unattended::{Stop, Unattended};
-use super::viewers::{Fate, RECHECK, Viewer, Viewers};
+use self::unattended::{Stop, Unattended};
+use super::viewers::Viewer;
 use super::{MIN_DELAY, time_of};
 use crate::alerts::subject::Subject;
 use crate::model::wording;
@@ -168,36 +169,6 @@ impl OneShots {
                 pending.due = pending.due.min(now + ERROR_INTERVAL);
             }
         }
-    }
-
-    pub(super) fn dues(&self) -> impl Iterator<Item = Time> {
-        self.pending.values().map(|pending| pending.due)
-    }
-
-    pub(super) fn panes(&self) -> impl Iterator<Item = &TmuxPane> {
-        self.pending.values().filter_map(|pending| pending.subject.pane.as_ref())
-    }
-
-    pub(super) fn drop_those_of(&mut self, is_muted: impl Fn(&str) -> bool) {
-        self.pending.retain(|session, _| !is_muted(session));
-    }
-
-    pub(super) fn take_due(&mut self, viewers: &Viewers, now: Time) -> Vec<Subject> {
-        let mut subjects = Vec::new();
-        let due: Vec<_> = self.pending.extract_if(.., |_, pending| pending.due <= now).collect();
-        for (session, Pending { subject, .. }) in due {
-            match viewers.fate_of(&subject, self.held_for.get(&subject.event.seq), now) {
-                Fate::Raise => subjects.push(subject),
-                Fate::Drop => {}
-                Fate::Hold(viewer) => {
-                    self.held_for.insert(subject.event.seq, viewer);
-                    self.pending.insert(session, Pending { due: now + RECHECK, subject });
-                }
-            }
-        }
-        self.held_for.retain(|&seq, _| self.pending.values().any(|it| it.subject.event.seq == seq));
-        subjects.sort_by_key(|subject| subject.event.seq);
-        subjects
     }
 
     fn failed(&mut self, session: String, event: Event, now: Time) {
