@@ -18,7 +18,7 @@ static BUILT_IN: LazyLock<Table> = LazyLock::new(|| {
 #[derive(Deserialize)]
 struct Table {
     as_of: String,
-    models: BTreeMap<String, [f64; 4]>,
+    models: BTreeMap<String, [f64; 5]>,
 }
 
 /// The user's own prices, by model.
@@ -45,17 +45,20 @@ impl Prices {
         &BUILT_IN.as_of
     }
 
-    /// `None` unless every kind of token that was used has a price.
-    pub fn estimate(&self, model: &str, usage: Usage) -> Option<f64> {
+    /// `None` unless every kind of token that was used has a price. `long_writes` is how many of the
+    /// cache writes are kept for an hour.
+    pub fn estimate(&self, model: &str, usage: Usage, long_writes: u64) -> Option<f64> {
         let name = plain_name(model);
         let named = |wanted: &str| self.0.iter().find(|(it, _)| it.eq_ignore_ascii_case(wanted));
         let own = named(model).or_else(|| named(&name)).map(|(_, it)| *it).unwrap_or_default();
         let built_in = BUILT_IN.models.get(&name);
+        let long_writes = long_writes.min(usage.cache_write_tokens);
         let kinds = [
             (usage.input_tokens, own.input),
             (usage.output_tokens, own.output),
             (usage.cache_read_tokens, own.cache_read),
-            (usage.cache_write_tokens, own.cache_write),
+            (usage.cache_write_tokens - long_writes, own.cache_write),
+            (long_writes, own.cache_write),
         ];
         let used = kinds.into_iter().enumerate().filter(|(_, (tokens, _))| *tokens > 0);
         used.map(|(kind, (tokens, own))| {
@@ -97,7 +100,7 @@ mod tests {
     }
 
     fn micro_dollars(config: &str, model: &str, counts: [u64; 4]) -> Option<u64> {
-        let cost = Config::parse(config).unwrap().prices.estimate(model, usage(counts))?;
+        let cost = Config::parse(config).unwrap().prices.estimate(model, usage(counts), 0)?;
         Some((cost * 1e6).round() as u64)
     }
 
@@ -113,6 +116,13 @@ mod tests {
             assert_eq!(micro_dollars("", model, [100, 42, 30, 20]), Some(reported), "{model}");
         }
         assert!(Prices::as_of().parse::<jiff::civil::Date>().is_ok());
+    }
+
+    #[test]
+    fn a_cache_that_lasts_an_hour_costs_more() {
+        let cost =
+            Prices::default().estimate("claude-opus-4-6", usage([0, 0, 0, 3_000_000]), 1_000_000);
+        assert_eq!(cost, Some(2.0 * 6.25 + 10.0));
     }
 
     #[test]

@@ -154,6 +154,9 @@ pub struct Event {
     /// Tokens written to the prompt cache since then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_write_tokens: Option<u64>,
+    /// How many of those are kept for an hour, which costs more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write_1h_tokens: Option<u64>,
     /// What the agent says that it has spent since it last said, in dollars.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,

@@ -47,7 +47,7 @@ pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     let (top, screen) = start_top(options, &sandbox)?;
     let has_drawn =
         |text: &str| screen.lock().is_ok_and(|it| String::from_utf8_lossy(&it).contains(text));
-    wait::until("top to draw", || Ok(has_drawn(&sessions.len().to_string())))?;
+    wait::until("top to draw", || Ok(has_drawn("working")))?;
     let before = [top.processor_time()?, daemon.process.processor_time()?];
     let began = Instant::now();
     for (count, session) in (1..).zip(sessions.iter().cycle().take(options.scaled(HOOKS))) {
@@ -87,7 +87,9 @@ fn start_top(options: &Options, sandbox: &Sandbox) -> Result<(Process, Arc<Mutex
     let mut master = File::from(terminal.master);
     thread::spawn(move || {
         let mut chunk = [0; 4 * KB];
-        while let (Ok(count @ 1..), Ok(mut written)) = (master.read(&mut chunk), written.lock()) {
+        while let Ok(count @ 1..) = master.read(&mut chunk)
+            && let Ok(mut written) = written.lock()
+        {
             written.extend(&chunk[..count]);
         }
     });

@@ -44,7 +44,7 @@ Examples:
     /// Stop the daemon and start it again
     #[command(after_help = "\
 Examples:
-  echo-ctl restart   Pick up a change to config.toml")]
+  echo-ctl restart   Run the new daemon after an upgrade")]
     Restart,
 
     /// Add Echo's hooks to the settings of each agent that is found, or repair them

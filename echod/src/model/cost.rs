@@ -19,6 +19,14 @@ pub(crate) struct Cost {
     pub(crate) is_incomplete: bool,
 }
 
+/// Tokens, as prices tell them apart.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Tokens {
+    pub(crate) usage: Usage,
+    /// How many of the cache writes are kept for an hour.
+    pub(crate) long_writes: u64,
+}
+
 /// One session's spending, kept apart by a key such as the day.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -28,7 +36,7 @@ pub(crate) struct Spending<K>(Vec<Entry<K>>);
 struct Entry<K> {
     key: K,
     model: Option<String>,
-    tokens: Usage,
+    tokens: Tokens,
     basis: Basis,
 }
 
@@ -44,18 +52,18 @@ enum Basis {
 
 impl<K: Copy + PartialEq> Spending<K> {
     /// Takes what one `usage` event says.
-    pub(crate) fn add(&mut self, key: K, model: Option<&str>, tokens: Usage, cost: Option<f64>) {
-        if token_sum(tokens) > 0 {
+    pub(crate) fn add(&mut self, key: K, model: Option<&str>, tokens: Tokens, cost: Option<f64>) {
+        if token_sum(tokens.usage) > 0 {
             self.merge(key, model, tokens, Basis::Pending);
         }
         let Some(cost) = cost else { return };
         let covered = self.take_covered_by(model);
-        let total: f64 = covered.iter().map(|entry| weight(entry.tokens)).sum();
+        let total: f64 = covered.iter().map(|entry| weight(entry.tokens.usage)).sum();
         if covered.is_empty() {
             self.merge(key, model, tokens, Basis::Reported(cost));
         }
         for Entry { key, model, tokens, .. } in covered {
-            let share = Basis::Reported(cost * weight(tokens) / total);
+            let share = Basis::Reported(cost * (weight(tokens.usage) / total));
             self.merge(key, model.as_deref(), tokens, share);
         }
     }
@@ -78,8 +86,9 @@ impl<K: Copy + PartialEq> Spending<K> {
             let cost = match entry.basis {
                 Basis::Reported(cost) => Cost { known: Some(cost), ..Cost::default() },
                 Basis::Pending | Basis::Estimated => {
+                    let Tokens { usage, long_writes } = entry.tokens;
                     let known =
-                        entry.model.as_ref().and_then(|it| prices.estimate(it, entry.tokens));
+                        entry.model.as_ref().and_then(|it| prices.estimate(it, usage, long_writes));
                     Cost { known, is_estimate: known.is_some(), is_incomplete: known.is_none() }
                 }
             };
@@ -99,7 +108,7 @@ impl<K: Copy + PartialEq> Spending<K> {
         self.0.extract_if(.., is_covered).collect()
     }
 
-    fn merge(&mut self, key: K, model: Option<&str>, tokens: Usage, basis: Basis) {
+    fn merge(&mut self, key: K, model: Option<&str>, tokens: Tokens, basis: Basis) {
         let is_alike = |entry: &&mut Entry<K>| {
             let kind = std::mem::discriminant;
             entry.key == key
@@ -109,7 +118,9 @@ impl<K: Copy + PartialEq> Spending<K> {
         match self.0.iter_mut().rev().find(is_alike) {
             None => self.0.push(Entry { key, model: model.map(Into::into), tokens, basis }),
             Some(entry) => {
-                add_tokens(&mut entry.tokens, tokens);
+                add_tokens(&mut entry.tokens.usage, tokens.usage);
+                entry.tokens.long_writes =
+                    entry.tokens.long_writes.saturating_add(tokens.long_writes);
                 if let (Basis::Reported(sum), Basis::Reported(cost)) = (&mut entry.basis, basis) {
                     *sum = (*sum + cost).min(f64::MAX);
                 }
@@ -164,8 +175,8 @@ mod tests {
     fn days(steps: &[(u8, &str, u64, Option<f64>)]) -> [Cost; 2] {
         let mut spending = Spending::default();
         for &(day, model, millions, cost) in steps {
-            let mut tokens = Usage::default();
-            tokens.input_tokens = millions * 1_000_000;
+            let mut tokens = Tokens::default();
+            tokens.usage.input_tokens = millions * 1_000_000;
             match day {
                 0 => spending.begin_run(),
                 _ => spending.add(day, Some(model), tokens, cost),

@@ -8,6 +8,7 @@ use echo_proto::{Question, Source, StopReason, TerminalPane, TmuxPane, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::cost::Tokens;
 use super::{AgentStatus, Call, CallResult, DialogHint, Marks};
 
 /// What one input says about one session.
@@ -122,7 +123,7 @@ pub(crate) enum Fact {
     /// A later figure for the same message replaces an earlier one.
     Usage {
         message_id: String,
-        usage: Usage,
+        tokens: Tokens,
     },
     Totals(Totals),
     Failure(Failure),

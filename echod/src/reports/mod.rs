@@ -13,6 +13,7 @@ use echo_proto::{Action, BlockReason, Decision, Outcome, StopReason, Usage};
 use serde::Deserialize;
 
 use crate::journal::{StoredEvent, parse_json};
+use crate::model::cost::Tokens;
 
 /// The fields of an event that reports read. Parsing just these takes half as long.
 #[derive(Debug, Default, Deserialize)]
@@ -37,6 +38,7 @@ struct Brief {
     output_tokens: u64,
     cache_read_tokens: u64,
     cache_write_tokens: u64,
+    cache_write_1h_tokens: u64,
     cost_usd: Option<f64>,
 }
 
@@ -45,12 +47,12 @@ impl Brief {
         parse_json(event.json).ok()
     }
 
-    fn tokens(&self) -> Usage {
-        let mut tokens = Usage::default();
-        tokens.input_tokens = self.input_tokens;
-        tokens.output_tokens = self.output_tokens;
-        tokens.cache_read_tokens = self.cache_read_tokens;
-        tokens.cache_write_tokens = self.cache_write_tokens;
-        tokens
+    fn tokens(&self) -> Tokens {
+        let mut usage = Usage::default();
+        usage.input_tokens = self.input_tokens;
+        usage.output_tokens = self.output_tokens;
+        usage.cache_read_tokens = self.cache_read_tokens;
+        usage.cache_write_tokens = self.cache_write_tokens;
+        Tokens { usage, long_writes: self.cache_write_1h_tokens }
     }
 }

@@ -144,7 +144,7 @@ impl Tally<'_> {
         session.owner.agent = event.agent;
         if kind == EventType::Usage {
             let row = self.groups.row_of(&session.owner, at);
-            row.inspect(|&row| add_tokens(&mut self.groups.sums(row).tokens, tokens));
+            row.inspect(|&row| add_tokens(&mut self.groups.sums(row).tokens, tokens.usage));
             session.spending.add(row, session.owner.model.as_deref(), tokens, event.cost_usd);
         }
         session.owner.model = session.owner.model.take().or(earlier_model);

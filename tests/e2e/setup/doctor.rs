@@ -139,7 +139,7 @@ fn a_file_system_with_no_room() {
 fn a_mistake_in_the_config() {
     let sandbox = started();
     sandbox.write(".echo-copilot/config.toml", "[alerts]\nafter = true\n");
-    assert_advice(&sandbox, "config", &["config.toml", "after", "echo-ctl restart"]);
+    assert_advice(&sandbox, "config", &["config.toml", "after", "picks it up"]);
 }
 
 #[test]

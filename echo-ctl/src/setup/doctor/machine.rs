@@ -27,9 +27,12 @@ fn config(home: &Home) -> Finding {
     match Config::load(&home.config()) {
         Ok(_) if home.config().exists() => check.ok(format_args!("{file} is valid")),
         Ok(_) => check.ok(format_args!("no {file}, so the defaults apply")),
-        Err(error) => {
-            check.fail(error, format_args!("correct {file}, then run `echo-ctl restart`"))
-        }
+        Err(error) => check.fail(
+            error,
+            format_args!(
+                "correct {file}; a running daemon picks it up, and `echo-ctl start` starts one"
+            ),
+        ),
     }
 }
 

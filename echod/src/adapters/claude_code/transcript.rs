@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{ClaudeCode, api_failure, attended, failed_turn, is_synthetic_prompt, layout, tools};
 use crate::adapters::{LineId, TranscriptLine, Transcripts};
+use crate::model::cost::Tokens;
 use crate::model::limits::{self, MAX_LABEL_BYTES};
 use crate::model::{CallResult, Fact, Fields, ModelTotal, Origin, Totals, TurnEnd};
 
@@ -172,7 +173,10 @@ fn usage(message: &mut Fields) -> Option<Fact> {
     parts.push(counts);
     let keys =
         ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-    Some(Fact::Usage { message_id: message.label("id")?, usage: sum(&parts, keys) })
+    let long = |it: &Fields| it.get("cache_creation")?["ephemeral_1h_input_tokens"].as_u64();
+    let long_writes = parts.iter().filter_map(long).fold(0, u64::saturating_add);
+    let tokens = Tokens { usage: sum(&parts, keys), long_writes };
+    Some(Fact::Usage { message_id: message.label("id")?, tokens })
 }
 
 fn totals(line: &mut Fields) -> Option<Fact> {

@@ -133,7 +133,7 @@ fn apply(step: &mut Step, fact: Fact) {
         Fact::Status(value) => status::update(step, value),
         Fact::Message { id, text } => messages::message(step, id, text),
         Fact::Delta(text) => messages::delta(step, text),
-        Fact::Usage { message_id, usage } => usage::count_message(step, &message_id, usage),
+        Fact::Usage { message_id, tokens } => usage::count_message(step, &message_id, tokens),
         Fact::Totals(totals) => usage::count_totals(step, &totals),
         Fact::Failure(failure) => messages::error(step, failure),
         Fact::SubagentFailed(failure) => subagents::fail(step, failure),
