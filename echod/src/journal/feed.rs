@@ -1,6 +1,6 @@
 //! The one read path. Replay and live are the same question: what comes after this cursor?
 //!
-//! The newest events are answered from memory and the rest from the file, on a connection that
+//! The newest events are answered from memory and the rest from the file, on connections that
 //! the writer never waits for.
 
 use std::collections::VecDeque;
@@ -12,8 +12,10 @@ use echo_common::Time;
 use echo_proto::EventType;
 use rusqlite::Connection;
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 
 use super::Selection;
+use super::read::PAGE_ROWS;
 use crate::locked;
 
 const RECENT_BYTES: usize = 1 << 20;
@@ -21,9 +23,12 @@ const RECENT_BYTES: usize = 1 << 20;
 /// A page ends at the first event that takes it past this.
 pub(super) const PAGE_BYTES: usize = 96 << 10;
 
+/// With two, a search reads twice as fast, and a status need not wait for a report.
+pub(super) const CONNECTIONS: usize = 2;
+
 pub(crate) struct Feed {
     id: String,
-    db: Mutex<Connection>,
+    connections: [Mutex<Connection>; CONNECTIONS],
     recent: Mutex<Recent>,
     head: watch::Sender<u64>,
 }
@@ -90,9 +95,19 @@ impl Page {
 }
 
 impl Feed {
-    pub(super) fn new(db: Connection, id: String, pruned: u64, head: u64) -> Self {
+    pub(super) fn new(
+        connections: [Connection; CONNECTIONS],
+        id: String,
+        pruned: u64,
+        head: u64,
+    ) -> Self {
         let recent = Mutex::new(Recent { floor: head, pruned, ..Recent::default() });
-        Self { id, db: Mutex::new(db), recent, head: watch::Sender::new(head) }
+        Self {
+            id,
+            connections: connections.map(Mutex::new),
+            recent,
+            head: watch::Sender::new(head),
+        }
     }
 
     /// Distinguishes this journal from one that took its place.
@@ -129,6 +144,21 @@ impl Feed {
         }
         let selection = selection.clone();
         self.off_thread(move |feed| feed.stored_page(cursor, end, &selection)).await
+    }
+
+    /// Begins to read the page that a search will probably want after the one at `cursor`. Returns
+    /// that page's cursor too.
+    pub(crate) fn read_ahead(
+        self: &Arc<Self>,
+        cursor: u64,
+        end: u64,
+        selection: &Selection,
+    ) -> Option<(u64, JoinHandle<Result<Page>>)> {
+        let later = cursor + PAGE_ROWS as u64;
+        (selection.search.is_some() && selection.session_id.is_none() && later < end).then(|| {
+            let (feed, selection) = (Arc::clone(self), selection.clone());
+            (later, tokio::task::spawn_blocking(move || feed.stored_page(later, end, &selection)))
+        })
     }
 
     /// Runs a query where waiting for the disk holds up no other task.
@@ -176,7 +206,8 @@ impl Feed {
     }
 
     pub(super) fn db(&self) -> MutexGuard<'_, Connection> {
-        locked(&self.db)
+        let free = self.connections.iter().find_map(|connection| connection.try_lock().ok());
+        free.unwrap_or_else(|| locked(&self.connections[0]))
     }
 }
 

@@ -12,6 +12,7 @@ mod schema;
 mod selection;
 mod sequence;
 mod sessions;
+mod sweep;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -81,7 +82,8 @@ impl Journal {
             let sql = "INSERT OR REPLACE INTO notes VALUES (?, ?)";
             db.execute(sql, [UNBROKEN_FROM, &sequence.next().to_string()])?;
         }
-        let feed = Arc::new(Feed::new(schema::connect(path)?, id, pruned, head));
+        let feed =
+            Arc::new(Feed::new([schema::connect(path)?, schema::connect(path)?], id, pruned, head));
         let checkpointer = Checkpointer::start(&mut db, path, retention.max_size)?;
         let file = FileId::of(path)?;
         Ok((Self { db, path: path.into(), file, sequence, checkpointer, feed }, loss))

@@ -1,4 +1,4 @@
-//! Queries on the readers' connection. They block: see [`Feed::off_thread`].
+//! Queries on the readers' connections. They block: see [`Feed::off_thread`].
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ use super::{
 };
 
 /// A page ends after looking at this many events, so that other readers get their turn.
-const PAGE_ROWS: usize = 4096;
+pub(super) const PAGE_ROWS: usize = 2048;
 
 impl Feed {
     pub(super) fn stored_page(&self, cursor: u64, end: u64, selection: &Selection) -> Result<Page> {
@@ -49,37 +49,6 @@ impl Feed {
             scanned?;
         }
         Ok(page)
-    }
-
-    /// Shows `visit` all the events after `cursor`, or all of one session's. Damaged ones are left
-    /// out, and each stretch of them is shown as a `gap` with no JSON.
-    pub(crate) fn for_each_after(
-        &self,
-        mut cursor: u64,
-        session_id: Option<&str>,
-        mut visit: impl FnMut(&StoredEvent),
-    ) -> Result<()> {
-        let end = self.head();
-        while cursor < end {
-            let db = self.db();
-            let mut looked_at = 0;
-            let read = each_row(&db, cursor, end, session_id, "ASC", |event| {
-                visit(event);
-                cursor = event.seq;
-                looked_at += 1;
-                Ok(looked_at < PAGE_ROWS)
-            });
-            if read.as_ref().is_err_and(is_corruption)
-                && let Some(stretch) = damage::read_up_to_damage(&db, cursor, end, |_| Ok(()))?
-            {
-                cursor = *stretch.end();
-                let (kind, timestamp) = (EventType::Gap, Time::now());
-                visit(&StoredEvent { seq: cursor, kind, timestamp, session_id: None, json: &[] });
-            } else if read.map(|()| looked_at < PAGE_ROWS)? {
-                break;
-            }
-        }
-        Ok(())
     }
 
     /// The cursor from which just `count` selected events lead up to `end`, if there are that many.
@@ -171,7 +140,7 @@ fn scan(
     })
 }
 
-fn each_row(
+pub(super) fn each_row(
     db: &Connection,
     after: u64,
     end: u64,

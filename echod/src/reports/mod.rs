@@ -12,7 +12,7 @@ pub(crate) use stats::stats;
 use echo_proto::{Action, BlockReason, Decision, Outcome, StopReason, Usage};
 use serde::Deserialize;
 
-use crate::journal::{StoredEvent, parse_json};
+use crate::journal::parse_json;
 use crate::model::cost::Tokens;
 
 /// The fields of an event that reports read. Parsing just these takes half as long.
@@ -43,8 +43,8 @@ struct Brief {
 }
 
 impl Brief {
-    fn of(event: &StoredEvent) -> Option<Self> {
-        parse_json(event.json).ok()
+    fn of(json: &[u8]) -> Option<Self> {
+        parse_json(json).ok()
     }
 
     fn tokens(&self) -> Tokens {

@@ -87,14 +87,12 @@ fn ended_unseen(engine: &Engine) -> Result<Vec<SessionStatus>> {
 fn work_since(engine: &Engine, since: Time) -> Result<HashMap<String, Work>> {
     let feed = engine.feed();
     let mut all = HashMap::<String, Work>::new();
-    feed.for_each_after(feed.before_time(since, feed.head())?, None, |event| {
-        if let Some(id) = event.session_id
-            && event.timestamp >= since
-            && event.kind != EventType::SessionSeen
-        {
-            all.entry(id.into()).or_default().add(event);
-        }
-    })?;
+    let pick = |event: &StoredEvent| {
+        let is_wanted = event.timestamp >= since && event.kind != EventType::SessionSeen;
+        Some((event.session_id.filter(|_| is_wanted)?.to_owned(), Deed::of(event)))
+    };
+    let add = |(id, deed)| all.entry(id).or_default().add(deed);
+    feed.sweep(feed.before_time(since, feed.head())?, pick, add)?;
     Ok(all)
 }
 
@@ -102,9 +100,9 @@ fn work_since(engine: &Engine, since: Time) -> Result<HashMap<String, Work>> {
 fn work_of(engine: &Engine, id: &str, since: Option<Time>) -> Result<Work> {
     let first = if since.is_some() { 0 } else { engine.work_began(id)? };
     let mut work = Work::default();
-    engine.feed().for_each_after(first.saturating_sub(1), Some(id), |event| {
+    engine.feed().each_of_session(id, first.saturating_sub(1), |event| {
         if since.is_none_or(|since| event.timestamp >= since) {
-            work.add(event);
+            work.add(Deed::of(event));
         }
     })?;
     Ok(work)
@@ -118,24 +116,40 @@ struct Work {
     known_denials: HashSet<String>,
 }
 
+enum Deed {
+    Changed(String),
+    Denied(Denial),
+}
+
 impl Work {
-    fn add(&mut self, stored: &StoredEvent) {
+    fn add(&mut self, deed: Option<Deed>) {
+        match deed {
+            Some(Deed::Changed(path)) if self.known_files.insert(path.clone()) => {
+                self.files.push(path)
+            }
+            Some(Deed::Denied(it)) if self.known_denials.insert(it.target.clone()) => {
+                self.denials.push(it)
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Deed {
+    fn of(stored: &StoredEvent) -> Option<Self> {
         let matters = matches!(stored.kind, EventType::ToolExecuted | EventType::AgentUnblocked);
-        let Some(event) = matters.then(|| Brief::of(stored)).flatten() else { return };
-        let is_change = event.outcome == Some(echo_proto::Outcome::Ok)
-            && matches!(event.action, Some(Action::Edit | Action::Write));
+        let event = matters.then(|| Brief::of(stored.json))??;
+        let is_change = matches!(event.action, Some(Action::Edit | Action::Write));
         // A denial through Echo is reported twice, and the first report has its message.
         let is_denial = event.outcome == Some(echo_proto::Outcome::Denied)
             || event.decision == Some(Decision::Deny) && event.target.is_some();
-        if is_change {
-            self.files.extend(event.target.filter(|path| self.known_files.insert(path.clone())));
-        } else if is_denial
-            && let Ok(Event { target, summary, message, .. }) = parse_json(stored.json)
-        {
-            let target = target.unwrap_or(summary);
-            if self.known_denials.insert(target.clone()) {
-                self.denials.push(Denial { target, message });
-            }
+        if is_denial {
+            let Event { target, summary, message, .. } = parse_json(stored.json).ok()?;
+            return Some(Self::Denied(Denial { target: target.unwrap_or(summary), message }));
         }
+        event
+            .target
+            .filter(|_| is_change && event.outcome == Some(echo_proto::Outcome::Ok))
+            .map(Self::Changed)
     }
 }

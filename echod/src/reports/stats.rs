@@ -34,13 +34,8 @@ pub(crate) fn stats(
         gaps: 0,
     };
     let mut sessions = HashMap::<String, Session>::new();
-    engine.feed().for_each_after(0, None, |event| match event.session_id {
-        _ if event.kind == EventType::Gap => tally.note_loss(event),
-        Some(id) => match sessions.get_mut(id) {
-            Some(session) => tally.add(session, event),
-            None => tally.add(sessions.entry(id.into()).or_default(), event),
-        },
-        None => {}
+    engine.feed().sweep(0, Entry::of, |Entry { session_id, at, content }| {
+        tally.add(sessions.entry(session_id).or_default(), content, at);
     })?;
     let now = Time::now();
     for live in engine.status(None).1 {
@@ -72,6 +67,46 @@ pub(crate) fn stats(
     })
 }
 
+/// What one event means to the stats.
+struct Entry {
+    session_id: String,
+    at: Time,
+    content: Content,
+}
+
+enum Content {
+    AtWork,
+    Seen,
+    Loss,
+    Block(Box<Event>),
+    /// A call's result. It is parsed only if a prompt waits for it.
+    Result(Box<[u8]>),
+    Other(EventType, Box<Brief>),
+}
+
+impl Entry {
+    fn of(event: &StoredEvent) -> Option<Self> {
+        use EventType::*;
+        let content = match event.kind {
+            ToolStarted => Content::AtWork,
+            PromptSubmitted | SessionSeen | SessionEnd => Content::Seen,
+            Gap => Content::Loss,
+            ToolExecuted => Content::Result(event.json.into()),
+            AgentBlocked | BlockUpdated => {
+                parse_json(event.json).map_or(Content::Loss, Content::Block)
+            }
+            SessionStart | AgentUnblocked | AgentStopped | Usage => Brief::of(event.json)
+                .map_or(Content::Loss, |it| Content::Other(event.kind, it.into())),
+            _ => return None,
+        };
+        Some(Self {
+            session_id: event.session_id.unwrap_or_default().into(),
+            at: event.timestamp,
+            content,
+        })
+    }
+}
+
 struct Tally<'a> {
     groups: Groups,
     recurring: Recurring,
@@ -101,35 +136,23 @@ struct OpenBlock {
 }
 
 impl Tally<'_> {
-    /// Most events need no parsing.
-    fn add(&mut self, session: &mut Session, stored: &StoredEvent) {
-        let at = stored.timestamp;
-        match stored.kind {
-            EventType::ToolStarted => session.done_at = None,
-            EventType::ToolExecuted if session.awaited.is_empty() => {}
-            EventType::PromptSubmitted | EventType::SessionSeen | EventType::SessionEnd => {
-                self.end_unseen(session, at);
+    fn add(&mut self, session: &mut Session, content: Content, at: Time) {
+        match content {
+            Content::AtWork => session.done_at = None,
+            Content::Seen => self.end_unseen(session, at),
+            Content::Loss => self.gaps += u64::from(self.groups.covers(at)),
+            Content::Block(block) => self.open_block(session, *block),
+            Content::Result(_) if session.awaited.is_empty() => {}
+            Content::Result(json) => {
+                Brief::of(&json).inspect(|it| self.recurring.note_result(it, &mut session.awaited));
             }
-            EventType::AgentBlocked | EventType::BlockUpdated => match parse_json(stored.json) {
-                Ok(block) => self.open_block(session, block),
-                Err(_) => self.note_loss(stored),
-            },
-            EventType::SessionStart
-            | EventType::ToolExecuted
-            | EventType::AgentUnblocked
-            | EventType::AgentStopped
-            | EventType::Usage => match Brief::of(stored) {
-                Some(event) => self.add_parsed(session, stored.kind, event, at),
-                None => self.note_loss(stored),
-            },
-            _ => {}
+            Content::Other(kind, event) => self.add_parsed(session, kind, *event, at),
         }
     }
 
     fn add_parsed(&mut self, session: &mut Session, kind: EventType, mut event: Brief, at: Time) {
         match kind {
             EventType::SessionStart => session.spending.begin_run(),
-            EventType::ToolExecuted => self.recurring.note_result(&event, &mut session.awaited),
             EventType::AgentUnblocked => self.unblock(session, &event, at),
             EventType::AgentStopped => {
                 let is_awaited =
@@ -211,9 +234,5 @@ impl Tally<'_> {
             self.groups.sums(row).cost += cost;
             self.unpriced.extend(model.filter(|_| cost.is_incomplete).map(Into::into));
         }
-    }
-
-    fn note_loss(&mut self, event: &StoredEvent) {
-        self.gaps += u64::from(self.groups.covers(event.timestamp));
     }
 }

@@ -1,6 +1,7 @@
-//! A subscriber is a cursor. One that stops reading holds a single page, and misses nothing
+//! A subscriber is a cursor. One that stops reading holds a page or two, and misses nothing
 //! without a `gap` for it.
 
+use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use tokio::net::UnixStream;
 
 use super::{Failure, outgoing, send, status};
 use crate::engine::{self, Content, Engine, Input};
-use crate::journal::{self, Feed, Namesakes, Selection};
+use crate::journal::{self, Feed, Namesakes, Page, Selection};
 
 /// A reader whose filter passes nothing is sent its position after this many events.
 const BOOKMARK_EVERY: u64 = 64;
@@ -131,21 +132,34 @@ impl Reader<'_> {
     }
 
     async fn send_through(&mut self, end: u64) -> Result<(), Failure> {
+        let feed = self.engine.feed();
         while self.cursor < end {
-            let page = self.engine.feed().page(self.cursor, end, &self.selection).await?;
-            if let Some(seq) = page.missed_through {
-                self.report_pruned(seq).await?;
+            let ahead = feed.read_ahead(self.cursor, end, &self.selection);
+            let until = ahead.as_ref().map_or(end, |(cursor, _)| *cursor);
+            while self.cursor < until {
+                self.send_page(feed.page(self.cursor, until, &self.selection).await?).await?;
             }
-            outgoing::write_all(self.stream, &page.lines).await?;
-            if let Some(stretch) = &page.damaged {
-                self.report_damaged(stretch).await?;
+            // Pruning or damage may have taken the reader past it.
+            if let Some((_, page)) = ahead.filter(|_| self.cursor == until) {
+                self.send_page(page.await.map_err(io::Error::from)??).await?;
             }
-            self.cursor = page.next;
-            if !page.lines.is_empty() {
-                self.last_sent = page.next;
-            }
-            tokio::task::coop::consume_budget().await;
         }
+        Ok(())
+    }
+
+    async fn send_page(&mut self, page: Page) -> Result<(), Failure> {
+        if let Some(seq) = page.missed_through {
+            self.report_pruned(seq).await?;
+        }
+        outgoing::write_all(self.stream, &page.lines).await?;
+        if let Some(stretch) = &page.damaged {
+            self.report_damaged(stretch).await?;
+        }
+        self.cursor = page.next;
+        if !page.lines.is_empty() {
+            self.last_sent = page.next;
+        }
+        tokio::task::coop::consume_budget().await;
         Ok(())
     }
 
