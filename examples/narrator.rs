@@ -93,7 +93,7 @@ fn next_sentence(pending: &mut Vec<Event>) -> Option<String> {
     });
     let index = pending.iter().position(is_block).or((!pending.is_empty()).then_some(0))?;
     let first = pending.remove(index);
-    let who = first.project.as_ref().unwrap_or(&first.agent);
+    let who = first.session_name.as_ref().or(first.project.as_ref()).unwrap_or(&first.agent);
     let sentence = match run_of(&first) {
         Some(run @ (verb, things)) => {
             // Other sessions' events do not interrupt a run.

@@ -86,6 +86,14 @@ impl Labels {
         }
     }
 
+    /// As [`Self::among`], but quick if little has changed.
+    pub fn update(&mut self, sessions: &[SessionStatus]) {
+        sessions.iter().for_each(|session| self.add(session));
+        if self.bases.len() > sessions.len() {
+            *self = Self::among(sessions);
+        }
+    }
+
     pub fn remove(&mut self, id: &str) {
         let Some(base) = self.bases.remove(id) else { return };
         let Some(group) = self.groups.get_mut(&base) else { return };

@@ -36,7 +36,9 @@ class Style:
             if color := re.fullmatch(r"(?:38;5;|3)(\d)", code):
                 style = replace(style, color=COLORS.get(int(color[1]), TEXT))
             elif code in ("1", "2", "7"):
-                style = Style(style.color, style.bold or code == "1", style.faint or code == "2", style.inverse or code == "7")
+                style = Style(
+                    style.color, style.bold or code == "1", style.faint or code == "2", style.inverse or code == "7"
+                )
             elif code == "0":
                 style = Style()
         return style

@@ -122,7 +122,9 @@ fn note<T: DeserializeOwned>(db: &Connection, name: &str) -> Result<Option<T>> {
 
 /// A call's input may be nested to the parser's limit, and its event wraps it further.
 pub(crate) fn parse_json<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
-    let mut parser = serde_json::Deserializer::from_slice(json);
+    // Checked at once, which is quicker than the parser's check of each string.
+    let json = str::from_utf8(json).map_err(serde::de::Error::custom)?;
+    let mut parser = serde_json::Deserializer::from_str(json);
     parser.disable_recursion_limit();
     T::deserialize(&mut parser)
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use echo_common::Time;
 use echo_proto::EventType;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Row, params};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error as ValueError, StrDeserializer};
@@ -17,7 +17,7 @@ use super::{
 };
 
 /// A page ends after looking at this many events, so that other readers get their turn.
-pub(super) const PAGE_ROWS: usize = 2048;
+pub(super) const PAGE_ROWS: usize = 4096;
 
 impl Feed {
     pub(super) fn stored_page(&self, cursor: u64, end: u64, selection: &Selection) -> Result<Page> {
@@ -131,13 +131,33 @@ fn scan(
     order: &str,
     mut visit: impl FnMut(u64, Option<&[u8]>) -> bool,
 ) -> Result<()> {
-    each_row(db, after, end, selection.session_id.as_deref(), order, |event| {
-        let checked = || {
-            damage::checked_json(event.seq, str::from_utf8(event.json).map_err(|_| corruption())?)
-        };
-        let json = selection.takes(event).then(checked).transpose()?;
-        Ok(visit(event.seq, json.map(str::as_bytes)))
+    each_row(db, after, end, selection.session_id.as_deref(), order, |row| {
+        let (seq, json) = (row.0.get(0)?, row.json()?);
+        let is_taken = selection.may_take(json) && selection.takes(&row.event()?);
+        let checked = || damage::checked_json(seq, str::from_utf8(json).map_err(|_| corruption())?);
+        Ok(visit(seq, is_taken.then(checked).transpose()?.map(str::as_bytes)))
     })
+}
+
+/// Its columns are fetched only when they are asked for, which a search seldom does.
+pub(super) struct EventRow<'a>(&'a Row<'a>);
+
+impl<'a> EventRow<'a> {
+    fn json(&self) -> Result<&'a [u8]> {
+        self.0.get_ref(4)?.as_bytes().map_err(|_| corruption())
+    }
+
+    pub(super) fn event(&self) -> Result<StoredEvent<'a>> {
+        let text = |column| self.0.get_ref(column)?.as_str_or_null().map_err(|_| corruption());
+        let kind = StrDeserializer::<ValueError>::new(text(1)?.ok_or_else(corruption)?);
+        Ok(StoredEvent {
+            seq: self.0.get(0)?,
+            kind: EventType::deserialize(kind)?,
+            session_id: text(2)?,
+            timestamp: Time::from_unix(self.0.get(3)?),
+            json: self.json()?,
+        })
+    }
 }
 
 pub(super) fn each_row(
@@ -146,7 +166,7 @@ pub(super) fn each_row(
     end: u64,
     session_id: Option<&str>,
     order: &str,
-    mut visit: impl FnMut(&StoredEvent) -> Result<bool>,
+    mut visit: impl FnMut(EventRow) -> Result<bool>,
 ) -> Result<()> {
     // Not `seq > after`, which would look in the page of `after`, and that may be damaged.
     let session = if session_id.is_some() { "AND session = ?3" } else { "AND ?3 IS NULL" };
@@ -156,16 +176,7 @@ pub(super) fn each_row(
     let mut query = db.prepare_cached(&sql)?;
     let mut rows = query.query(params![after + 1, end, session_id])?;
     while let Some(row) = rows.next()? {
-        let column = |index| row.get_ref(index);
-        let kind = column(1)?.as_str().map_err(|_| corruption())?;
-        let event = StoredEvent {
-            seq: row.get(0)?,
-            kind: EventType::deserialize(StrDeserializer::<ValueError>::new(kind))?,
-            session_id: column(2)?.as_str_or_null().map_err(|_| corruption())?,
-            timestamp: Time::from_unix(row.get(3)?),
-            json: column(4)?.as_bytes().map_err(|_| corruption())?,
-        };
-        if !visit(&event)? {
+        if !visit(EventRow(row))? {
             break;
         }
     }

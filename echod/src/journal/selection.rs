@@ -94,6 +94,11 @@ impl Selection {
         self.search.is_some() || self.until.is_some()
     }
 
+    /// A quick look, which is true of every event that it takes.
+    pub(super) fn may_take(&self, json: &[u8]) -> bool {
+        self.search.as_ref().is_none_or(|search| search.may_find(json))
+    }
+
     /// An event that cannot be parsed is taken, so that its damage comes to light.
     pub(super) fn takes(&self, event: &StoredEvent) -> bool {
         (self.types.is_empty() || self.types.contains(&event.kind))
@@ -126,11 +131,14 @@ impl Search {
             || !self.words.is_empty()
     }
 
-    fn finds(&self, json: &[u8]) -> bool {
+    fn may_find(&self, json: &[u8]) -> bool {
         let mut values = self.project.iter().chain(&self.agent);
         values.all(|wanted| wanted.quoted.find(json).is_some())
             && self.grep.as_ref().is_none_or(|grep| grep.may_match(json))
-            && parse_json(json).ok().is_none_or(|event| self.matches(&event))
+    }
+
+    fn finds(&self, json: &[u8]) -> bool {
+        parse_json(json).ok().is_none_or(|event| self.matches(&event))
     }
 
     fn matches(&self, event: &Event) -> bool {
@@ -149,7 +157,7 @@ impl Search {
 
 impl Wanted {
     fn new(value: &str) -> Self {
-        let quoted = Finder::new(&serde_json::Value::from(value).to_string()).into_owned();
+        let quoted = Finder::new(&format!(":{}", serde_json::Value::from(value))).into_owned();
         Self { value: value.into(), quoted }
     }
 }

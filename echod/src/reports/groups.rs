@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::time::Duration;
 
+use compact_str::CompactString;
 use echo_common::Time;
 use echo_common::reports::{Group, Totals};
 use echo_proto::Usage;
@@ -30,9 +31,9 @@ pub(crate) enum Grouping {
 /// Whose tokens or time something is.
 #[derive(Debug, Default)]
 pub(super) struct Owner {
-    pub(super) project: Option<String>,
-    pub(super) agent: String,
-    pub(super) model: Option<String>,
+    pub(super) project: Option<CompactString>,
+    pub(super) agent: CompactString,
+    pub(super) model: Option<CompactString>,
 }
 
 #[derive(Debug, Default)]

@@ -94,8 +94,11 @@ impl Recurring {
 
     pub(super) fn note_result(&mut self, result: &Brief, awaited: &mut Awaited) {
         let is_its = |asked: &Asked| match (&asked.call_id, &result.call_id) {
-            (Some(ours), Some(theirs)) => ours == theirs,
-            _ => asked.tool_name == result.tool_name && asked.target == result.target,
+            (Some(ours), Some(theirs)) => *ours == **theirs,
+            _ => {
+                asked.tool_name.as_deref() == result.tool_name.as_deref()
+                    && asked.target == result.target
+            }
         };
         let Some(index) = awaited.0.iter().position(is_its) else { return };
         let Some(prompt) = self.0.get_mut(&awaited.0.remove(index).key) else { return };

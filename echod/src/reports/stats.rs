@@ -17,8 +17,9 @@ use super::groups::{Groups, Owner};
 use super::recurring::{Asked, Awaited, Recurring};
 use super::{Brief, Grouping};
 use crate::engine::Engine;
-use crate::journal::{StoredEvent, parse_json};
+use crate::journal::{Feed, StoredEvent, parse_json};
 use crate::model::cost::{Spending, add_tokens};
+use crate::model::digest;
 
 pub(crate) fn stats(
     engine: &Engine,
@@ -27,19 +28,20 @@ pub(crate) fn stats(
     since: Option<Time>,
 ) -> Result<Stats> {
     let mut tally = Tally {
+        feed: engine.feed(),
         groups: Groups::new(by, zone, since),
         recurring: Recurring::default(),
         prices: &engine.prices(),
         unpriced: BTreeSet::new(),
         gaps: 0,
     };
-    let mut sessions = HashMap::<String, Session>::new();
-    engine.feed().sweep(0, Entry::of, |Entry { session_id, at, content }| {
-        tally.add(sessions.entry(session_id).or_default(), content, at);
+    let mut sessions = HashMap::<u64, Session>::new();
+    engine.feed().sweep(0, Entry::of, |Entry { session, at, content }| {
+        tally.add(sessions.entry(session).or_default(), content, at);
     })?;
     let now = Time::now();
     for live in engine.status(None).1 {
-        let Some(session) = sessions.get_mut(&live.session_id) else { continue };
+        let Some(session) = sessions.get_mut(&digest::of([&live.session_id])) else { continue };
         if live.state == SessionState::Idle && live.unseen {
             tally.end_unseen(session, now);
         }
@@ -69,7 +71,8 @@ pub(crate) fn stats(
 
 /// What one event means to the stats.
 struct Entry {
-    session_id: String,
+    /// A digest of its id.
+    session: u64,
     at: Time,
     content: Content,
 }
@@ -79,8 +82,8 @@ enum Content {
     Seen,
     Loss,
     Block(Box<Event>),
-    /// A call's result. It is parsed only if a prompt waits for it.
-    Result(Box<[u8]>),
+    /// The `seq` of a call's result. It is read only if a prompt waits for it.
+    Result(u64),
     Other(EventType, Box<Brief>),
 }
 
@@ -91,7 +94,7 @@ impl Entry {
             ToolStarted => Content::AtWork,
             PromptSubmitted | SessionSeen | SessionEnd => Content::Seen,
             Gap => Content::Loss,
-            ToolExecuted => Content::Result(event.json.into()),
+            ToolExecuted => Content::Result(event.seq),
             AgentBlocked | BlockUpdated => {
                 parse_json(event.json).map_or(Content::Loss, Content::Block)
             }
@@ -99,15 +102,12 @@ impl Entry {
                 .map_or(Content::Loss, |it| Content::Other(event.kind, it.into())),
             _ => return None,
         };
-        Some(Self {
-            session_id: event.session_id.unwrap_or_default().into(),
-            at: event.timestamp,
-            content,
-        })
+        Some(Self { session: digest::of(event.session_id), at: event.timestamp, content })
     }
 }
 
 struct Tally<'a> {
+    feed: &'a Feed,
     groups: Groups,
     recurring: Recurring,
     prices: &'a Prices,
@@ -143,8 +143,9 @@ impl Tally<'_> {
             Content::Loss => self.gaps += u64::from(self.groups.covers(at)),
             Content::Block(block) => self.open_block(session, *block),
             Content::Result(_) if session.awaited.is_empty() => {}
-            Content::Result(json) => {
-                Brief::of(&json).inspect(|it| self.recurring.note_result(it, &mut session.awaited));
+            Content::Result(seq) => {
+                let result = self.feed.read_one(seq, Brief::of);
+                result.inspect(|it| self.recurring.note_result(it, &mut session.awaited));
             }
             Content::Other(kind, event) => self.add_parsed(session, kind, *event, at),
         }
@@ -178,8 +179,8 @@ impl Tally<'_> {
         let opened_at = Time::from_unix(block.timestamp);
         let is_idle = block.block_reason == Some(BlockReason::IdlePrompt);
         let is_update = block.kind == EventType::BlockUpdated;
-        session.owner.agent.clone_from(&block.agent);
-        session.owner.project = block.repo.clone().or(block.project.clone());
+        session.owner.agent = block.agent.as_str().into();
+        session.owner.project = block.repo.as_deref().or(block.project.as_deref()).map(Into::into);
         let asked = self.recurring.asked(block);
         match session.open.iter_mut().find(|open| open.id == id) {
             Some(open) => open.asked = asked,
@@ -190,7 +191,8 @@ impl Tally<'_> {
 
     /// Its `agent_blocked` may have been pruned.
     fn unblock(&mut self, session: &mut Session, event: &Brief, at: Time) {
-        let index = session.open.iter().position(|open| open.id == event.block_id);
+        let index =
+            session.open.iter().position(|open| open.id.as_deref() == event.block_id.as_deref());
         let block = index.map(|index| session.open.remove(index));
         let is_idle = event.block_reason == Some(BlockReason::IdlePrompt);
         if !block.as_ref().map_or(is_idle, |block| block.is_idle) {

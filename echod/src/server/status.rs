@@ -15,7 +15,8 @@ use crate::engine::{Engine, by_urgency};
 /// A watcher hears of changes no more often than this.
 const WATCH_PAUSE: Duration = Duration::from_millis(20);
 /// A snapshot holds the engine's lock, for longer the more sessions there are.
-const WATCH_PAUSE_PER_SESSION: Duration = Duration::from_micros(200);
+const WATCH_PAUSE_PER_SESSION: Duration = Duration::from_micros(400);
+const LONGEST_WATCH_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) async fn serve(
     server: &Server,
@@ -40,7 +41,8 @@ pub(super) async fn serve(
             }
             return Ok(());
         }
-        let pause = WATCH_PAUSE.max(WATCH_PAUSE_PER_SESSION * status.sessions.len() as u32);
+        let pause = (WATCH_PAUSE_PER_SESSION * status.sessions.len() as u32)
+            .clamp(WATCH_PAUSE, LONGEST_WATCH_PAUSE);
         let mute_ends = first_end_of_a_mute(&status);
         sent = Some(status);
         tokio::time::sleep(pause).await;

@@ -63,23 +63,25 @@ async fn select(
 ) -> Result<(Selection, Selection), Failure> {
     let mut selection = Selection::of(filter)?;
     let Some(name) = filter.session.clone() else { return Ok((selection.clone(), selection)) };
+    let mut ids = Vec::new();
     if filter.namesakes {
-        let shared = name.clone();
-        let ids = engine.off_thread(move |engine| engine.sessions_sharing(&shared)).await?;
-        // A reader that resumes may have outlived all the sessions of its name.
-        if !ids.is_empty() || filter.journal.is_some() {
-            let only = ids.first().filter(|_| ids.len() == 1).cloned();
-            let namesakes = Namesakes { name, ids: ids.into_iter().collect(), as_of: head };
-            selection.namesakes = Some(namesakes.into());
-            return Ok((Selection { session_id: only, ..selection.clone() }, selection));
-        }
+        let name = name.clone();
+        ids = engine.off_thread(move |engine| engine.sessions_sharing(&name)).await?;
     }
-    selection.session_id = Some(match status::resolve(engine, &name).await {
-        // Or its one session, which it names exactly.
-        Err(_) if filter.journal.is_some() => name,
-        resolved => resolved?,
-    });
-    Ok((selection.clone(), selection))
+    if ids.is_empty() {
+        selection.session_id = match status::resolve(engine, &name).await {
+            // A reader that resumes may have outlived its session, or all those of its name.
+            Err(_) if filter.journal.is_some() => Some(name.clone()).filter(|_| !filter.namesakes),
+            resolved => Some(resolved?),
+        };
+    }
+    if selection.session_id.is_some() {
+        return Ok((selection.clone(), selection));
+    }
+    let only = ids.first().filter(|_| ids.len() == 1).cloned();
+    let namesakes = Namesakes { name, ids: ids.into_iter().collect(), as_of: head };
+    selection.namesakes = Some(namesakes.into());
+    Ok((Selection { session_id: only, ..selection.clone() }, selection))
 }
 
 /// For a cursor that means nothing here: where to go on from instead, and why.

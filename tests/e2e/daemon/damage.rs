@@ -96,3 +96,15 @@ fn an_unreadable_session_costs_only_its_own_state() {
         sandbox.await_state("a", SessionState::Working);
     }
 }
+
+#[test]
+fn reports_and_searches_read_past_damage_and_say_so() {
+    let sandbox = Sandbox::new();
+    fill(&sandbox, 2500, 1500);
+    damage(&sandbox, r#""job 50""#, true);
+    let _daemon = sandbox.daemon();
+    assert_has(&sandbox.ctl(&["stats"]).succeeded().stdout, &["the events have 1 gap"]);
+    assert_eq!(sandbox.ctl(&["recap", "s", "--json"]).succeeded().json_lines().len(), 1);
+    let found = sandbox.ctl(&["tail", "--no-follow", "--grep", "job 2499"]).succeeded().stdout;
+    assert_has(&found, &["GAP", "Ran job 2499"]);
+}

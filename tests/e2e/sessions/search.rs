@@ -80,6 +80,23 @@ fn a_name_brings_all_its_sessions_past_and_to_come() {
 }
 
 #[test]
+fn the_start_of_a_label_brings_them_too_and_an_id_only_its_own() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    Agent::start(&sandbox, "s1-old", "billing").end();
+    let live = Agent::start(&sandbox, "s2-new", "billing");
+    let follow = |name| {
+        sandbox.spawn("echo-ctl", &["tail", "--session", name, "--format", "{label} {session_id}"])
+    };
+    let tails = ["bill", "s2", "s2-new"].map(follow);
+    let counts = |id| tails.each_ref().map(|tail| tail.stdout().matches(id).count());
+    until("the stored events", || counts("billing s2-new") == [2; 3]);
+    live.ran("make");
+    until("the new one", || counts("billing s2-new") == [3; 3]);
+    assert_eq!(counts("billing s1-old"), [3, 0, 0]);
+}
+
+#[test]
 fn type_takes_every_word_that_tail_prints() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();

@@ -83,7 +83,8 @@ fn the_text_is_one_paste_even_in_copy_mode_and_wait_prints_that_turns_message() 
 #[test]
 #[ignore = "needs tmux"]
 fn a_turn_that_fails_or_never_ends_is_no_success() {
-    let ends: [(fn(&Agent<'_>), &str, i32, &str); 3] = [
+    type End = fn(&Agent<'_>);
+    let ends: [(End, &str, i32, &str); 3] = [
         (|agent| agent.fail("Overloaded"), "10m", 1, "the turn failed"),
         (|agent| agent.end(), "10m", 1, "ended before the turn did"),
         (|_| {}, "1s", 4, "timed out"),

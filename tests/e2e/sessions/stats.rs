@@ -28,6 +28,7 @@ fn store(sandbox: &Sandbox, events: &[(&str, &str, &str, Value)]) {
     daemon.signal(Signal::SIGTERM);
     daemon.wait();
     let db = rusqlite::Connection::open(sandbox.path(".echo-copilot/journal.db")).unwrap();
+    db.execute_batch("BEGIN").unwrap();
     for (seq, (time, session, kind, fields)) in (1u64..).zip(events) {
         let at =
             format!("2026-03-{time}:00Z").parse::<jiff::Timestamp>().unwrap().as_second() as f64;
@@ -38,6 +39,7 @@ fn store(sandbox: &Sandbox, events: &[(&str, &str, &str, Value)]) {
         let row = (seq, kind, session, at, echo_common::Time::now().unix(), json);
         db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row).unwrap();
     }
+    db.execute_batch("COMMIT").unwrap();
 }
 
 #[test]
@@ -135,6 +137,35 @@ fn cost_is_the_agents_own_or_an_estimate_or_unknown() {
 }
 
 #[test]
+fn a_journal_that_takes_several_threads_and_pages_is_read_once_and_in_order() {
+    const TURNS: u64 = 3500;
+    let sandbox = Sandbox::new();
+    let turn = |number: u64| {
+        let said = format!("{number} {}", if number < 2000 { "x".repeat(200) } else { "y".into() });
+        [
+            (
+                "28T10:00",
+                "api",
+                "usage",
+                json!({"model": "m", "output_tokens": number, "summary": said}),
+            ),
+            ("28T10:00", "api", "agent_stopped", json!({})),
+            ("28T10:01", "api", "prompt_submitted", json!({})),
+        ]
+    };
+    store(&sandbox, &Vec::from_iter((1..=TURNS).flat_map(turn)));
+    let _daemon = sandbox.daemon();
+    let total = &stats(&sandbox, &[])["total"];
+    assert_eq!(
+        [&total["output_tokens"], &total["unseen_ms"]],
+        [TURNS * (TURNS + 1) / 2, TURNS * MINUTE_MS]
+    );
+    let found =
+        sandbox.ctl(&["tail", "--no-follow", "--grep", r"^\d+ [xy]", "--json"]).json_lines();
+    assert!(found.iter().map(|it| it["output_tokens"].as_u64().unwrap()).eq(1..=TURNS));
+}
+
+#[test]
 fn a_sessions_tokens_context_title_and_cost_come_from_its_transcript() {
     let sandbox = Sandbox::new();
     let path = sandbox.write(".claude/projects/api/s1.jsonl", "");
@@ -144,8 +175,7 @@ fn a_sessions_tokens_context_title_and_cost_come_from_its_transcript() {
     let append = |line: Value| {
         writeln!(OpenOptions::new().append(true).open(&path).unwrap(), "{line}").unwrap()
     };
-    let usage =
-        json!({"input_tokens": 10_000, "output_tokens": 1000, "cache_read_input_tokens": 40_000});
+    let usage = json!({"input_tokens": 10_000, "output_tokens": 1000, "cache_read_input_tokens": 30_000, "cache_creation_input_tokens": 10_000, "cache_creation": {"ephemeral_1h_input_tokens": 10_000}});
     append(
         json!({"type": "assistant", "sessionId": "s1", "uuid": "u1", "timestamp": jiff::Timestamp::now().to_string(),
         "message": {"id": "m1", "model": "claude-opus-5-6", "usage": usage, "content": []}}),
@@ -157,10 +187,10 @@ fn a_sessions_tokens_context_title_and_cost_come_from_its_transcript() {
         (status.context_used, status.cost_estimated, status.session_name),
         (Some(0.25), true, None)
     );
-    assert_has(&sandbox.ctl(&["status"]).stdout, &["Begin · 25% context · est. $0.07"]);
+    assert_has(&sandbox.ctl(&["status"]).stdout, &["Begin · 25% context · est. $0.15"]);
     assert_eq!(stats(&sandbox, &[])["total"]["cost_usd"].as_f64(), status.cost_usd);
 
-    let totals = json!({"inputTokens": 10_000, "outputTokens": 1000, "cacheReadInputTokens": 40_000, "costUSD": 0.5});
+    let totals = json!({"inputTokens": 10_000, "outputTokens": 1000, "cacheReadInputTokens": 30_000, "cacheCreationInputTokens": 10_000, "costUSD": 0.5});
     append(
         json!({"type": "cost-state", "sessionId": "s1", "startTime": 1, "modelUsage": {"claude-opus-5-6": totals}}),
     );

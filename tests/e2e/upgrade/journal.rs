@@ -26,6 +26,27 @@ fn old_events_are_served_unchanged_and_nothing_is_reported_lost() {
 }
 
 #[test]
+fn old_blocks_count_in_the_stats_and_old_sessions_answer_to_their_projects() {
+    let fixture = Fixture::unpack();
+    let _daemon = fixture.start();
+    let json = |args: &[&str]| fixture.sandbox.ctl(args).succeeded().json_lines();
+    let blocks = fixture.sandbox.events_of("agent_blocked");
+    let real = blocks.iter().filter(|block| block["block_reason"] != "idle_prompt");
+    assert_eq!(json(&["stats", "--json"])[0]["total"]["blocks"], real.count());
+    let old = fixture.old_events().remove(0);
+    let named = [
+        "tail",
+        "--json",
+        "--after",
+        "0",
+        "--no-follow",
+        "--session",
+        old["project"].as_str().unwrap(),
+    ];
+    assert_eq!(json(&named)[0], old);
+}
+
+#[test]
 fn each_spooled_hook_is_stored_once() {
     let fixture = Fixture::unpack();
     let _daemon = fixture.start();

@@ -64,7 +64,7 @@ impl Args {
         }
         let (sender, outcome) = mpsc::channel();
         let waiting = client.clone();
-        thread::spawn(move || sender.send(turn::wait_for_end(&waiting, &sent)));
+        thread::spawn(move || drop(sender.send(turn::wait_for_end(&waiting, &sent))));
         let Ok(status) = outcome.recv_timeout(self.timeout.unwrap_or(Duration::MAX)) else {
             note("it was sent, but timed out waiting for the turn to end");
             return Err(Exit::TimedOut.into());

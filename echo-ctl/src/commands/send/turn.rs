@@ -29,8 +29,14 @@ pub(super) fn wait_for_end(client: &Client, sent: &Sent) -> Result<Status> {
         let Some(session) = status.sessions.first() else { break };
         let has_ended = session.state == SessionState::Ended;
         // The state outranks the event: a hook of the user's can send the agent back to work.
-        if (session.stopped || has_ended) && has_stopped(client, sent, &status) {
-            return Ok(status);
+        if session.stopped || has_ended {
+            match has_stopped(client, sent, &status) {
+                Ok(true) => return Ok(status),
+                Ok(false) => {}
+                // The daemon has gone, and its return brings another status.
+                Err(Error::NotRunning(_) | Error::Disconnected) => continue,
+                Err(error) => return Err(error.into()),
+            }
         }
         if has_ended {
             bail!("{label} ended before the turn did: {}", session.summary);
@@ -50,8 +56,8 @@ pub(super) fn wait_for_end(client: &Client, sent: &Sent) -> Result<Status> {
 }
 
 /// Whether a turn ended between the paste and `status`.
-fn has_stopped(client: &Client, sent: &Sent, status: &Status) -> bool {
+fn has_stopped(client: &Client, sent: &Sent, status: &Status) -> Result<bool, Error> {
     let stops = Filter::new().session(&sent.session_id).types([EventType::AgentStopped]);
-    let stops = client.subscribe(stops.after(sent.head).no_follow());
-    stops.into_iter().flatten().flatten().any(|stop| Some(stop.seq) <= status.daemon.head)
+    let first = client.subscribe(stops.after(sent.head).no_follow())?.next().transpose()?;
+    Ok(first.is_some_and(|stop| Some(stop.seq) <= status.daemon.head))
 }

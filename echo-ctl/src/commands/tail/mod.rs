@@ -13,6 +13,7 @@ use std::{io, process, thread};
 use anyhow::{Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use echo_common::Time;
+use echo_common::label::LabelParts;
 use echo_proto::{Client, Event, Filter, Update};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -20,6 +21,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use self::event_names::Kind;
 use self::format::Format;
 use crate::input::{selector, times};
+use crate::queries::query;
 use crate::render::events::{Log, needs_a_person};
 use crate::render::{ColorFlag, Output, note};
 
@@ -31,7 +33,7 @@ Examples:
   echo-ctl tail --session api --since 14:30 --no-follow
   echo-ctl tail --grep '(?i)migration' --since yesterday --until today --full
   echo-ctl tail --type failed,denied --project api
-  echo-ctl tail --type agent_blocked,agent_stopped --format '{project}: {summary}'
+  echo-ctl tail --type agent_blocked,agent_stopped --format '{label}: {summary}'
   echo-ctl tail --json --after 918";
 
 /// Show the latest events, then each new one as it happens
@@ -89,10 +91,11 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn run(mut self) -> Result<()> {
         let is_backwards = self.since.zip(self.until).is_some_and(|(since, until)| until < since);
         ensure!(!is_backwards, "--until is before --since; swap them, or give each its day");
         let client = Client::from_env()?;
+        self.session = self.session.map(|name| whole_name(&client, name));
         let hides_bookkeeping = self.hides_bookkeeping();
         let mut subscription = match hides_bookkeeping {
             true => bookkeeping::subscribe_without_counting(&client, self.filter())?,
@@ -172,6 +175,16 @@ impl Args {
         filter.no_follow = self.no_follow || self.until.is_some_and(|until| until <= Time::now());
         filter
     }
+}
+
+/// The start of a label means that label, and so brings its ended sessions as well.
+fn whole_name(client: &Client, name: String) -> String {
+    let sessions = client.query(query(Some(&name), false)).unwrap_or_default().sessions;
+    let by_label = sessions.iter().filter(|session| {
+        !session.session_id.starts_with(&name) && session.project.as_ref() != Some(&name)
+    });
+    let mut labels = by_label.map(|session| LabelParts::from(session).base());
+    labels.find(|label| label.starts_with(&name)).unwrap_or(name)
 }
 
 fn whole_number(text: &str) -> Result<u64, &'static str> {

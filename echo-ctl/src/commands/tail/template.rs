@@ -3,14 +3,18 @@
 use std::str::FromStr;
 
 use echo_common::Time;
+use echo_common::label::LabelParts;
+use echo_proto::Event;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::event_names::event_fields;
 use crate::render::units::Clock;
 use crate::render::{Line, style};
 
-/// The one placeholder that is not a field: the local time of day.
+/// The placeholders that are no fields: the local time of day, and the session's label.
 const TIME: &str = "time";
+const LABEL: &str = "label";
 const SPELLINGS: [(&str, &str); 5] =
     [("{{", "{"), ("}}", "}"), (r"\t", "\t"), (r"\n", "\n"), (r"\\", r"\")];
 
@@ -21,6 +25,7 @@ pub(super) struct Template(Vec<Piece>);
 enum Piece {
     Literal(String),
     Time,
+    Label,
     /// A JSON pointer into the event.
     Field(String),
 }
@@ -32,6 +37,10 @@ impl Template {
             Piece::Time => {
                 let time = event["timestamp"].as_f64().map_or(Time::EPOCH, Time::from_unix);
                 line.then(style::PLAIN, clock.time_of_day(time))
+            }
+            Piece::Label => {
+                let event = Event::deserialize(event).unwrap_or_default();
+                line.then(style::PLAIN, LabelParts::from(&event).base())
             }
             Piece::Field(pointer) => match event.pointer(pointer) {
                 None | Some(Value::Null) => line,
@@ -69,13 +78,17 @@ impl FromStr for Template {
 }
 
 fn placeholder(path: &str) -> Result<Piece, String> {
-    if path == TIME {
-        return Ok(Piece::Time);
+    match path {
+        TIME => return Ok(Piece::Time),
+        LABEL => return Ok(Piece::Label),
+        _ => {}
     }
     let field = path.split_once('.').map_or(path, |(field, _)| field);
     if !event_fields().contains(&field) {
         let fields = event_fields().join(", ");
-        return Err(format!("events have no field {{{field}}}; choose from {TIME}, {fields}"));
+        return Err(format!(
+            "events have no field {{{field}}}; choose from {TIME}, {LABEL}, {fields}"
+        ));
     }
     let pointer = path.replace('~', "~0").replace('/', "~1").replace('.', "/");
     Ok(Piece::Field(format!("/{pointer}")))

@@ -64,7 +64,7 @@ impl Board {
                 status.sessions[to..=from].rotate_right(1);
             }
         }
-        self.labels = Labels::among(&status.sessions);
+        self.labels.update(&status.sessions);
         self.status = status;
         if self.selection.is_none() {
             let beside = |session: &SessionStatus| Selection {
