@@ -20,6 +20,8 @@ const MAX_COMPARED: usize = 32;
 pub struct Label {
     pub base: String,
     pub qualifier: Option<String>,
+    /// How many characters `base` begins with that another label does too.
+    pub shared_chars: usize,
 }
 
 /// What a session's label is made of.
@@ -38,7 +40,7 @@ pub struct LabelParts<'a> {
 #[derive(Debug, Default)]
 pub struct Labels {
     /// By label, and then by id: the words that could qualify each session.
-    groups: HashMap<String, BTreeMap<String, Vec<String>>>,
+    groups: BTreeMap<String, BTreeMap<String, Vec<String>>>,
     /// By id.
     bases: HashMap<String, String>,
 }
@@ -108,16 +110,14 @@ impl Labels {
         let parts = session.into();
         let base = parts.base();
         let qualifier = self.groups.get(&base).and_then(|group| qualifier(parts, group));
-        Label { base, qualifier }
+        Label { shared_chars: shared_chars(&base, &self.groups).unwrap_or(0), base, qualifier }
     }
 }
 
 /// `None` if no other session has its label.
 fn qualifier(parts: LabelParts<'_>, group: &BTreeMap<String, Vec<String>>) -> Option<String> {
     let id = parts.id;
-    let before = group.range::<str, _>((Unbounded, Excluded(id))).next_back();
-    let after = group.range::<str, _>((Excluded(id), Unbounded)).next();
-    let shared = before.into_iter().chain(after).map(|(other, _)| common_chars(id, other)).max()?;
+    let shared = shared_chars(id, group)?;
 
     let is_its_own = |word: &&String| {
         let mut others = group.iter().filter(|(other, _)| *other != id);
@@ -132,8 +132,12 @@ fn qualifier(parts: LabelParts<'_>, group: &BTreeMap<String, Vec<String>>) -> Op
     Some(words.iter().find(is_its_own).cloned().unwrap_or_else(short_id))
 }
 
-fn common_chars(one: &str, other: &str) -> usize {
-    one.chars().zip(other.chars()).take_while(|(a, b)| a == b).count()
+/// The longest start that `text` has in common with any other key. `None` if there is no other.
+fn shared_chars<T>(text: &str, others: &BTreeMap<String, T>) -> Option<usize> {
+    let before = others.range::<str, _>((Unbounded, Excluded(text))).next_back();
+    let after = others.range::<str, _>((Excluded(text), Unbounded)).next();
+    let common = |other: &str| text.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+    before.into_iter().chain(after).map(|(other, _)| common(other)).max()
 }
 
 impl Label {
@@ -141,8 +145,11 @@ impl Label {
     pub fn qualified(text: &str) -> Option<Self> {
         let bracketed = text.strip_suffix(')').and_then(|text| text.rsplit_once(" ("));
         let (base, qualifier) = bracketed.or_else(|| text.rsplit_once(' '))?;
-        (!qualifier.is_empty())
-            .then(|| Self { base: base.into(), qualifier: Some(qualifier.into()) })
+        (!qualifier.is_empty()).then(|| Self {
+            base: base.into(),
+            qualifier: Some(qualifier.into()),
+            shared_chars: 0,
+        })
     }
 }
 
@@ -200,7 +207,7 @@ mod tests {
             let Some(qualifier) = &label.qualifier else { continue };
             let fits = |it: &&LabelParts| it.base() == label.base && it.fits_qualifier(qualifier);
             assert_eq!(sessions.iter().filter(fits).count(), 1, "{label}");
-            assert_eq!(Label::qualified(&label.to_string()).as_ref(), Some(label));
+            assert_eq!(Label::qualified(&label.to_string()).unwrap().qualifier, label.qualifier);
         }
         all.map(|label| label.to_string())
     }

@@ -92,6 +92,8 @@ pub struct RecurringPrompt {
     pub agent: String,
     pub summary: String,
     pub projects: Vec<String>,
+    /// The same command may be another program in another project, so a rule is only for these.
+    pub approved_in: Vec<String>,
     pub count: u64,
     pub approved: u64,
     pub denied: u64,

@@ -34,7 +34,7 @@ const CTL: Layers = &[
     ("queries", "render"),
     ("input", "render queries"),
     ("setup", "render process exit"),
-    ("commands", "render decision tmux terminals exit queries input setup"),
+    ("commands", "process render decision tmux terminals exit queries input setup"),
     ("cli", "setup commands"),
     ("fuzz", "setup cli"),
 ];

@@ -9,7 +9,7 @@ use echo_proto::{Client, SessionState, SessionStatus};
 use crate::input::{SESSION_HELP, selector};
 use crate::queries::{self, query};
 use crate::render::state::State;
-use crate::render::{ColorFlag, Line, Output, label};
+use crate::render::{ColorFlag, Line, Output};
 use crate::terminals;
 use crate::tmux::{self, Pane, ShownIn};
 
@@ -45,7 +45,7 @@ impl Args {
                 "no session is blocked, failed or done; name one from `echo-ctl status` to go there"
             )
         };
-        let name = label(session, &status.sessions).to_string();
+        let name = queries::labels(&client).of(session).to_string();
         let (report, unattached) = go_to(&client, session, &name, status.daemon.head)?;
         let at_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
         if let Some(pane) = unattached.filter(|_| at_a_terminal && !tmux::is_inside()) {

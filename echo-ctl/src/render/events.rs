@@ -7,35 +7,44 @@ use echo_common::label::Labels;
 use echo_common::{Time, event_word};
 use echo_proto::{BlockReason, Event, EventType, Outcome, SessionStatus, StopReason};
 use jiff::civil::Date;
-use serde_json::Value;
+use regex::Regex;
 
 use super::style::{BAD, BLOCKED, CAUTION, FAINT, GOOD, PLAIN, STRONG, USER, WAITING};
 use super::units::{Clock, duration};
-use super::{Line, block, name};
+use super::{Line, block, event_text, name};
 
 const KIND_WIDTH: usize = 8;
 const MIN_NAME_WIDTH: usize = 10;
 /// Longer names push their own line to the right, rather than every line.
 const MAX_NAME_WIDTH: usize = 32;
 
+/// What the log shows of an event beyond its summary.
+#[derive(Debug)]
+pub(crate) enum Detail {
+    Nothing,
+    /// Beside it: where this pattern matches.
+    Match(Regex),
+    /// Below it.
+    Whole,
+}
+
 /// Lays out one event after another. The column of names widens as needed and never narrows.
 #[derive(Debug)]
 pub(crate) struct Log {
     labels: Labels,
-    is_full: bool,
+    detail: Detail,
     name_width: usize,
     day: Option<Date>,
 }
 
 impl Log {
-    /// Knowing the live `sessions` keeps the first lines in step with later ones. If `is_full`, each
-    /// event has all of its text below it.
-    pub(crate) fn new(sessions: &[SessionStatus], is_full: bool) -> Self {
+    /// Knowing the live `sessions` keeps the first lines in step with later ones.
+    pub(crate) fn new(sessions: &[SessionStatus], detail: Detail) -> Self {
         let labels = Labels::among(sessions);
         let widths =
             sessions.iter().map(|session| name(labels.of(session), MAX_NAME_WIDTH).width());
         let name_width = widths.fold(MIN_NAME_WIDTH, usize::max);
-        Self { labels, is_full, name_width, day: None }
+        Self { labels, detail, name_width, day: None }
     }
 
     /// On a terminal a heading marks each change of day. Elsewhere every line has its date.
@@ -47,10 +56,18 @@ impl Log {
     ) -> Vec<Line> {
         let name = self.name(event, width.map_or(usize::MAX, |width| width / 4));
         let lead = |time| Line::join([Line::new(FAINT, time), name, kind(event)], "  ");
-        let text = Line::join([summary(event), block::label(event)], "  ");
+        let mut text = Line::join([summary(event), block::label(event)], "  ");
+        if let Detail::Match(pattern) = &self.detail
+            && let Some(excerpt) = event_text::excerpt(event, pattern)
+        {
+            let room =
+                width.filter(|_| event.block_id.is_none()).map_or(usize::MAX, |width| width / 4);
+            text = Line::join([text.cut(room), excerpt], "  ");
+        }
+        let is_full = matches!(self.detail, Detail::Whole);
         let time = Time::from_unix(event.timestamp);
         let at = clock.local(time);
-        let below = self.is_full.then(|| whole_text(event, width.unwrap_or(usize::MAX)));
+        let below = is_full.then(|| event_text::whole(event, width.unwrap_or(usize::MAX)));
         let below = below.into_iter().flatten();
         let Some(width) = width else {
             let entry = lead(at.strftime("%F %T").to_string()).append(text);
@@ -60,7 +77,7 @@ impl Log {
         let heading = (previous != at.date()).then(|| Line::new(STRONG, at.strftime("%A %F")));
         let lead = lead(clock.time_of_day(time));
         // The end of a request may be the part that matters.
-        let entry = match event.block_id.is_some() || self.is_full {
+        let entry = match event.block_id.is_some() || is_full {
             true => text.wrap_beside(lead, width),
             false => vec![lead.append(text)],
         };
@@ -76,27 +93,6 @@ impl Log {
         self.name_width = self.name_width.max(name.width().min(MAX_NAME_WIDTH));
         name.pad(self.name_width.min(room))
     }
-}
-
-/// What the summary leaves out: the message, the command or the diff, and a call's result.
-fn whole_text(event: &Event, width: usize) -> Vec<Line> {
-    let Event { text, detail, message, target, .. } = event;
-    let own = [text, detail, message, target].into_iter().flatten().next().map(String::as_str);
-    let mut texts =
-        Vec::from_iter(own.filter(|text| !event.summary.ends_with(text)).map(|it| (PLAIN, it)));
-    let mut outputs = Vec::from_iter(&event.tool_output);
-    while let Some(output) = outputs.pop() {
-        match output {
-            Value::String(text) => texts.push((FAINT, text)),
-            Value::Array(items) => outputs.extend(items.iter().rev()),
-            Value::Object(fields) => outputs.extend(fields.values().rev()),
-            _ => {}
-        }
-    }
-    let margin = Line::new(FAINT, "  │ ");
-    let lines = texts.into_iter().flat_map(|(style, text)| block::paragraph(text, style));
-    let lines = lines.flat_map(|line| line.wrap(width.saturating_sub(margin.width())));
-    lines.map(|line| margin.clone().append(line)).collect()
 }
 
 /// Whether this is a block that holds an agent up, which a wait for the next prompt does not.
@@ -158,7 +154,7 @@ mod tests {
     use crate::render::examples::{clock, events, status, text, usage};
 
     fn log(width: Option<usize>) -> String {
-        let mut log = Log::new(&status().sessions, false);
+        let mut log = Log::new(&status().sessions, Detail::Nothing);
         text(events().iter().flat_map(|event| log.entry(event, &clock(), width)))
     }
 
@@ -169,7 +165,7 @@ mod tests {
 
     #[test]
     fn usage_names_its_model() {
-        let entry = text(Log::new(&[], false).entry(&usage(), &clock(), Some(80)));
+        let entry = text(Log::new(&[], Detail::Nothing).entry(&usage(), &clock(), Some(80)));
         assert_eq!(entry, "14:30:00  api         usage    Used 1,200 tokens (claude-opus-4-5)\n");
     }
 

@@ -1,6 +1,11 @@
-//! An agent's Markdown, laid out for a terminal. A link shows its address, and HTML stays as written.
+//! An agent's Markdown, laid out for a terminal.
+//!
+//! No word may be lost or changed, though the specification would have it so. A link shows its
+//! address, and these stay as written: HTML, link definitions, a list's numbers, a table with
+//! surplus cells, `__init__` and `2*3*4`.
 
 use std::mem;
+use std::ops::Range;
 
 use anstyle::Style;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
@@ -14,31 +19,70 @@ const RULE_WIDTH: usize = 24;
 const CELL_GAP: &str = " │ ";
 
 pub(crate) fn lines(markdown: &str, width: usize) -> Vec<Line> {
-    let mut page = Page { width, ..Page::default() };
-    Parser::new_ext(markdown, OPTIONS).for_each(|event| page.add(event));
+    let mut page = Page { source: markdown, width, ..Page::default() };
+    let mut events = Parser::new_ext(markdown, OPTIONS).into_offset_iter();
+    let mut shown_to = 0;
+    while let Some((event, span)) = events.next() {
+        if page.styles.is_empty() {
+            page.as_written(shown_to..span.start);
+            shown_to = span.end;
+        }
+        if matches!(event, Event::Start(Tag::Table(_)))
+            && has_surplus_cells(&markdown[span.clone()])
+        {
+            events.find(|(event, _)| *event == Event::End(TagEnd::Table));
+            page.as_written(span);
+        } else {
+            page.add(event, span);
+        }
+    }
+    page.as_written(shown_to..markdown.len());
     page.end_line();
     page.lines
 }
 
+fn has_surplus_cells(table: &str) -> bool {
+    let bars = |row: &str| row.trim().trim_matches('|').replace("\\|", "").matches('|').count();
+    let heading = table.lines().next().map(bars);
+    table.lines().any(|row| Some(bars(row)) > heading)
+}
+
 #[derive(Default)]
-struct Page {
+struct Page<'a> {
+    source: &'a str,
     width: usize,
     lines: Vec<Line>,
     current: Line,
     styles: Vec<Style>,
     /// For each enclosing quote, item or code block: what begins its next line, and those after.
     margins: Vec<(String, String)>,
-    /// For each enclosing list, its next number if it has any.
-    lists: Vec<Option<u64>>,
+    list_depth: usize,
     links: Vec<String>,
     table: Vec<Vec<Line>>,
     wants_blank_line: bool,
 }
 
-impl Page {
-    fn add(&mut self, event: Event<'_>) {
+impl Page<'_> {
+    fn as_written(&mut self, span: Range<usize>) {
+        let written = self.source.get(span).unwrap_or_default().trim();
+        if !written.is_empty() {
+            self.end_line();
+            self.text(&written.replace("\r\n", "\n"));
+            self.end_block();
+        }
+    }
+
+    fn add(&mut self, event: Event<'_>, span: Range<usize>) {
+        let (before, written) = (&self.source[..span.start], &self.source[span]);
+        let is_part_of_a_word = written.starts_with('_') || before.ends_with(char::is_alphanumeric);
         match event {
-            Event::Start(tag) => self.start(tag),
+            Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) if is_part_of_a_word => {
+                self.text(written.get(..1).unwrap_or_default());
+            }
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if written.starts_with('_') => {
+                self.text("__");
+            }
+            Event::Start(tag) => self.start(tag, written),
             Event::End(tag) => self.end(tag),
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.text(&text),
             Event::Code(code) => self.write(CODE, &code),
@@ -54,7 +98,7 @@ impl Page {
         }
     }
 
-    fn start(&mut self, tag: Tag<'_>) {
+    fn start(&mut self, tag: Tag<'_>, written: &str) {
         let style = self.style();
         self.styles.push(match tag {
             Tag::Heading { .. } | Tag::Strong | Tag::TableHead => style.bold(),
@@ -66,11 +110,12 @@ impl Page {
             Tag::Heading { .. } | Tag::HtmlBlock | Tag::Table(_) => self.end_line(),
             Tag::BlockQuote(_) => self.indent("│ ".into(), "│ ".into()),
             Tag::CodeBlock(_) => self.indent("  ".into(), "  ".into()),
-            Tag::List(first) => self.lists.push(first),
+            Tag::List(_) => self.list_depth += 1,
             Tag::Item => {
-                let number = self.lists.last_mut().and_then(Option::as_mut);
-                let bullet =
-                    number.map_or("• ".into(), |it| format!("{}. ", mem::replace(it, *it + 1)));
+                let number = written.split_whitespace().next();
+                let number =
+                    number.filter(|it| it.starts_with(|first: char| first.is_ascii_digit()));
+                let bullet = format!("{} ", number.unwrap_or("•"));
                 let under = " ".repeat(bullet.chars().count());
                 self.indent(bullet, under);
             }
@@ -92,8 +137,8 @@ impl Page {
                 self.wants_blank_line |= tag != TagEnd::Item;
             }
             TagEnd::List(_) => {
-                self.lists.pop();
-                self.wants_blank_line |= self.lists.is_empty();
+                self.list_depth -= 1;
+                self.wants_blank_line |= self.list_depth == 0;
             }
             TagEnd::Link | TagEnd::Image => {
                 let address = self.links.pop().unwrap_or_default();
@@ -193,6 +238,19 @@ mod tests {
     }
 
     #[test]
+    fn what_the_specification_would_drop_or_change_stays_as_written() {
+        for markdown in [
+            "| Command | Note |\n|---|---|\n| `a || b` | DO NOT RUN |\n",
+            "Before\n\n[Warning]: data-loss\n\nAfter\n",
+            "[Warning]: data-loss\n",
+            "3. foo\n7. bar\n",
+            "__init__.py, _private_ and 2*3*4\n",
+        ] {
+            assert_eq!(text(lines(markdown, 80)), markdown);
+        }
+    }
+
+    #[test]
     fn an_entity_cannot_smuggle_a_control() {
         assert_eq!(text(lines("a&#27;[2J&#x202e;", 80)), "a\\u001b[2J\\u202e\n");
     }
@@ -202,7 +260,7 @@ mod tests {
 
         #[test]
         fn any_text_fits_and_keeps_its_words(
-            markdown in r"(> |- |123456789\. |# |\*\*|`|\n|\r\n|    |<b>|日本|word | ){0,40}",
+            markdown in r"(> |- |123456789\. |# |\*\*|\*|_|\|w\|\n\|-\|\n|\||`|\n|\r\n|    |<b>|日本|word | ){0,40}",
             width in 4..60usize,
         ) {
             let lines = lines(&markdown, width);

@@ -6,6 +6,7 @@
 pub(crate) mod block;
 mod diff;
 mod escape;
+mod event_text;
 pub(crate) mod events;
 #[cfg(test)]
 pub(crate) mod examples;

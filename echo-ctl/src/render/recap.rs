@@ -33,7 +33,7 @@ pub(crate) fn heading(recap: &SessionRecap, clock: &Clock) -> Line {
         SessionState::Ended => format!("ended {since} ago"),
         _ => format!("{since} ago"),
     };
-    let label = Label { base: recap.label.clone(), qualifier: None };
+    let label = Label { base: recap.label.clone(), ..Label::default() };
     Line::join(
         [name(label, usize::MAX), outcome, Line::new(FAINT, when), facts::cost(session)],
         "  ",
@@ -59,24 +59,24 @@ pub(crate) fn body(
         Line::flowing(PLAIN, session.task.as_ref().or(session.title.as_ref()).map_or("", |it| it));
     let task_room =
         width.map_or(usize::MAX, |width| width.saturating_sub(2 * LABEL_WIDTH) * MAX_TASK_LINES);
-    let mut lines = field("Task", task.cut(task_room));
+    let mut lines = field("Task:", task.cut(task_room));
     for Row { block, .. } in Row::all_of(session) {
         let request =
             block.map(|it| Line::join([Line::new(WAITING, &it.summary), block::label(it)], "  "));
-        lines.extend(field("Waiting", request.unwrap_or_default()));
+        lines.extend(field("Waiting:", request.unwrap_or_default()));
     }
     let most_files = width.map_or(usize::MAX, |_| MAX_FILES);
-    lines.extend(field("Changed", file_list(files, session.cwd.as_deref(), most_files)));
+    lines.extend(field("Changed:", file_list(files, session.cwd.as_deref(), most_files)));
     for Denial { target, message } in denials {
         let message = message.iter().map(|message| Line::new(FAINT, format_args!("→ {message}")));
         lines.extend(field(
-            "Denied",
+            "Denied:",
             Line::join([Line::new(BAD, target)].into_iter().chain(message), "  "),
         ));
     }
     // A crash leaves no message of its own.
     if session.state == SessionState::Ended && Outcome::of(session) == Outcome::Failed {
-        lines.extend(field("Ended", Line::new(BAD, &session.summary)));
+        lines.extend(field("Ended:", Line::new(BAD, &session.summary)));
     }
     let message = last_message(session, width);
     lines.extend((!lines.is_empty() && !message.is_empty()).then(Line::default));

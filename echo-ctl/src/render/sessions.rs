@@ -20,6 +20,7 @@ pub(crate) const NO_SESSIONS: [&str; 2] = [
 const GAP: &str = "  ";
 const STATE_WIDTH: usize = 7;
 const TIMER_WIDTH: usize = 6;
+const MIN_NAME_ROOM: usize = 10;
 const NAME_TITLE: &str = "SESSION";
 /// Of an unseen message, the table shows the start and the end.
 const MAX_MESSAGE_WIDTH: usize = 240;
@@ -98,7 +99,7 @@ impl<'a> Columns<'a> {
         shown: impl IntoIterator<Item = &'s SessionStatus>,
         width: usize,
     ) -> Self {
-        let name_room = width / 10 * 3;
+        let name_room = (width / 10 * 3).max(MIN_NAME_ROOM);
         let widths = shown.into_iter().map(|session| name(labels.of(session), name_room).width());
         Self { name_width: widths.fold(NAME_TITLE.len(), usize::max), name_room, labels }
     }

@@ -147,7 +147,13 @@ fn prompts(prompts: &[RecurringPrompt], width: Option<usize>) -> Vec<Line> {
 
 fn advice(prompt: &RecurringPrompt) -> Line {
     match (&prompt.rule, prompt.approved, prompt.denied) {
-        (Some(rule), ..) => Line::new(FAINT, "Allow rule: ").then(CODE, rule),
+        (Some(rule), ..) if prompt.approved_in == prompt.projects => {
+            Line::new(FAINT, "Allow rule: ").then(CODE, rule)
+        }
+        (Some(rule), ..) => {
+            let projects = prompt.approved_in.join(", ");
+            Line::new(FAINT, format_args!("Allow rule, only in {projects}: ")).then(CODE, rule)
+        }
         (None, _, denied @ 1..) => {
             Line::new(FAINT, format_args!("No rule: it was denied {}.", counted(denied, "time")))
         }
@@ -177,7 +183,7 @@ mod tests {
             "unpriced_models": ["local-1"],
             "recurring_prompts": [
                 {"summary": "Wants to run: make test", "projects": ["api", "shop"], "count": 14,
-                    "approved": 14, "waited_ms": 723_000, "rule": "Bash(make test)", "rule_goes_in": "the settings"},
+                    "approved": 14, "approved_in": ["api", "shop"], "waited_ms": 723_000, "rule": "Bash(make test)", "rule_goes_in": "the settings"},
                 {"summary": "Wants to run: git push", "projects": ["api"], "count": 2, "approved": 1,
                     "denied": 1, "waited_ms": 9000},
             ],

@@ -60,13 +60,13 @@ impl<'a> LiveSessions<'a> {
 
     /// A session that has ended goes by what the event says of it.
     pub(super) fn label_of(&self, event: &Event) -> String {
-        let Label { base, qualifier } = match self.session_of(event) {
+        let Label { base, qualifier, shared_chars } = match self.session_of(event) {
             Some(session) => self.labels.of(session),
             None => self.labels.of(event),
         };
         // Each is cut by itself, so that a long name keeps its qualifier.
         let qualifier = qualifier.as_deref().map(wording::quote);
-        Label { base: wording::quote(&base), qualifier }.to_string()
+        Label { base: wording::quote(&base), qualifier, shared_chars }.to_string()
     }
 
     fn session_of(&self, event: &Event) -> Option<&'a SessionStatus> {

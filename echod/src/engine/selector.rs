@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use echo_common::label::{Label, LabelParts, Labels};
-use echo_proto::SessionStatus;
 use echo_proto::wire::Refusal;
+use echo_proto::{SessionState, SessionStatus, StopReason};
 
 use super::Engine;
 use crate::journal::Match;
@@ -37,16 +37,14 @@ impl Engine {
         })
     }
 
-    /// Every session, live or ended, that has `name` as its whole label or project. Empty if it is
-    /// an id, which means one session whatever others are called.
+    /// Every session, live or ended, that has `name` as its whole label, its project or the
+    /// repository in its label. Empty if it is an id, which means one session whatever others are called.
     pub(crate) fn sessions_sharing(&self, name: &str) -> Result<Vec<String>> {
         let mut ids = Vec::new();
         if self.with_id(name)?.is_empty() {
-            for way in [Match::Label, Match::Project] {
-                ids = union(
-                    union(ids, self.matching(way, name, LIVE)?),
-                    self.matching(way, name, ENDED)?,
-                );
+            for are_live in [LIVE, ENDED] {
+                ids = union(ids, self.either([Match::Label, Match::Project], name, are_live)?);
+                ids = union(ids, self.of_repository(name, are_live)?);
             }
         }
         Ok(ids)
@@ -59,7 +57,7 @@ impl Engine {
             &|| self.with_id(name),
             &|| self.live_with_label_or_project(name),
             &|| self.with_qualified_label(name, LIVE),
-            &|| self.matching(Match::LabelPrefix, &format!("{name}@"), LIVE),
+            &|| self.of_repository(name, LIVE),
             &|| self.either([Match::Label, Match::Project], name, ENDED),
             &|| self.with_qualified_label(name, ENDED),
             &|| self.either([Match::IdPrefix, Match::LabelPrefix], name, LIVE),
@@ -82,11 +80,17 @@ impl Engine {
         let labelled = self.matching(Match::Label, name, LIVE)?;
         let in_project = self.matching(Match::Project, name, LIVE)?;
         let label_wins = !labelled.is_empty() && in_project.len() != 1;
-        Ok(if label_wins { labelled } else { union(labelled, in_project) })
+        let found = if label_wins { labelled } else { union(labelled, in_project) };
+        // If the user must choose anyway, it is among the repository's worktrees too.
+        Ok(if found.len() > 1 { union(found, self.of_repository(name, LIVE)?) } else { found })
+    }
+
+    fn of_repository(&self, name: &str, are_live: bool) -> Result<Vec<String>> {
+        self.matching(Match::LabelPrefix, &format!("{name}@"), are_live)
     }
 
     fn with_qualified_label(&self, name: &str, are_live: bool) -> Result<Vec<String>> {
-        let Some(Label { base, qualifier: Some(qualifier) }) = Label::qualified(name) else {
+        let Some(Label { base, qualifier: Some(qualifier), .. }) = Label::qualified(name) else {
             return Ok(Vec::new());
         };
         let mut ids = self.matching(Match::Label, &base, are_live)?;
@@ -117,7 +121,12 @@ fn ambiguous(name: &str, listed: &[SessionStatus], count: usize) -> Refusal {
     let labels = Labels::among(listed);
     let mut message = format!("\"{name}\" could mean several sessions; give one's label or id:");
     for session in listed {
-        let SessionStatus { session_id, cwd, branch, state, .. } = session;
+        let SessionStatus { session_id, cwd, branch, .. } = session;
+        let state = match (session.state, session.unseen, session.stop_reason) {
+            (SessionState::Idle, true, Some(StopReason::Error)) => "failed".into(),
+            (SessionState::Idle, true, _) => "done".into(),
+            (state, ..) => state.to_string(),
+        };
         let place = cwd.iter().map(|cwd| format!("in {cwd}"));
         let place = Vec::from_iter(place.chain(branch.iter().map(|it| format!("on {it}"))));
         let entry = format!("{}  {state}  {}  {session_id}", labels.of(session), place.join(" "));

@@ -6,7 +6,7 @@
 use echo_proto::Event;
 use regex::{Regex, bytes};
 use regex_syntax::ParserBuilder;
-use regex_syntax::hir::{Class, Hir, HirKind, Repetition};
+use regex_syntax::hir::{Capture, Class, Hir, HirKind, Repetition};
 use serde_json::Value;
 
 /// An escape in a JSON string.
@@ -72,7 +72,12 @@ fn for_json(pattern: Hir, escape: &Hir) -> Hir {
         }
         HirKind::Class(class) => Hir::class(class),
         HirKind::Repetition(repeated) => {
-            Hir::repetition(Repetition { sub: for_json(*repeated.sub, escape).into(), ..repeated })
+            let mut sub = for_json(*repeated.sub, escape);
+            // Without a group, `(a+)?` would be printed as the lazy `a+?`.
+            if matches!(sub.kind(), HirKind::Repetition(_)) {
+                sub = Hir::capture(Capture { index: 1, name: None, sub: sub.into() });
+            }
+            Hir::repetition(Repetition { sub: sub.into(), ..repeated })
         }
         HirKind::Capture(group) => for_json(*group.sub, escape),
         HirKind::Concat(parts) => Hir::concat(each(parts)),
@@ -100,7 +105,7 @@ mod tests {
 
         #[test]
         fn no_match_is_lost_to_the_look_at_the_json(
-            pattern in r#"(\(\?[is]\))?(([an"é.]|\\[\\ns]|\\x1b|\[\^a\]|\(a\|"\)|\(n\+\))[*?]?|[$^]|\\b){1,4}"#,
+            pattern in r#"(\(\?[is]\))?(([an"é.]|\\[\\ns]|\\x1b|\[\^a\]|\(a\|"\)|\(n\+\)|\(\?:a\{2\}\)|\(\^n\*\$\)|\(\))([*?+]|\{2\}|\{1,2\}\?)?|[$^]|\\b){1,4}"#,
             texts in prop::collection::vec("[an\"\\\\\n\t\x1bÉé ]{0,6}", 20),
         ) {
             let grep = Grep::new(&pattern).unwrap();

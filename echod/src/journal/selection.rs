@@ -113,7 +113,7 @@ impl Selection {
 impl Namesakes {
     fn include(&self, stored: &StoredEvent) -> bool {
         let has_name = |event: Event| {
-            event.project.as_ref() == Some(&self.name)
+            [&event.project, &event.repo].into_iter().flatten().any(|name| *name == self.name)
                 || LabelParts::from(&event).base() == self.name
         };
         stored.session_id.is_some_and(|id| {

@@ -36,6 +36,7 @@ struct Brief {
     outcome: Option<Outcome>,
     stop_reason: Option<StopReason>,
     automated: bool,
+    background_tasks: u64,
     input_tokens: u64,
     output_tokens: u64,
     cache_read_tokens: u64,

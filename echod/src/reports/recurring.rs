@@ -26,6 +26,7 @@ struct Prompt {
     summary: String,
     rule: Option<AllowRule>,
     projects: BTreeSet<String>,
+    approved_in: BTreeSet<String>,
     count: u64,
     approved: u64,
     denied: u64,
@@ -81,9 +82,9 @@ impl Recurring {
         let prompt = self.0.entry(asked.key).or_insert_with(|| *new.unwrap_or_default());
         prompt.count += 1;
         prompt.waited = prompt.waited.saturating_add(waited);
-        prompt.projects.extend(asked.project.take());
+        prompt.projects.extend(asked.project.clone());
         match decision {
-            Some(Decision::Approve) => prompt.approved += 1,
+            Some(Decision::Approve) => prompt.note_approval(asked),
             Some(Decision::Deny) => prompt.denied += 1,
             _ => {
                 awaited.0.drain(..(awaited.0.len() + 1).saturating_sub(MAX_AWAITED));
@@ -101,9 +102,10 @@ impl Recurring {
             }
         };
         let Some(index) = awaited.0.iter().position(is_its) else { return };
-        let Some(prompt) = self.0.get_mut(&awaited.0.remove(index).key) else { return };
+        let asked = awaited.0.remove(index);
+        let Some(prompt) = self.0.get_mut(&asked.key) else { return };
         match result.outcome {
-            Some(Outcome::Ok | Outcome::Failed) => prompt.approved += 1,
+            Some(Outcome::Ok | Outcome::Failed) => prompt.note_approval(asked),
             Some(Outcome::Denied) => prompt.denied += 1,
             // It may have been stopped at its dialog, or while it ran.
             _ => {}
@@ -119,12 +121,18 @@ impl Recurring {
 }
 
 impl Prompt {
+    fn note_approval(&mut self, asked: Asked) {
+        self.approved += 1;
+        self.approved_in.extend(asked.project);
+    }
+
     fn report(self) -> RecurringPrompt {
         let rule = self.rule.filter(|_| self.approved > 0 && self.denied == 0);
         RecurringPrompt {
             agent: self.agent,
             summary: self.summary,
             projects: self.projects.into_iter().collect(),
+            approved_in: self.approved_in.into_iter().collect(),
             count: self.count,
             approved: self.approved,
             denied: self.denied,

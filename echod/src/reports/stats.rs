@@ -92,14 +92,16 @@ impl Entry {
         use EventType::*;
         let content = match event.kind {
             ToolStarted => Content::AtWork,
-            PromptSubmitted | SessionSeen | SessionEnd => Content::Seen,
+            SessionSeen | SessionEnd => Content::Seen,
             Gap => Content::Loss,
             ToolExecuted => Content::Result(event.seq),
             AgentBlocked | BlockUpdated => {
                 parse_json(event.json).map_or(Content::Loss, Content::Block)
             }
-            SessionStart | AgentUnblocked | AgentStopped | Usage => Brief::of(event.json)
-                .map_or(Content::Loss, |it| Content::Other(event.kind, it.into())),
+            SessionStart | PromptSubmitted | AgentUnblocked | AgentStopped | Usage => {
+                Brief::of(event.json)
+                    .map_or(Content::Loss, |it| Content::Other(event.kind, it.into()))
+            }
             _ => return None,
         };
         Some(Self { session: digest::of(event.session_id), at: event.timestamp, content })
@@ -123,7 +125,12 @@ struct Session {
     open: Vec<OpenBlock>,
     /// Blocks that overlap count once: this covers those that ended while another was open.
     blocked: Option<Range<Time>>,
+    /// Since when it has been idle with an end that the user waits for.
     done_at: Option<Time>,
+    /// Whether there is such an end. A scheduled turn leaves that as it is.
+    is_unseen: bool,
+    /// Its last turn left tasks running, so a call shows that it was never idle.
+    has_tasks: bool,
     awaited: Awaited,
 }
 
@@ -138,8 +145,12 @@ struct OpenBlock {
 impl Tally<'_> {
     fn add(&mut self, session: &mut Session, content: Content, at: Time) {
         match content {
-            Content::AtWork => session.done_at = None,
-            Content::Seen => self.end_unseen(session, at),
+            Content::AtWork if session.has_tasks => session.done_at = None,
+            Content::AtWork => self.end_unseen(session, at),
+            Content::Seen => {
+                session.is_unseen = false;
+                self.end_unseen(session, at);
+            }
             Content::Loss => self.gaps += u64::from(self.groups.covers(at)),
             Content::Block(block) => self.open_block(session, *block),
             Content::Result(_) if session.awaited.is_empty() => {}
@@ -155,10 +166,15 @@ impl Tally<'_> {
         match kind {
             EventType::SessionStart => session.spending.begin_run(),
             EventType::AgentUnblocked => self.unblock(session, &event, at),
+            EventType::PromptSubmitted => {
+                session.is_unseen &= event.automated;
+                self.end_unseen(session, at);
+            }
             EventType::AgentStopped => {
-                let is_awaited =
-                    !event.automated && event.stop_reason != Some(StopReason::Interrupted);
-                session.done_at = Some(at).filter(|_| is_awaited);
+                session.is_unseen |= !event.automated;
+                session.is_unseen &= event.stop_reason != Some(StopReason::Interrupted);
+                session.has_tasks = event.background_tasks > 0;
+                session.done_at = Some(at).filter(|_| session.is_unseen);
             }
             _ => {}
         }

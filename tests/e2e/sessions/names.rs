@@ -70,6 +70,30 @@ fn every_label_that_is_shown_is_taken_and_so_is_its_start() {
 }
 
 #[test]
+fn a_repositorys_name_means_its_main_folder_but_is_no_guess_for_send_and_all_for_tail() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    in_checkout(&sandbox, "s1", "shop", "main");
+    in_checkout(&sandbox, "s2", "lucky-fox", "fix");
+    assert_eq!(meant(&sandbox, "shop"), "s1");
+    assert_fails(
+        &sandbox.ctl(&["send", "shop", "hello"]),
+        1,
+        &["could mean", "shop@main", "shop@fix"],
+    );
+    assert_has(
+        &sandbox.ctl(&["tail", "--no-follow", "--session", "shop"]).stdout,
+        &["shop@main", "shop@fix"],
+    );
+    in_checkout(&sandbox, "s3", "shop", "main");
+    assert_fails(
+        &sandbox.ctl(&["last", "shop"]),
+        1,
+        &["shop@main (s1)", "shop@main (s3)", "shop@fix"],
+    );
+}
+
+#[test]
 fn a_label_follows_a_rename_and_with_its_mute_survives_a_clear() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();

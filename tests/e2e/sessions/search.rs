@@ -21,7 +21,9 @@ fn a_pattern_matches_what_was_said_and_not_its_json() {
     agent.send("PostToolUse", ran);
     (0..12).for_each(|number| agent.ran(&format!("step {number}")));
 
-    for pattern in ["^said \"", r"C:\\temp$", "(?i)GRÖßE", r"one\s+said", r"\bsaid\b"] {
+    for pattern in
+        ["^said \"", r"C:\\temp$", "(?i)GRÖßE", r"one\s+said", r"\bsaid\b", r"(\d+)?said"]
+    {
         assert_eq!(summaries(&sandbox, &["--grep", pattern]), ["Ran make"], "{pattern}");
     }
     for pattern in ["session_id", "stdout", "/code/api", "nsaid", "SAID"] {
@@ -32,6 +34,8 @@ fn a_pattern_matches_what_was_said_and_not_its_json() {
         summaries(&sandbox, &["--grep", "step [0-5]$", "-n", "2"]),
         ["Ran step 4", "Ran step 5"]
     );
+    let log = sandbox.ctl(&["tail", "--no-follow", "--grep", "Größe"]).stdout;
+    assert!(log.ends_with("Ran make  …one said \"Größe\" in C:\\temp\n"), "{log}");
     let full = sandbox.ctl(&["tail", "--no-follow", "--grep", "said", "--full"]).stdout;
     assert!(full.ends_with("Ran make\n  │ one\n  │ said \"Größe\" in C:\\temp\n"), "{full}");
 

@@ -86,6 +86,26 @@ fn time_is_split_at_local_midnight_and_overlapping_blocks_count_once() {
 }
 
 #[test]
+fn a_scheduled_turn_only_interrupts_the_time_unseen_and_a_subagent_defers_it() {
+    let sandbox = Sandbox::new();
+    let scheduled = || json!({"automated": true});
+    store(
+        &sandbox,
+        &[
+            ("28T10:00", "api", "agent_stopped", json!({"background_tasks": 1})),
+            ("28T10:30", "api", "tool_started", json!({"agent_id": "a1"})),
+            ("28T11:00", "api", "agent_stopped", json!({})),
+            ("28T11:10", "api", "prompt_submitted", scheduled()),
+            ("28T11:11", "api", "tool_started", json!({})),
+            ("28T11:15", "api", "agent_stopped", scheduled()),
+            ("28T11:20", "api", "prompt_submitted", json!({})),
+        ],
+    );
+    let _daemon = sandbox.daemon();
+    assert_eq!(stats(&sandbox, &[])["total"]["unseen_ms"], 15 * MINUTE_MS);
+}
+
+#[test]
 fn cost_is_the_agents_own_or_an_estimate_or_unknown() {
     let sandbox = Sandbox::new();
     let used = |model: &str| json!({"model": model, "input_tokens": 1_000_000, "output_tokens": 0});
@@ -228,6 +248,11 @@ fn a_rule_is_suggested_only_for_what_was_always_approved_and_is_no_broader() {
     assert_eq!(strings(&prompts, "rule"), ["", "", "Bash(make test)", ""]);
     let counts = prompts.iter().map(|it| json!([it["count"], it["approved"], it["denied"]]));
     assert_eq!(Value::from_iter(counts), json!([[2, 2, 0], [3, 2, 1], [3, 3, 0], [2, 2, 0]]));
+    Agent::start(&sandbox, "s2", "prod").block("make test");
+    assert_has(
+        &sandbox.ctl(&["stats"]).stdout,
+        &["api, prod", "Allow rule, only in api: Bash(make test)"],
+    );
     let waits =
         sandbox.events_of("agent_unblocked").into_iter().filter(|it| it["target"] == "make test");
     let waited: u64 = waits.map(|it| it["waited_ms"].as_u64().unwrap()).sum();

@@ -33,7 +33,7 @@ fn old_blocks_count_in_the_stats_and_old_sessions_answer_to_their_projects() {
     let blocks = fixture.sandbox.events_of("agent_blocked");
     let real = blocks.iter().filter(|block| block["block_reason"] != "idle_prompt");
     assert_eq!(json(&["stats", "--json"])[0]["total"]["blocks"], real.count());
-    let old = fixture.old_events().remove(0);
+    let old = fixture.old_events().into_iter().find(|it| it["project"].is_string()).unwrap();
     let named = [
         "tail",
         "--json",
@@ -43,7 +43,7 @@ fn old_blocks_count_in_the_stats_and_old_sessions_answer_to_their_projects() {
         "--session",
         old["project"].as_str().unwrap(),
     ];
-    assert_eq!(json(&named)[0], old);
+    assert!(json(&named).contains(&old));
 }
 
 #[test]

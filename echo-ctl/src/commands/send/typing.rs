@@ -5,6 +5,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use echo_common::label::LabelParts;
 use echo_proto::wire::Request;
 use echo_proto::{Client, EventType, Filter, SessionState, SessionStatus, Status};
 use nix::fcntl::OFlag;
@@ -71,7 +72,9 @@ pub(crate) fn send(client: &Client, name: &str, prompt: &Prompt, append: bool) -
     let Some(session) = client.query(query(Some(name), false))?.sessions.pop() else {
         bail!("{name} is no longer known; `echo-ctl status` lists the live sessions")
     };
-    let label = label(&session, &client.status()?.sessions).to_string();
+    let live = client.status()?.sessions;
+    let label = label(&session, &live).to_string();
+    refuse_a_guess(name, &session, &live)?;
     let not_sent = || format!("nothing was sent to {label}");
     let session_id = session.session_id;
 
@@ -97,6 +100,23 @@ pub(crate) fn send(client: &Client, name: &str, prompt: &Prompt, append: bool) -
     let is_confirmed =
         poll(REPORT_TIME, || has_begun(client, &session_id, head).ok()?.then_some(())).is_some();
     Ok(Sent { session_id, label, head, is_confirmed })
+}
+
+/// To other commands, `shop` means the session in that folder even beside its worktrees, as it did
+/// in the first release. A prompt cannot be taken back.
+fn refuse_a_guess(name: &str, chosen: &SessionStatus, live: &[SessionStatus]) -> Result<()> {
+    let base = |session: &SessionStatus| LabelParts::from(session).base();
+    let others =
+        live.iter().filter(|it| it.session_id != chosen.session_id && base(it).starts_with(name));
+    let labels =
+        Vec::from_iter([chosen].into_iter().chain(others).map(|it| label(it, live).to_string()));
+    let is_exact = chosen.session_id == name || base(chosen) == name;
+    ensure!(
+        is_exact || labels.len() == 1,
+        "\"{name}\" could mean {}; give one's label, and send it again",
+        labels.join(" or ")
+    );
+    Ok(())
 }
 
 /// Fails unless the daemon finds the session idle, and us no agent.

@@ -17,12 +17,13 @@ use echo_common::label::LabelParts;
 use echo_proto::{Client, Event, Filter, Update};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use regex::Regex;
 
 use self::event_names::Kind;
 use self::format::Format;
 use crate::input::{selector, times};
 use crate::queries::query;
-use crate::render::events::{Log, needs_a_person};
+use crate::render::events::{Detail, Log, needs_a_person};
 use crate::render::{ColorFlag, Output, note};
 
 const DEFAULT_EVENTS: u64 = 10;
@@ -68,8 +69,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "A", value_parser = NonEmptyStringValueParser::new())]
     agent: Option<String>,
     /// Only events with a prompt, message, command, path or result that matches this pattern
-    #[arg(long, value_name = "RE", value_parser = pattern, allow_hyphen_values = true)]
-    grep: Option<String>,
+    #[arg(long, value_name = "RE", value_parser = echo_common::search_pattern, allow_hyphen_values = true)]
+    grep: Option<Regex>,
     /// Only these types of event, or these words as tail prints them, separated by commas
     #[arg(long = "type", value_name = "T", value_delimiter = ',')]
     #[arg(value_parser = event_names::parse_kind)]
@@ -101,11 +102,16 @@ impl Args {
             true => bookkeeping::subscribe_without_counting(&client, self.filter())?,
             false => client.subscribe(self.filter())?,
         };
+        let detail = if self.full {
+            Detail::Whole
+        } else {
+            self.grep.map_or(Detail::Nothing, Detail::Match)
+        };
         let mut format: Box<dyn Format> = match self.format {
             Some(choice) => choice.into_format(),
             None if self.json => Box::new(format::Json),
             // The sessions only serve to align the first lines, so we can do without.
-            None => Box::new(Log::new(&client.status().unwrap_or_default().sessions, self.full)),
+            None => Box::new(Log::new(&client.status().unwrap_or_default().sessions, detail)),
         };
         let output = Output::new(self.color);
         thread::spawn(exit_when_nobody_reads);
@@ -171,7 +177,7 @@ impl Args {
         filter.namesakes = true;
         filter.project = self.project.clone();
         filter.agent = self.agent.clone();
-        filter.grep = self.grep.clone();
+        filter.grep = self.grep.as_ref().map(Regex::to_string);
         filter.no_follow = self.no_follow || self.until.is_some_and(|until| until <= Time::now());
         filter
     }
@@ -189,10 +195,6 @@ fn whole_name(client: &Client, name: String) -> String {
 
 fn whole_number(text: &str) -> Result<u64, &'static str> {
     text.parse().map_err(|_| "give a whole number, 0 or more")
-}
-
-fn pattern(text: &str) -> Result<String, String> {
-    echo_common::search_pattern(text).map(|_| text.to_owned())
 }
 
 /// A little later, for the events that are on their way.
