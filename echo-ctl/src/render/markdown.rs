@@ -42,7 +42,12 @@ pub(crate) fn lines(markdown: &str, width: usize) -> Vec<Line> {
 }
 
 fn has_surplus_cells(table: &str) -> bool {
-    let bars = |row: &str| row.trim().trim_matches('|').replace("\\|", "").matches('|').count();
+    let bars = |row: &str| {
+        // A table in a quote has the quote's marks before each row.
+        let row = row.trim_start_matches(['>', ' ', '\t']).trim_end().replace("\\|", "");
+        let row = row.strip_prefix('|').unwrap_or(&row);
+        row.strip_suffix('|').unwrap_or(row).matches('|').count()
+    };
     let heading = table.lines().next().map(bars);
     table.lines().any(|row| Some(bars(row)) > heading)
 }
@@ -242,6 +247,7 @@ mod tests {
         for markdown in [
             "| Command | Note |\n|---|---|\n| `a || b` | DO NOT RUN |\n",
             "Before\n\n[Warning]: data-loss\n\nAfter\n",
+            "|a|\n|-|\n||lost|\n",
             "[Warning]: data-loss\n",
             "3. foo\n7. bar\n",
             "__init__.py, _private_ and 2*3*4\n",
