@@ -81,5 +81,5 @@ pub(super) fn set(client: &Client, session: Option<String>, until: Option<Time>)
 /// A bare number could be meant as minutes.
 fn length(text: &str) -> Result<Duration, &'static str> {
     let length = echo_common::parse_duration(text).filter(|length| !length.is_zero());
-    length.ok_or("give a duration with its unit, such as 90s, 30m or 2h")
+    length.ok_or("give a duration above zero, with its unit, such as 90s, 30m or 2h")
 }

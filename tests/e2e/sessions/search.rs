@@ -64,6 +64,22 @@ fn project_agent_and_until_narrow_the_search() {
 }
 
 #[test]
+fn a_misspelt_project_or_agent_gets_the_nearest_names() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    Agent::start(&sandbox, "s1", "api").ran("make");
+    Agent::start(&sandbox, "s2", "web").send("SessionEnd", json!({}));
+    let notes = |flags: &[&str]| {
+        let found = sandbox.ctl(&[&["tail", "--no-follow"], flags].concat()).succeeded();
+        assert_eq!(found.stdout, "");
+        found.stderr
+    };
+    assert_has(&notes(&["--project", "Web"]), &[r#"project "Web""#, r#"["web", "api"]"#]);
+    assert_has(&notes(&["--agent", "claude"]), &[r#"agent "claude""#, r#"["claude-code"]"#]);
+    assert_eq!(notes(&["--project", "web", "--agent", "claude-code", "--grep", "make"]), "");
+}
+
+#[test]
 fn a_name_brings_all_its_sessions_past_and_to_come() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon();

@@ -5,6 +5,7 @@ mod event_names;
 mod export;
 mod format;
 mod template;
+mod unknown_names;
 
 use std::os::fd::AsFd;
 use std::time::Duration;
@@ -98,9 +99,10 @@ impl Args {
         let client = Client::from_env()?;
         self.session = self.session.map(|name| whole_name(&client, name));
         let hides_bookkeeping = self.hides_bookkeeping();
+        let filter = self.filter();
         let mut subscription = match hides_bookkeeping {
-            true => bookkeeping::subscribe_without_counting(&client, self.filter())?,
-            false => client.subscribe(self.filter())?,
+            true => bookkeeping::subscribe_without_counting(&client, filter.clone())?,
+            false => client.subscribe(filter.clone())?,
         };
         let detail = if self.full {
             Detail::Whole
@@ -119,7 +121,9 @@ impl Args {
         let mut buffer = output.buffer();
         let stored_width = output.width();
         let mut live = false;
+        let mut has_found = false;
         while let Some(update) = subscription.next_update()? {
+            has_found |= matches!(update, Update::Event(_));
             match update {
                 Update::Event(json) if hides_bookkeeping && bookkeeping::is_bookkeeping(json) => {}
                 Update::Event(json) if !live => buffer.push(format.lines(json, stored_width)?)?,
@@ -132,6 +136,9 @@ impl Args {
                 }
                 Update::CaughtUp => {
                     buffer.flush()?;
+                    if !has_found && !live {
+                        unknown_names::explain(&client, &filter);
+                    }
                     live = true;
                     if let Some(until) = self.until.filter(|_| !self.no_follow) {
                         thread::spawn(move || exit_at(until));
