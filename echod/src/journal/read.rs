@@ -16,8 +16,9 @@ use super::{
     is_corruption,
 };
 
-/// A page ends after looking at this many events, so that other readers get their turn.
-pub(super) const PAGE_ROWS: usize = 4096;
+/// A page ends after looking at this many events, so that other readers get their turn. With far
+/// fewer, a search's two threads spend a quarter of their time waiting to be woken.
+pub(super) const PAGE_ROWS: usize = 1 << 15;
 
 impl Feed {
     pub(super) fn stored_page(&self, cursor: u64, end: u64, selection: &Selection) -> Result<Page> {

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::agent::{Agent, bash};
+use super::stats::store;
 use super::{assert_fails, assert_has};
 use crate::support::{Sandbox, strings, until};
 
@@ -61,6 +62,22 @@ fn project_agent_and_until_narrow_the_search() {
     assert_eq!(ran(&["--until", "yesterday"]), [""; 0]);
     let ends_by_itself = sandbox.ctl(&["tail", "--until", &between]).succeeded();
     assert_eq!(ends_by_itself.stdout.lines().count(), 3);
+}
+
+#[test]
+fn a_search_of_many_pages_gives_each_match_once_and_in_order() {
+    // The daemon reads two pages of this many events at once. Many matches end a page early.
+    const PAGE: u64 = 1 << 15;
+    let is_match = |seq: &u64| (seq + 1) % PAGE < 3 || (PAGE + 100..PAGE + 3000).contains(seq);
+    let all = 1..=3 * PAGE + 10;
+    let text = |seq| json!({"text": if is_match(&seq) { "needle" } else { "hay" }});
+    let events = all.clone().map(|seq| ("28T10:00", "api", "agent_message", text(seq)));
+    let sandbox = Sandbox::new();
+    store(&sandbox, &events.collect::<Vec<_>>());
+    let _daemon = sandbox.daemon();
+    let found = sandbox.ctl(&["tail", "--no-follow", "--grep", "needle", "--format", "{seq}"]);
+    let found: Vec<u64> = found.succeeded().stdout.lines().map(|it| it.parse().unwrap()).collect();
+    assert_eq!(found, all.filter(is_match).collect::<Vec<_>>());
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn column(stats: &Value, field: &str) -> Value {
 }
 
 /// Each event is its time on 2026-03-28 and after, in UTC, its session, its type and its fields.
-fn store(sandbox: &Sandbox, events: &[(&str, &str, &str, Value)]) {
+pub(super) fn store(sandbox: &Sandbox, events: &[(&str, &str, &str, Value)]) {
     let daemon = sandbox.daemon();
     daemon.signal(Signal::SIGTERM);
     daemon.wait();
