@@ -12,7 +12,7 @@ use serde_json::Value;
 /// An escape in a JSON string.
 const ESCAPE: &str = r"\\(?:u[0-9a-fA-F]{4}|[^u])";
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Grep {
     on_text: Regex,
     /// `None` if that form is too large to compile.

@@ -21,7 +21,8 @@ pub(crate) struct Selection {
     pub(crate) since: Option<Time>,
     pub(crate) until: Option<Time>,
     pub(crate) namesakes: Option<Arc<Namesakes>>,
-    pub(crate) search: Option<Arc<Search>>,
+    /// Not shared: threads that use one regex contend for its cache at every event.
+    pub(crate) search: Option<Box<Search>>,
 }
 
 /// All the sessions of one name.
@@ -34,7 +35,7 @@ pub(crate) struct Namesakes {
 }
 
 /// What only an event's JSON can tell.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Search {
     grep: Option<Grep>,
     project: Option<Wanted>,
@@ -45,7 +46,7 @@ pub(crate) struct Search {
 }
 
 /// A field's value, and a quick look for it in JSON.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Wanted {
     value: String,
     quoted: Finder<'static>,
@@ -78,7 +79,7 @@ impl Selection {
             types,
             since: filter.since.map(Time::from_unix),
             until: filter.until.map(Time::from_unix),
-            search: Some(search).filter(Search::is_needed).map(Arc::new),
+            search: Some(search).filter(Search::is_needed).map(Box::new),
             ..Self::default()
         })
     }
