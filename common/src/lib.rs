@@ -10,6 +10,7 @@ mod pattern;
 pub mod prices;
 pub mod reports;
 pub mod spool;
+pub mod state;
 mod time;
 
 pub use pattern::search_pattern;

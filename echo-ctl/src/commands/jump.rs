@@ -4,11 +4,11 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail};
 use echo_common::Time;
+use echo_common::state::State;
 use echo_proto::{Client, SessionState, SessionStatus};
 
 use crate::input::{SESSION_HELP, selector};
 use crate::queries::{self, query};
-use crate::render::state::State;
 use crate::render::{ColorFlag, Line, Output};
 use crate::terminals;
 use crate::tmux::{self, Pane, ShownIn};

@@ -1,11 +1,11 @@
 //! `echo-ctl last`.
 
 use anyhow::{Result, bail};
+use echo_common::state::State;
 use echo_proto::{Client, SessionStatus, Status};
 
 use crate::input::{SESSION_HELP, selector};
 use crate::queries::{self, query};
-use crate::render::state::State;
 use crate::render::{ColorFlag, Output, label, note, recap};
 
 const EXAMPLES: &str = "\

@@ -3,10 +3,11 @@
 use echo_common::Time;
 use echo_common::label::Label;
 use echo_common::reports::{Denial, Outcome, SessionRecap};
+use echo_common::state::State;
 use echo_proto::{SessionState, SessionStatus};
 
 use super::sessions::Row;
-use super::state::State;
+use super::state::badge;
 use super::style::{BAD, CAUTION, FAINT, PLAIN, WAITING};
 use super::units::Clock;
 use super::{Line, block, facts, markdown, name};
@@ -19,12 +20,12 @@ const MAX_TASK_LINES: usize = 3;
 pub(crate) fn heading(recap: &SessionRecap, clock: &Clock) -> Line {
     let session = &recap.session;
     let outcome = match recap.outcome {
-        Outcome::Blocked => State::Blocked.badge(),
-        Outcome::Working => State::Working.badge(),
-        Outcome::Done => State::Done.badge(),
-        Outcome::Failed => State::Failed.badge(),
+        Outcome::Blocked => badge(State::Blocked),
+        Outcome::Working => badge(State::Working),
+        Outcome::Done => badge(State::Done),
+        Outcome::Failed => badge(State::Failed),
         Outcome::Interrupted => Line::new(CAUTION, "interrupted"),
-        Outcome::None if session.state == SessionState::Idle => State::Idle.badge(),
+        Outcome::None if session.state == SessionState::Idle => badge(State::Idle),
         Outcome::None => Line::default(),
     };
     let since = clock.since(Time::from_unix(session.since));

@@ -3,11 +3,12 @@
 use anstyle::Style;
 use echo_common::Time;
 use echo_common::label::Labels;
+use echo_common::state::State;
 use echo_proto::{Event, Question, SessionStatus};
 
 use super::events::needs_a_person;
 use super::facts::facts;
-use super::state::State;
+use super::state::badge;
 use super::style::{BAD, FAINT, PLAIN, WAITING};
 use super::units::Clock;
 use super::{Line, block, markdown, name};
@@ -121,7 +122,7 @@ impl<'a> Columns<'a> {
         };
         let since = Time::from_unix(row.block.map_or(row.session.since, |block| block.timestamp));
         let name = name(self.labels.of(row.session), self.name_room);
-        self.line([name, state.badge(), Line::new(style, clock.since(since))])
+        self.line([name, badge(state), Line::new(style, clock.since(since))])
     }
 
     /// A block's summary is not cut at all, and has the block's id after it.

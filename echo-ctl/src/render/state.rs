@@ -1,75 +1,30 @@
-//! A session's state as people see it: an idle session that they have not seen is done, or failed.
+//! How the states of sessions are drawn.
 
 use anstyle::Style;
 use echo_common::Time;
-use echo_proto::{SessionState, SessionStatus, StopReason};
+use echo_common::state::State;
+use echo_proto::SessionStatus;
 
 use super::Line;
 use super::style::{BAD, BLOCKED, FAINT, GOOD, PLAIN, WAITING};
 use super::units::Clock;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum State {
-    Blocked,
-    Failed,
-    Done,
-    Working,
-    Idle,
-    Ended,
-    /// Of a later release.
-    Unknown,
+/// As it stands in a column.
+pub(crate) fn badge(state: State) -> Line {
+    match state {
+        State::Blocked => Line::new(BLOCKED, "BLOCKED"),
+        _ => Line::new(style(state), state.word()),
+    }
 }
 
-impl State {
-    pub(crate) fn of(session: &SessionStatus) -> Self {
-        match session.state {
-            SessionState::Blocked => Self::Blocked,
-            SessionState::Working => Self::Working,
-            SessionState::Idle if !session.unseen => Self::Idle,
-            SessionState::Idle if session.stop_reason == Some(StopReason::Error) => Self::Failed,
-            SessionState::Idle => Self::Done,
-            SessionState::Ended => Self::Ended,
-            _ => Self::Unknown,
-        }
-    }
-
-    pub(crate) fn is_unseen(self) -> bool {
-        matches!(self, Self::Failed | Self::Done)
-    }
-
-    pub(crate) fn needs_the_user(self) -> bool {
-        self == Self::Blocked || self.is_unseen()
-    }
-
-    pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::Blocked => "blocked",
-            Self::Failed => "failed",
-            Self::Done => "done",
-            Self::Working => "working",
-            Self::Idle => "idle",
-            Self::Ended => "ended",
-            Self::Unknown => "unknown",
-        }
-    }
-
-    /// As it stands in a column.
-    pub(crate) fn badge(self) -> Line {
-        match self {
-            Self::Blocked => Line::new(BLOCKED, "BLOCKED"),
-            _ => Line::new(self.style(), self.word()),
-        }
-    }
-
-    fn style(self) -> Style {
-        match self {
-            Self::Blocked => WAITING,
-            Self::Failed => BAD.bold(),
-            Self::Done => GOOD.bold(),
-            Self::Working => GOOD,
-            Self::Idle | Self::Unknown => PLAIN,
-            Self::Ended => FAINT,
-        }
+fn style(state: State) -> Style {
+    match state {
+        State::Blocked => WAITING,
+        State::Failed => BAD.bold(),
+        State::Done => GOOD.bold(),
+        State::Working => GOOD,
+        State::Idle | State::Unknown => PLAIN,
+        State::Ended => FAINT,
     }
 }
 
@@ -82,7 +37,7 @@ pub(crate) fn counts(sessions: &[SessionStatus], clock: &Clock) -> Line {
         let count = format!("{} {}", 1 + matching.count(), state.word());
         let waited = clock.since(Time::from_unix(longest.since));
         Line::new(
-            state.style(),
+            style(state),
             if state == Blocked { format!("{count} ({waited})") } else { count },
         )
     };

@@ -17,6 +17,7 @@ mod uninstall;
 pub(crate) use alert_jobs::test_tmux;
 #[cfg(feature = "fuzzing")]
 pub(crate) use hooks::nested::check_round_trip;
+pub(crate) use paths::shown;
 
 use echo_proto::Home;
 

@@ -21,7 +21,7 @@ pub(super) fn under_user_home(path: &Path) -> Option<&Path> {
     path.strip_prefix(env::home_dir().filter(|home| home.parent().is_some())?).ok()
 }
 
-pub(super) fn shown(path: &Path) -> String {
+pub(crate) fn shown(path: &Path) -> String {
     match under_user_home(path) {
         Some(rest) => format!("~/{}", rest.display()),
         None => path.display().to_string(),

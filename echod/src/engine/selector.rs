@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use echo_common::label::{Label, LabelParts, Labels};
+use echo_common::state::State;
+use echo_proto::SessionStatus;
 use echo_proto::wire::Refusal;
-use echo_proto::{SessionState, SessionStatus, StopReason};
 
 use super::Engine;
 use crate::journal::Match;
@@ -122,11 +123,7 @@ fn ambiguous(name: &str, listed: &[SessionStatus], count: usize) -> Refusal {
     let mut message = format!("\"{name}\" could mean several sessions; give one's label or id:");
     for session in listed {
         let SessionStatus { session_id, cwd, branch, .. } = session;
-        let state = match (session.state, session.unseen, session.stop_reason) {
-            (SessionState::Idle, true, Some(StopReason::Error)) => "failed".into(),
-            (SessionState::Idle, true, _) => "done".into(),
-            (state, ..) => state.to_string(),
-        };
+        let state = State::of(session).word();
         let place = cwd.iter().map(|cwd| format!("in {cwd}"));
         let place = Vec::from_iter(place.chain(branch.iter().map(|it| format!("on {it}"))));
         let entry = format!("{}  {state}  {}  {session_id}", labels.of(session), place.join(" "));

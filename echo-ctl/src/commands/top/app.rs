@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::mem;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use echo_common::Time;
@@ -59,8 +58,6 @@ pub(super) enum FullScreen {
 #[derive(Debug)]
 pub(super) struct App {
     pub(super) board: Board,
-    /// The user's, which a path shows as `~`.
-    pub(super) home: Option<PathBuf>,
     pub(super) reviews: Reviews,
     pub(super) reading: Reading,
     pub(super) full_screen: Option<FullScreen>,
@@ -100,7 +97,6 @@ impl App {
     pub(super) fn new(status: Status, reviews: Vec<Review>) -> Self {
         let mut app = Self {
             board: Board::new(status),
-            home: None,
             reviews: Reviews::default(),
             reading: Reading::default(),
             full_screen: None,

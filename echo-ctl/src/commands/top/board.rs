@@ -4,10 +4,10 @@
 //! is updated, the cursor stays with its session but does not select its next block.
 
 use echo_common::label::Labels;
+use echo_common::state::State;
 use echo_proto::{Event, SessionStatus, Status};
 
 use crate::render::sessions::Row;
-use crate::render::state::State;
 
 #[derive(Debug)]
 pub(super) struct Board {

@@ -12,14 +12,14 @@ use crate::commands::jump;
 use crate::render::style::{CAUTION, FAINT, NAME, WAITING};
 use crate::render::units::Clock;
 use crate::render::{Line, block, events};
+use crate::setup;
 
 pub(super) const NOT_ANSWERABLE: &str =
     "This block can only be resolved in the agent's own terminal.";
 
-pub(super) fn title(app: &App, Cursor { row, .. }: Cursor<'_>) -> Line {
+pub(super) fn title(Cursor { row, .. }: Cursor<'_>) -> Line {
     let place = row.session.cwd.as_ref().unwrap_or(&row.session.session_id);
-    let in_home = app.home.as_ref().and_then(|home| Path::new(place).strip_prefix(home).ok());
-    let place = in_home.map_or(place.clone(), |rest| format!("~/{}", rest.display()));
+    let place = setup::shown(Path::new(place));
     Line::join([Line::new(NAME, place)].into_iter().chain(row.block.map(block::label)), " ")
 }
 

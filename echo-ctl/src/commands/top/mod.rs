@@ -22,7 +22,7 @@ mod view;
 
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::{env, iter, thread};
+use std::{iter, thread};
 
 use anyhow::{Result, ensure};
 use echo_common::Time;
@@ -80,8 +80,7 @@ impl Args {
         );
         let mut fetcher = Fetcher::default();
         let reviews = fetcher.fetch(&client, &status);
-        let mut app = App::new(status, reviews);
-        app.home = env::home_dir();
+        let app = App::new(status, reviews);
         let signals = Signals::new(TERM_SIGNALS.iter().chain([&SIGHUP]))?;
         let screen = Screen::open(self.color.is_on())?;
         if let Some(signal) = run(app, screen, &client, fetcher, signals)? {

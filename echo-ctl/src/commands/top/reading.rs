@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use echo_common::Time;
 use echo_common::reports::SessionRecap;
+use echo_common::state::State;
 use echo_proto::SessionStatus;
 
-use crate::render::state::State;
 use crate::render::{Line, recap};
 
 /// A row that the cursor only passes over has not been read.

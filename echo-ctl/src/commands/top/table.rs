@@ -1,9 +1,10 @@
 //! The rows of the dashboard. Spare width goes to the task, then to context and cost, and only
 //! then to the model and the tokens.
 
+use echo_common::state::State;
+
 use super::board::Cursor;
 use crate::render::sessions::{Columns, Row};
-use crate::render::state::State;
 use crate::render::style::{CAUTION, FAINT, STRONG};
 use crate::render::units::Clock;
 use crate::render::{Line, facts};

@@ -96,7 +96,7 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, app: &mut App, clock: &Clock) 
         return paint(frame, inner, vec![Line::new(FAINT, text)]);
     };
     let width = usize::from(area.width);
-    let title = detail::title(app, cursor);
+    let title = detail::title(cursor);
     let banner = wrapped(detail::banner(cursor).as_slice(), area.width);
     let other = detail::instead_of_request(app, cursor, width);
     let wanted = if cursor.is_selected { app.viewport.first_detail_line } else { 0 };

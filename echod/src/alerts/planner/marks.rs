@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use echo_proto::{SessionState, SessionStatus, StopReason};
+use echo_common::state::State;
+use echo_proto::SessionStatus;
 
 /// By the socket of each tmux server that should have a mark.
 pub(in crate::alerts) type Marks = BTreeMap<String, PaneMarks>;
@@ -33,12 +34,11 @@ pub(super) fn of(sessions: &[SessionStatus], is_waiting: impl Fn(u64) -> bool) -
     let mut marks = Marks::new();
     for session in sessions {
         let Some(place) = &session.tmux else { continue };
-        let is_unseen = session.state == SessionState::Idle && session.unseen;
-        let has_failed = session.stop_reason == Some(StopReason::Error);
+        let state = State::of(session);
         let counts = Counts {
             waiting: session.blocks.iter().filter(|block| is_waiting(block.seq)).count(),
-            done: (is_unseen && !has_failed).into(),
-            failed: (is_unseen && has_failed).into(),
+            done: (state == State::Done).into(),
+            failed: (state == State::Failed).into(),
         };
         if counts != Counts::default() {
             let panes = marks.entry(place.socket.clone()).or_default();

@@ -1,0 +1,49 @@
+//! A session's state as people see it: an idle session that they have not seen is done, or failed.
+
+use echo_proto::{SessionState, SessionStatus, StopReason};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum State {
+    Blocked,
+    Failed,
+    Done,
+    Working,
+    Idle,
+    Ended,
+    /// Of a later release.
+    Unknown,
+}
+
+impl State {
+    pub fn of(session: &SessionStatus) -> Self {
+        match session.state {
+            SessionState::Blocked => Self::Blocked,
+            SessionState::Working => Self::Working,
+            SessionState::Idle if !session.unseen => Self::Idle,
+            SessionState::Idle if session.stop_reason == Some(StopReason::Error) => Self::Failed,
+            SessionState::Idle => Self::Done,
+            SessionState::Ended => Self::Ended,
+            _ => Self::Unknown,
+        }
+    }
+
+    pub fn is_unseen(self) -> bool {
+        matches!(self, Self::Failed | Self::Done)
+    }
+
+    pub fn needs_the_user(self) -> bool {
+        self == Self::Blocked || self.is_unseen()
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Blocked => "blocked",
+            Self::Failed => "failed",
+            Self::Done => "done",
+            Self::Working => "working",
+            Self::Idle => "idle",
+            Self::Ended => "ended",
+            Self::Unknown => "unknown",
+        }
+    }
+}
