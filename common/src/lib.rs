@@ -9,6 +9,7 @@ pub mod label;
 mod pattern;
 pub mod prices;
 pub mod reports;
+pub mod server_answers;
 pub mod spool;
 pub mod state;
 mod time;

@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 import json
 import re
-import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -83,11 +81,10 @@ def main() -> None:
     parser.add_argument("--bin", type=Path, required=True, help="folder holding echod, echo-hook and echo-ctl")
     parser.add_argument("--claude", type=Path, required=True, help="the client to run")
     args = parser.parse_args()
-    with Sandbox(args.bin, args.claude.absolute()) as box:
+    with Sandbox(args.bin, [args.claude]) as box:
         box.run("echo-ctl", "start", "--answers")
-        drive = [sys.executable, "-B", str(HERE / "drive.py"), "--claude", str(args.claude), "--home", str(box.home)]
-        drive += ["--env", f"PATH={box.env['PATH']}", "three_sessions"]
-        run = subprocess.run(drive, capture_output=True, text=True, check=True)
+        run = box.drive("claude-code/three_sessions")
+        run.check_returncode()
     steps = map(json.loads, run.stdout.splitlines())
     print(svg(next(step["colored"] for step in steps if step["step"] == "top")))
 

@@ -59,7 +59,7 @@ fn time_per_call(options: &Options, claude: &Path, sandbox: &Sandbox) -> Result<
     fs::write(&scenario, reads(sandbox, calls)?.to_string())?;
     let mut drive = sandbox.command(options.python()?);
     drive.arg("-B").arg(in_repository("tests/rig/drive.py"));
-    drive.arg("--claude").arg(claude).arg("--home").arg(sandbox.dir()).arg(scenario);
+    drive.arg("--client").arg(claude).arg("--home").arg(sandbox.dir()).arg(scenario);
 
     let log = process::run(drive, b"")?.output;
     let requests: Vec<_> = log
