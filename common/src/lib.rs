@@ -6,6 +6,7 @@ pub mod hook_copy;
 pub mod hook_line;
 pub mod hook_variables;
 pub mod label;
+pub mod panes;
 mod pattern;
 pub mod prices;
 pub mod reports;

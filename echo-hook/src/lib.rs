@@ -13,6 +13,7 @@ mod wait;
 
 use std::panic;
 
+use echo_common::panes;
 use echo_common::spool::{EntryId, Spool};
 use echo_proto::Home;
 use echo_proto::wire::{Delivery, Greeting, Reply, Request};
@@ -66,7 +67,11 @@ fn describe(id: &EntryId, home: &Home) -> Delivery {
     delivery.id = Some(id.to_string());
     delivery.at = Some(id.time().unix());
     if let Some(agent) = &agent {
-        delivery.process = origin::caller().map(|it| origin::agent_process(it.pid, Some(it)));
+        if let Some(caller) = origin::caller() {
+            delivery.arguments = origin::arguments(&caller);
+            delivery.has_terminal = echo_platform::reads_terminal(&caller);
+            delivery.process = Some(origin::agent_process(caller.pid, Some(caller)));
+        }
         delivery.variables = origin::variables(home, agent);
     } else {
         delivery.process = default_agent::process();
@@ -74,8 +79,8 @@ fn describe(id: &EntryId, home: &Home) -> Delivery {
     }
     delivery.agent = agent;
     delivery.event = event;
-    delivery.tmux = origin::tmux_pane();
-    delivery.terminal = origin::terminal_pane();
+    delivery.tmux = panes::tmux(origin::variable);
+    delivery.terminal = panes::terminal(origin::variable);
     delivery.can_wait = answers;
     delivery.acknowledges = answers;
     delivery

@@ -8,17 +8,30 @@ use std::os::unix::process::parent_id;
 
 use echo_common::hook_variables;
 use echo_platform::Process;
+use echo_proto::Home;
 use echo_proto::wire::AgentProcess;
-use echo_proto::{Home, TerminalPane, TmuxPane};
 
 const SHELLS: [&str; 7] = ["sh", "dash", "bash", "zsh", "ash", "ksh", "busybox"];
 
 /// A longer value is left out, so that the greeting stays small.
 const MAX_VALUE_BYTES: usize = 2 << 10;
+const MAX_ARGUMENTS: usize = 64;
+const MAX_ARGUMENT_CHARS: usize = 32;
 
 /// The process that ran the hook, past any shell.
 pub(crate) fn caller() -> Option<Process> {
     echo_platform::lineage(parent_id()).find(|process| !SHELLS.contains(&process.name.as_str()))
+}
+
+/// Only their first letters: the rest may be a prompt or a key.
+pub(crate) fn arguments(process: &Process) -> Vec<String> {
+    let start = |word: &String| {
+        let name = word.split('=').next()?.rsplit('/').next()?;
+        let letters = name.chars().take_while(|&c| c.is_ascii_lowercase() || c == '-' || c == '_');
+        (!name.contains(char::is_whitespace)).then(|| letters.take(MAX_ARGUMENT_CHARS).collect())
+    };
+    let words = echo_platform::arguments(process.pid);
+    words.iter().take(MAX_ARGUMENTS).map(|word| start(word).unwrap_or_default()).collect()
 }
 
 /// `running` is the process with that pid, if there is one.
@@ -39,35 +52,6 @@ pub(crate) fn variables(home: &Home, agent: &str) -> BTreeMap<String, String> {
     hook_variables::names_for(home, agent).into_iter().filter_map(with_value).collect()
 }
 
-pub(crate) fn tmux_pane() -> Option<TmuxPane> {
-    let mut pane = TmuxPane::default();
-    // `socket,server pid,session`, where the socket's path may itself hold commas.
-    pane.socket = env::var("TMUX").ok()?.rsplitn(3, ',').last()?.to_owned();
-    pane.pane = env::var("TMUX_PANE").ok()?;
-    Some(pane)
-}
-
-/// zellij comes first, since it runs inside kitty far more often than it starts one.
-pub(crate) fn terminal_pane() -> Option<TerminalPane> {
-    let (program, id, socket) = match variable("ZELLIJ_PANE_ID") {
-        Some(id) => ("zellij", id, zellij_socket_folder()),
-        None => ("kitty", variable("KITTY_WINDOW_ID")?, variable("KITTY_LISTEN_ON")),
-    };
-    let mut pane = TerminalPane::default();
-    pane.program = program.into();
-    pane.pane = id;
-    pane.socket = socket;
-    Some(pane)
-}
-
-/// `None` where zellij falls back on the temporary folder.
-fn zellij_socket_folder() -> Option<String> {
-    variable("ZELLIJ_SOCKET_DIR").or_else(|| {
-        let runtime = variable("XDG_RUNTIME_DIR").filter(|_| cfg!(target_os = "linux"))?;
-        runtime.starts_with('/').then(|| runtime + "/zellij")
-    })
-}
-
-fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| value.len() <= MAX_VALUE_BYTES)
 }

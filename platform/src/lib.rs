@@ -21,8 +21,9 @@ use nix::unistd::geteuid;
 
 pub use file_id::FileId;
 pub use os::{
-    WATCH_ADVICE, WATCHES_ARE_PROMPT, boot_uuid, exit_watch, folder_watch, is_on_local_disk, peer,
-    pid_namespace, process, release_freed_memory, start_time,
+    WATCH_ADVICE, WATCHES_ARE_PROMPT, arguments, boot_uuid, children, environment, exit_watch,
+    folder_watch, is_on_local_disk, peer, pid_namespace, port_listener, process, reads_terminal,
+    release_freed_memory, start_time,
 };
 
 /// The longest socket path that both systems take.
@@ -65,6 +66,16 @@ pub fn lineage(pid: u32) -> impl Iterator<Item = Process> {
     let mut next = pid;
     std::iter::from_fn(move || process(next).inspect(|found| next = found.parent))
         .take(MAX_ANCESTORS)
+}
+
+/// The value of a variable in what [`environment`] returned.
+pub fn variable_in<'a>(environment: &'a [String], name: &str) -> Option<&'a str> {
+    environment.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+}
+
+/// Strings that each end in a NUL.
+fn strings(bytes: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(bytes).split_terminator('\0').map(Into::into).collect()
 }
 
 /// The start of [`boot_uuid`]: enough to distinguish one boot from another.

@@ -1,8 +1,9 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
@@ -76,6 +77,52 @@ pub fn process(pid: u32) -> Option<Process> {
     let is_in_foreground = fields.next()? == group && state != "T";
     let started = fields.nth(13)?.parse().ok()?;
     Some(Process { pid, parent, started, name: name.to_owned(), terminal, is_in_foreground })
+}
+
+/// The words that a process was started with, its program first.
+pub fn arguments(pid: u32) -> Vec<String> {
+    crate::strings(&fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default())
+}
+
+/// The `NAME=value` entries that a process was started with. They hold secrets: keep none.
+pub fn environment(pid: u32) -> Vec<String> {
+    crate::strings(&fs::read(format!("/proc/{pid}/environ")).unwrap_or_default())
+}
+
+/// Whether its standard input is its terminal.
+pub fn reads_terminal(process: &Process) -> bool {
+    let input = || fs::metadata(format!("/proc/{}/fd/0", process.pid));
+    process.terminal.is_some_and(|device| input().is_ok_and(|input| input.rdev() == device))
+}
+
+/// The pids of a process's children.
+pub fn children(pid: u32) -> Vec<u32> {
+    let threads = entries(format!("/proc/{pid}/task"));
+    let lists: String = threads.flat_map(|it| fs::read_to_string(it.join("children"))).collect();
+    lists.split_whitespace().flat_map(str::parse).collect()
+}
+
+/// The process with a terminal that listens on a TCP port, in the network that `neighbour` is in.
+pub fn port_listener(port: u16, neighbour: u32) -> Option<Process> {
+    const LISTENING: &str = "0A";
+    let table = fs::read_to_string(format!("/proc/{neighbour}/net/tcp")).ok()?;
+    let port = format!(":{port:04X}");
+    let socket =
+        table.lines().find_map(|row| match Vec::from_iter(row.split_whitespace())[..] {
+            [_, address, _, LISTENING, _, _, _, _, _, inode, ..] if address.ends_with(&port) => {
+                Some(PathBuf::from(format!("socket:[{inode}]")))
+            }
+            _ => None,
+        })?;
+    let holds_it = |process: &Process| {
+        entries(format!("/proc/{}/fd", process.pid)).flat_map(fs::read_link).any(|it| it == socket)
+    };
+    let pids = entries("/proc".into()).filter_map(|it| it.file_name()?.to_str()?.parse().ok());
+    pids.filter_map(process).filter(|process| process.terminal.is_some()).find(holds_it)
+}
+
+fn entries(folder: String) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// When `process` began, by the wall clock.

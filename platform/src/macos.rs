@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
@@ -86,6 +87,58 @@ pub fn process(pid: u32) -> Option<Process> {
         terminal: (info.e_tdev != u32::MAX).then_some(info.e_tdev.into()),
         is_in_foreground: info.e_tpgid == info.pbi_pgid && info.pbi_status != libc::SSTOP,
     })
+}
+
+/// The words that a process was started with, its program first.
+pub fn arguments(pid: u32) -> Vec<String> {
+    start_of(pid).unwrap_or_default().0
+}
+
+/// The `NAME=value` entries that a process was started with. They hold secrets: keep none.
+pub fn environment(pid: u32) -> Vec<String> {
+    start_of(pid).unwrap_or_default().1
+}
+
+/// A process's arguments and its environment.
+#[allow(unsafe_code)]
+fn start_of(pid: u32) -> Option<(Vec<String>, Vec<String>)> {
+    const ARG_MAX: usize = 1 << 20;
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid.try_into().ok()?];
+    let mut bytes = vec![0u8; ARG_MAX];
+    let mut length = bytes.len();
+    // SAFETY: the name has 3 parts, and `length` is the buffer's. nix has no sysctl.
+    let status = unsafe {
+        let buffer = bytes.as_mut_ptr().cast();
+        libc::sysctl(name.as_mut_ptr(), 3, buffer, &mut length, std::ptr::null_mut(), 0)
+    };
+    // The number of arguments, the program's path, padding, the arguments, the environment.
+    let (count, rest) = bytes.get(..length).filter(|_| status == 0)?.split_first_chunk()?;
+    let mut strings = crate::strings(rest).into_iter().skip(1).skip_while(String::is_empty);
+    let arguments = strings.by_ref().take(u32::from_ne_bytes(*count) as usize).collect();
+    Some((arguments, strings.take_while(|entry| !entry.is_empty()).collect()))
+}
+
+/// Whether it has a terminal. What its standard input is cannot be told as cheaply.
+pub fn reads_terminal(process: &Process) -> bool {
+    process.terminal.is_some()
+}
+
+/// The pids of a process's children.
+#[allow(unsafe_code)]
+pub fn children(pid: u32) -> Vec<u32> {
+    let mut pids = [0u32; 1024];
+    let size = size_of_val(&pids) as libc::c_int;
+    // SAFETY: the buffer has the size passed. The one safe wrapper needs libclang to build.
+    unsafe { libc::proc_listchildpids(pid as libc::pid_t, pids.as_mut_ptr().cast(), size) };
+    pids.into_iter().take_while(|&child| child != 0).collect()
+}
+
+/// The process with a terminal that listens on a TCP port. macOS has only one network.
+pub fn port_listener(port: u16, _neighbour: u32) -> Option<Process> {
+    let address = format!("-iTCP@127.0.0.1:{port}");
+    let found = Command::new("/usr/sbin/lsof").args(["-tnP", &address, "-sTCP:LISTEN"]).output();
+    let pids = String::from_utf8(found.ok()?.stdout).ok()?;
+    pids.lines().flat_map(str::parse).filter_map(process).find(|it| it.terminal.is_some())
 }
 
 /// When `process` began, by the wall clock.

@@ -132,6 +132,13 @@ pub struct Delivery {
     /// The process that ran the hook.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process: Option<AgentProcess>,
+    /// The letters that begin each of that process's first arguments: enough to tell its program,
+    /// subcommand and flags. Of a path it has the last part, and of a sentence nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub arguments: Vec<String>,
+    /// Whether that process reads from a terminal.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_terminal: bool,
     /// Whether a person can see the agent's dialogs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attended: Option<bool>,

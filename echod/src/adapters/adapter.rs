@@ -11,7 +11,8 @@ use serde_json::Value;
 use super::{Socket, StatusFiles, Transcripts};
 use crate::model::request::{Identity, Request, arguments_except};
 use crate::model::{
-    Dialog, Fact, FieldNames, Fields, Marks, Observation, Origin, Quirks, UserDecision,
+    AwaitedCommand, Dialog, Fact, FieldNames, Fields, Marks, Observation, Origin, Quirks,
+    UserDecision,
 };
 
 pub(crate) trait Adapter: Sync {
@@ -65,6 +66,11 @@ pub(crate) trait Adapter: Sync {
         None
     }
 
+    /// Whether a new child of the agent's runs this command. [`Quirks::command_start`] says when to ask.
+    fn runs_command(&self, _child: &ChildProcess, _command: &AwaitedCommand) -> bool {
+        false
+    }
+
     fn answers(&self) -> Option<&'static dyn Answers> {
         None
     }
@@ -108,11 +114,36 @@ pub(crate) struct AllowRule {
     pub(crate) goes_in: &'static str,
 }
 
+pub(crate) struct ChildProcess<'a> {
+    pub(crate) arguments: &'a [String],
+    pub(crate) variable: &'a dyn Fn(&str) -> Option<&'a str>,
+}
+
 /// The daemon's.
 pub(crate) struct Environment {
     pub(crate) home: Option<PathBuf>,
     /// An empty variable counts as unset.
     pub(crate) variable: fn(&str) -> Option<OsString>,
+}
+
+impl Environment {
+    /// The folder that `variable` names, or else `usual` in the home folder.
+    pub(super) fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+        let named = (self.variable)(variable).map(PathBuf::from);
+        named.or_else(|| Some(self.home.as_ref()?.join(usual)))
+    }
+}
+
+/// Whether the hook's caller is this program. A payload that is piped in by hand has no agent, and
+/// taking `xargs` or tmux for one would end its session at once, or have the guard refuse everybody.
+pub(super) fn is_called_by(program: &str, delivery: &Delivery) -> bool {
+    // An interpreter and its options may come first.
+    let mut words = delivery.arguments.iter().filter(|word| !word.starts_with('-')).take(2);
+    words.any(|word| word.contains(program))
+}
+
+pub(super) fn has_argument(any_of: &[&str], delivery: &Delivery) -> bool {
+    delivery.arguments.iter().skip(1).any(|word| any_of.contains(&word.as_str()))
 }
 
 impl dyn Adapter {

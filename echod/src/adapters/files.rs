@@ -51,6 +51,21 @@ pub(crate) trait Transcripts: Sync {
         None
     }
 
+    /// The name of a small text file beside each transcript, which says more of its session.
+    fn details_file(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// What that file reports. Whatever is kept of it must first pass through `redact`.
+    fn read_details(
+        &self,
+        _text: &str,
+        _redact: &dyn Fn(&str) -> String,
+        _origin: &mut Origin,
+    ) -> Vec<Fact> {
+        Vec::new()
+    }
+
     /// The folder with the transcripts of a session's subagents.
     fn subagents_dir(&self, _transcript: &Path) -> Option<PathBuf> {
         None

@@ -4,19 +4,33 @@
 
 mod adapter;
 mod claude_code;
+mod codex;
+mod copilot;
 mod files;
+mod gemini;
 pub(crate) mod live_protocol;
+mod opencode;
+mod patch;
 mod socket;
 #[cfg(test)]
 mod tests;
+mod tool;
 
-pub(crate) use adapter::{Adapter, AllowRule, Answers, Environment, request_in_event};
+pub(crate) use adapter::{
+    Adapter, AllowRule, Answers, ChildProcess, Environment, request_in_event,
+};
 pub(crate) use files::{LineId, StatusFiles, StatusReport, TranscriptLine, Transcripts};
-pub(crate) use socket::{Conversation, Socket};
+pub(crate) use socket::{Answering, Conversation, Followed, Framing, Progress, Socket};
 
 use crate::model::Quirks;
 
-pub(crate) const ADAPTERS: &[&dyn Adapter] = &[&claude_code::ClaudeCode];
+pub(crate) const ADAPTERS: &[&dyn Adapter] = &[
+    &claude_code::ClaudeCode,
+    &codex::Codex,
+    &copilot::Copilot,
+    &gemini::Gemini,
+    &opencode::OpenCode,
+];
 
 pub(crate) fn named(agent: &str) -> Option<&'static dyn Adapter> {
     ADAPTERS.iter().copied().find(|adapter| adapter.name().eq_ignore_ascii_case(agent))

@@ -121,7 +121,7 @@ async fn serve(
     let collecting = CollectorThread::start(
         &engine,
         &inbox,
-        Spool::of(home),
+        home,
         config_dirs.clone(),
         readers.handle.clone(),
         announce,

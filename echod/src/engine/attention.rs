@@ -56,7 +56,13 @@ impl Engine {
         let state = locked(&self.state);
         guard::check(&state, &lineage, "prompt")?;
         let ended = Some("it has ended; `echo-ctl status` lists the live sessions");
-        let obstacle = state.live.get(id).map_or(ended, Session::obstacle_to_a_prompt);
+        let obstacle = state.live.get(id).map_or(ended, |session| {
+            let is_one_of_several = session.quirks().leaves_sessions_open
+                && state.live.values().any(|other| session.shares_process_with(other));
+            session.obstacle_to_a_prompt().or(is_one_of_several.then_some(
+                "its terminal has several sessions, and may be showing another; `echo-ctl jump` to it",
+            ))
+        });
         obstacle.map_or(Ok(()), |why| Err(Refusal::new("not_idle", why)))
     }
 }

@@ -11,8 +11,8 @@ use tokio::time::{Instant, timeout_at};
 
 use super::handoff::{Handoff, not_delivered};
 use super::requests::Waiting;
-use super::review::adapter_of;
-use super::{Engine, choices, guard};
+use super::review::{adapter_of, stored_request};
+use super::{Engine, Requester, State, choices, guard};
 use crate::locked;
 use crate::model::UserDecision;
 use crate::model::limits::{self, MAX_STRING_BYTES};
@@ -42,6 +42,22 @@ impl Engine {
         drop(requester);
         let reported = timeout_at(deadline + REPORT_TIME, reported).await;
         reported.ok().and_then(Result::ok).unwrap_or_else(|| Err(not_delivered()))
+    }
+
+    /// Lets an agent's own server take the decisions on these sessions' blocks.
+    pub(crate) fn answer_through<'a>(
+        &self,
+        server: &Requester,
+        session_ids: impl Iterator<Item = &'a str>,
+    ) {
+        let State { live, requests, .. } = &mut *locked(&self.state);
+        for session in session_ids.filter_map(|id| live.get(id)) {
+            requests.set_server(session.id(), server.clone());
+            if requests.offer_to_server(session) {
+                self.alerts_outdated.notify_one();
+                self.changed.send_replace(());
+            }
+        }
     }
 
     /// Whether any block was opened by a hook that waits, and that is not connected now.
@@ -116,7 +132,12 @@ impl Engine {
         let (session, block) = state.open_block(id)?;
         let waiting =
             state.requests.waiting_on(id).ok_or_else(|| not_answerable(why_unanswerable(block)))?;
-        let decision = fit_to_block(verdict, block, state.requests.whole(session, id))?;
+        // A server's request does not come again after a restart. It is checked as it is answered.
+        let has_server = adapter_of(block).is_some_and(|it| it.socket().is_some());
+        let is_stored_whole = has_server && !block.truncated && !block.redacted;
+        let stored = || is_stored_whole.then(|| Arc::new(stored_request(block)));
+        let request = state.requests.whole(session, id).cloned().or_else(stored);
+        let decision = fit_to_block(verdict, block, request.as_ref())?;
         Ok((block.clone(), waiting.clone(), decision))
     }
 
@@ -216,7 +237,7 @@ fn fit_to_block(
     Ok(decision)
 }
 
-fn not_answerable(why: &str) -> Refusal {
+pub(super) fn not_answerable(why: &str) -> Refusal {
     let message = format!(
         "this block cannot be answered from here: {why}. `echo-ctl jump` goes to its terminal"
     );
@@ -224,14 +245,17 @@ fn not_answerable(why: &str) -> Refusal {
 }
 
 fn why_unanswerable(block: &Event) -> &'static str {
-    match adapter_of(block).map(|adapter| adapter.answers()) {
-        _ if block.block_reason == Some(BlockReason::IdlePrompt) => {
-            "the agent is waiting for its next prompt"
-        }
+    if block.block_reason == Some(BlockReason::IdlePrompt) {
+        return "the agent is waiting for its next prompt";
+    }
+    match adapter_of(block).map(|adapter| (adapter.answers(), adapter.socket())) {
         None => "its agent is no longer listening",
-        Some(None) => "this agent takes no answer from another program",
-        Some(Some(answers)) => answers
+        Some((Some(answers), _)) => answers
             .why_unanswerable(block)
             .unwrap_or("no hook is waiting on it (`echo-ctl start --answers` has them wait)"),
+        Some((_, Some(socket))) => socket.why_unanswerable(block).unwrap_or(
+            "that takes `echo-ctl start --answers`, and a session that runs in the agent's background server",
+        ),
+        Some((None, None)) => "this agent takes no answer from another program",
     }
 }

@@ -13,9 +13,11 @@ pub(super) fn lineage(caller: Option<u32>) -> Vec<Process> {
 
 /// The pid of the agent that the caller runs inside.
 pub(super) fn enclosing_agent(state: &State, lineage: &[Process]) -> Option<u32> {
-    let mut agents = state.live.values().filter_map(|session| {
+    let mut agents = state.live.values().flat_map(|session| {
         // The first release believed a claim to be the process from which all others descend.
-        session.watchable_process().filter(|agent| agent.pid != 1 || !session.is_self_reported())
+        let own =
+            session.watchable_process().filter(|it| it.pid != 1 || !session.is_self_reported());
+        own.into_iter().chain(session.watchable_server())
     });
     let is_ancestor = |agent: &AgentProcess| {
         lineage.iter().any(|it| it.pid == agent.pid && Some(it.started) == agent.started)

@@ -8,6 +8,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::Engine;
+use super::decide::not_answerable;
 use crate::model::UserDecision;
 use crate::tracker::{Context, DecisionRecord, Session};
 
@@ -15,7 +16,7 @@ use crate::tracker::{Context, DecisionRecord, Session};
 pub(crate) struct Handoff {
     pub(crate) decision: UserDecision,
     pub(crate) deadline: Instant,
-    pub(super) blocked: Event,
+    pub(crate) blocked: Event,
     pub(super) record: DecisionRecord,
     pub(super) ending: Arc<OnceLock<Event>>,
     pub(super) outcome: oneshot::Sender<Result<Decided, Refusal>>,
@@ -78,6 +79,11 @@ impl Handoff {
         // If this cannot be stored, a hook clears the decision by asking again.
         let _ = self.step(engine, |session, id, _| session.cancel_decision(id));
         let _ = self.outcome.send(Err(not_delivered()));
+    }
+
+    /// In place of [`Self::begin`]: it cannot be sent, and `why` says so to a person.
+    pub(crate) fn refuse(self, why: &str) {
+        let _ = self.outcome.send(Err(not_answerable(why)));
     }
 
     fn block_id(&self) -> &str {

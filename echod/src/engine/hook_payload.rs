@@ -23,7 +23,7 @@ pub(crate) fn decode(delivery: Delivery, payload: &[u8], redactor: &Redactor) ->
         Some(Err(why)) => Content::Rejected(format!("a hook payload: {why}")).into(),
         None => Content::Skipped(format!("a hook payload {FAULT}")).into(),
     };
-    Input { once, ..input }
+    Input { once: input.once.or(once), ..input }
 }
 
 fn read(mut delivery: Delivery, payload: &[u8], redactor: &Redactor) -> Result<Input, String> {
@@ -41,6 +41,8 @@ fn read(mut delivery: Delivery, payload: &[u8], redactor: &Redactor) -> Result<I
     if let Some(token) = fields.label("echo_probe") {
         return Ok(Content::Probe(token).into());
     }
+    // From a plugin, which may send one payload both by itself and through `echo-hook`.
+    let once = fields.label("echo_id").map(String::into_bytes);
     let now = Time::now();
     let at = delivery.at.map_or(now, Time::from_unix);
     let mut observation = adapter.observe_hook(fields, marks, &delivery, at.min(now))?;
@@ -54,7 +56,7 @@ fn read(mut delivery: Delivery, payload: &[u8], redactor: &Redactor) -> Result<I
         let requester = delivery.id.unwrap_or_else(unique_id);
         WholeRequest::bind(whole, payload, call, requester, waits, redactor)
     });
-    Ok(Input { request, ..observation.into() })
+    Ok(Input { request, once, ..observation.into() })
 }
 
 fn unknown_agent(delivery: &Delivery) -> String {

@@ -13,6 +13,15 @@ pub(crate) fn confirm_process(mut claimed: AgentProcess, peer: Option<u32>) -> A
     claimed
 }
 
+/// A process that was found on this machine.
+pub(crate) fn agent_process(found: &Process) -> AgentProcess {
+    let mut process = AgentProcess::default();
+    process.pid = found.pid;
+    process.started = Some(found.started);
+    process.namespace = our_namespace();
+    process
+}
+
 /// The process `pid` in a peer's `lineage`, unless the user's own shells descend from it too: as
 /// they do from init, from what started the daemon, and from a terminal emulator or tmux. Taking
 /// one of those for an agent would have the guard refuse everybody's decisions.

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use echo_proto::Event;
 
 use super::{Requester, WholeRequest};
+use crate::adapters;
 use crate::model::limits::MAX_STRING_BYTES;
 use crate::model::request::{Digest, Request};
 use crate::tracker::Session;
@@ -20,6 +21,8 @@ pub(super) struct OpenRequests {
     kept_bytes: usize,
     /// By block.
     waiting: HashMap<String, Waiting>,
+    /// By session: the agent's own server, where that takes decisions.
+    servers: HashMap<String, Requester>,
 }
 
 #[derive(Clone)]
@@ -50,6 +53,27 @@ impl OpenRequests {
         }
     }
 
+    pub(super) fn set_server(&mut self, session_id: &str, server: Requester) {
+        self.servers.insert(session_id.into(), server);
+    }
+
+    /// Has a session's server wait on each block that it can answer. Returns whether any is new to it.
+    pub(super) fn offer_to_server(&mut self, session: &Session) -> bool {
+        let server = self.servers.get(session.id()).filter(|server| server.is_listening());
+        let Some(server) = server.filter(|_| session.has_status()).cloned() else { return false };
+        let socket = adapters::named(session.agent()).and_then(|adapter| adapter.socket());
+        let takes = |block: &&Event| socket.is_some_and(|it| it.why_unanswerable(block).is_none());
+        let mut is_any_new = false;
+        for id in session.open_blocks().filter(takes).filter_map(|it| it.block_id.as_deref()) {
+            if self.waiting_on(id).is_none() && !session.is_guess(id) {
+                let waiting = Waiting { requester: server.clone(), ending: Arc::default() };
+                self.waiting.insert(id.into(), waiting);
+                is_any_new = true;
+            }
+        }
+        is_any_new
+    }
+
     /// Lets go of a block's requester, which shows it that there will be no decision.
     pub(super) fn end(&mut self, unblocked: Event) {
         if let Some(waiting) = unblocked.block_id.as_ref().and_then(|id| self.waiting.remove(id)) {
@@ -59,6 +83,9 @@ impl OpenRequests {
 
     /// Forgets the requests that a session no longer makes. `None` if it has ended.
     pub(super) fn forget_ended(&mut self, session_id: &str, session: Option<&Session>) {
+        if session.is_none() {
+            self.servers.remove(session_id);
+        }
         let Some(kept) = self.whole.get_mut(session_id) else { return };
         let ended = kept.extract_if(|&digest, _| !session.is_some_and(|it| it.is_asking(digest)));
         self.kept_bytes -= ended.map(|(_, (_, bytes))| bytes).sum::<usize>();

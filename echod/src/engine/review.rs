@@ -78,7 +78,7 @@ pub(super) fn adapter_of(block: &Event) -> Option<&'static dyn Adapter> {
     adapters::named(&block.agent).filter(|_| block.source != Source::Protocol)
 }
 
-fn stored_request(block: &Event) -> Request {
+pub(super) fn stored_request(block: &Event) -> Request {
     adapter_of(block).map_or_else(|| request_in_event(block), |it| it.stored_request(block))
 }
 

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use echo_proto::wire::AgentProcess;
 
 use super::Engine;
 use crate::locked;
-use crate::model::Origin;
+use crate::model::{AwaitedCommand, Origin};
 use crate::tracker::Session;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -17,6 +18,8 @@ pub(crate) struct SessionSources {
     pub(crate) transcript: Option<PathBuf>,
     /// The ids of those that run.
     pub(crate) subagents: Vec<String>,
+    /// Whether the start of a command would end one of its blocks.
+    pub(crate) awaits_command: bool,
 }
 
 impl SessionSources {
@@ -28,6 +31,7 @@ impl SessionSources {
             processes: Vec::new(),
             transcript: origin.transcript.clone(),
             subagents: origin.agent_id.iter().cloned().collect(),
+            awaits_command: false,
         }
     }
 
@@ -38,6 +42,7 @@ impl SessionSources {
             processes: session.watchable_processes().collect(),
             transcript: session.transcript().map(Into::into),
             subagents: session.subagent_ids().map(Into::into).collect(),
+            awaits_command: session.awaited_commands().next().is_some(),
         }
     }
 }
@@ -47,6 +52,19 @@ impl Engine {
     pub(crate) fn sources(&self, wanted: impl Fn(&Session) -> bool) -> Vec<SessionSources> {
         let state = locked(&self.state);
         state.live.values().filter(|session| wanted(session)).map(SessionSources::of).collect()
+    }
+
+    /// The process that would run them, and the commands to look for. `None` if there are none.
+    pub(crate) fn awaited_commands(&self, session_id: &str) -> Option<(u32, Vec<AwaitedCommand>)> {
+        let state = locked(&self.state);
+        let session = state.live.get(session_id)?;
+        let parent = session.watchable_server().or(session.watchable_process())?;
+        Some((parent.pid, Vec::from_iter(session.awaited_commands()))).filter(|it| !it.1.is_empty())
+    }
+
+    pub(crate) fn command_started(&self, session_id: &str, call: u64) -> Result<()> {
+        self.transact(|it| it.step(session_id, |session, cx| session.command_started(call, cx)))
+            .map(drop)
     }
 
     pub(crate) fn sources_of(&self, session_id: &str) -> Option<SessionSources> {

@@ -170,6 +170,8 @@ impl<'a> Transaction<'a> {
     fn observe(&mut self, observation: Observation, request: Option<WholeRequest>) -> Result<()> {
         let id = observation.origin.session_id.clone();
         let had_status = self.live.get(&id).is_some_and(Session::has_status);
+        let had_process =
+            self.live.get(&id).is_some_and(|it| it.is_live() && it.process().is_some());
         let Origin { process: its_process, at, .. } = observation.origin;
         let cleared = observation.follows_a_clear().then(|| self.predecessor(&observation.origin));
         let cleared = cleared.transpose()?.flatten();
@@ -193,6 +195,15 @@ impl<'a> Transaction<'a> {
                     && other.watchable_process().is_some_and(|process| Some(process) == its_process)
             };
             self.end_sessions(is_replaced, Source::Status, at, CLEARED)?;
+        }
+        let is_taken_up = |it: &&Session| it.is_live() && it.quirks().leaves_sessions_open;
+        if !had_process && let Some(session) = self.live.get(&id).filter(is_taken_up).cloned() {
+            self.end_sessions(
+                |other| session.takes_the_place_of(other),
+                Source::Hook,
+                at,
+                CLEARED,
+            )?;
         }
         Ok(())
     }
@@ -317,7 +328,11 @@ impl<'a> Transaction<'a> {
             self.requests.add(session_id, block_id, request);
         }
         self.endings.into_iter().for_each(|ending| self.requests.end(ending));
-        self.touched.keys().for_each(|id| self.requests.forget_ended(id, self.live.get(id)));
+        for id in self.touched.keys() {
+            self.requests.forget_ended(id, self.live.get(id));
+            self.outdates_alerts |=
+                self.live.get(id).is_some_and(|it| self.requests.offer_to_server(it));
+        }
         let deadline_moved = std::mem::replace(self.next_deadline, deadline) != deadline;
         Ok(Outcome { bytes, deadline_moved, outdates_alerts: self.outdates_alerts, to_follow })
     }

@@ -66,7 +66,7 @@ fn read_every_way(
     let message = adapter.socket().map(|socket| {
         let mut origin = adapter.origin(Source::Status, now, marks);
         let facts = socket.begin().read(fields, &mut origin);
-        Observation { origin, facts }
+        Observation { origin, facts: facts.unwrap_or_default() }
     });
     [status, hook, line, message].into_iter().flatten().collect()
 }

@@ -1,5 +1,6 @@
 //! A tool call, the dialog that may ask about it, and its result.
 
+use echo_common::Time;
 use echo_proto::{BlockReason, Outcome, Question};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,6 +24,9 @@ pub(crate) struct Call {
     pub(crate) marks: Marks,
     /// Of the latest request for permission.
     pub(crate) binding: Option<Binding>,
+    /// It is pieced together from a dialog, and gives way to a report of the call itself.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_sketch: bool,
 }
 
 impl Call {
@@ -40,8 +44,26 @@ impl Call {
         Self { id, name, input, fingerprint, phrase, marks, ..Self::default() }
     }
 
+    /// For an agent whose reports of one call agree only in this part of its input.
+    pub(crate) fn identified_by(self, part: &str) -> Self {
+        Self { fingerprint: digest::of([&self.name, part]), ..self }
+    }
+
     /// A request for permission, with what it leaves out taken from the call's earlier report.
     pub(crate) fn completed_by(mut self, earlier: Self) -> Self {
+        let is_another_command = [&self, &earlier].iter().all(|it| it.dialog.is_command())
+            && self.dialog.detail != earlier.dialog.detail;
+        if self.is_sketch && !earlier.is_sketch && !is_another_command {
+            let is_alike = self.dialog.is_command() == earlier.dialog.is_command();
+            let detail = self.dialog.detail.filter(|_| is_alike).or(earlier.dialog.detail);
+            let dialog = Dialog { detail, ..earlier.dialog };
+            return Self {
+                dialog,
+                binding: self.binding,
+                marks: self.marks | earlier.marks,
+                ..earlier
+            };
+        }
         self.id = earlier.id.or(self.id);
         self.correlation_id = earlier.correlation_id.or(self.correlation_id);
         if self.input.is_some() || earlier.input.is_none() {
@@ -103,9 +125,13 @@ impl Target {
 }
 
 impl Dialog {
+    pub(crate) fn is_command(&self) -> bool {
+        self.target == Some(Target::Command)
+    }
+
     /// A command that was cut on its way in must not seem to end where the cut is.
     pub(crate) fn note_cut(&mut self, marks: Marks) {
-        if marks.truncated && matches!(self.target, Some(Target::Command)) {
+        if marks.truncated && self.is_command() {
             self.risks.push(Risk::UnknownEnd);
         }
     }
@@ -146,4 +172,16 @@ pub(crate) struct CallResult {
     pub(crate) output: Option<Value>,
     pub(crate) exit_code: Option<i64>,
     pub(crate) duration_ms: Option<u64>,
+}
+
+/// A command whose process would show that a dialog has been answered.
+#[derive(Debug, Clone)]
+pub(crate) struct AwaitedCommand {
+    /// The tracker's number for its call.
+    pub(crate) number: u64,
+    pub(crate) call_id: Option<String>,
+    /// As it is stored: perhaps cut or redacted.
+    pub(crate) text: String,
+    /// An older process shows nothing.
+    pub(crate) asked_at: Time,
 }

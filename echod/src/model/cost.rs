@@ -27,6 +27,20 @@ pub(crate) struct Tokens {
     pub(crate) long_writes: u64,
 }
 
+impl Tokens {
+    /// From counts whose input includes the cached tokens.
+    pub(crate) fn from_gross([input, output, cache_read, cache_write]: [u64; 4]) -> Self {
+        let input = input.saturating_sub(cache_read).saturating_sub(cache_write);
+        Self::from_net([input, output, cache_read, cache_write])
+    }
+
+    pub(crate) fn from_net(counts: [u64; 4]) -> Self {
+        let mut it = Usage::default();
+        [it.input_tokens, it.output_tokens, it.cache_read_tokens, it.cache_write_tokens] = counts;
+        Self { usage: it, long_writes: 0 }
+    }
+}
+
 /// One session's spending, kept apart by a key such as the day.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]

@@ -19,7 +19,7 @@ mod status;
 mod stream;
 pub(crate) mod wording;
 
-pub(crate) use call::{Call, CallResult, Dialog, Target};
+pub(crate) use call::{AwaitedCommand, Call, CallResult, Dialog, Target};
 pub(crate) use catch_up::CatchUp;
 pub(crate) use decision::{Choice, UserDecision};
 pub(crate) use fields::{FieldNames, Fields, whole_number};
@@ -29,8 +29,8 @@ pub(crate) use observation::{
     Fact, Failure, InputRequest, ModelTotal, Observation, Origin, Start, Totals, TurnEnd,
 };
 pub(crate) use phrase::{Phrase, Verb};
-pub(crate) use quirks::{LONGEST_WAIT, Quirks};
+pub(crate) use quirks::{CommandStart, HiddenRequests, LONGEST_WAIT, Quirks};
 pub(crate) use seen_ids::SeenIds;
 pub(crate) use session_rows::{PartRow, SessionRows};
-pub(crate) use status::{AgentStatus, DialogHint};
+pub(crate) use status::{AgentStatus, Announcement, DialogHint};
 pub(crate) use stream::{AfterMessage, StreamPiece};

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::cost::Tokens;
-use super::{AgentStatus, Call, CallResult, DialogHint, Marks};
+use super::{AgentStatus, Announcement, Call, CallResult, DialogHint, Marks};
 
 /// What one input says about one session.
 #[derive(Debug, Clone)]
@@ -22,7 +22,7 @@ impl Observation {
     /// The call that it asks permission for, if that is what it does.
     pub(crate) fn asked_call(&mut self) -> Option<&mut Call> {
         match &mut self.facts[..] {
-            [Fact::PermissionAsked(call)] => Some(call),
+            [.., Fact::PermissionAsked(call)] => Some(call),
             _ => None,
         }
     }
@@ -54,6 +54,10 @@ pub(crate) struct Origin {
     pub(crate) branch: Option<String>,
     /// Has a start time only if its exit can be watched from here.
     pub(crate) process: Option<AgentProcess>,
+    /// The process that does the session's work, if that serves others too and outlasts `process`.
+    pub(crate) server: Option<AgentProcess>,
+    /// A TCP port on which the session's terminal program listens. It stands in for `process`.
+    pub(crate) terminal_port: Option<u16>,
     /// False for a script's run, whose dialogs nobody sees.
     pub(crate) attended: Option<bool>,
     pub(crate) tmux: Option<TmuxPane>,
@@ -77,6 +81,8 @@ pub(crate) enum Fact {
     },
     /// A turn begins. It has no text if the agent began it by itself.
     Prompt(Option<String>),
+    /// The user has sent a prompt, which another source will report.
+    PromptComing,
     /// The prompts that a schedule will send, in place of those known so far.
     Schedule(Vec<String>),
     /// A schedule has just sent this prompt.
@@ -99,12 +105,26 @@ pub(crate) enum Fact {
     CallsUnderway(Vec<Call>),
     /// The call with this id is allowed to run.
     CallProceeded(String),
+    /// The call with this id is not.
+    CallRefused(String),
     CallFinished(CallResult),
+    /// A result that counts only if its call is still open. Without an id, it is for the agent's
+    /// newest call of `tool`.
+    OpenCallFinished {
+        tool: Option<&'static str>,
+        result: CallResult,
+    },
     /// A dialog opened for this call.
     PermissionAsked(Call),
     InputAsked(InputRequest),
     /// The [`InputRequest`] with this key is over.
     InputGiven(String),
+    /// A dialog has just opened, and another source should say what for.
+    DialogShown(Announcement),
+    /// This subagent, or else the main agent, has no dialog open any more.
+    DialogsClosed,
+    /// Whether a model decides on requests for permission, in the user's place.
+    HasReviewer(bool),
     /// Some dialog has been open for a while.
     StillWaiting(DialogHint),
     /// A dialog has just opened for another agent of this one's team.
@@ -124,6 +144,8 @@ pub(crate) enum Fact {
     Usage {
         message_id: String,
         tokens: Tokens,
+        /// Only the first figure's counts.
+        cost_usd: Option<f64>,
     },
     Totals(Totals),
     Failure(Failure),
@@ -169,6 +191,27 @@ pub(crate) struct TurnEnd {
     pub(crate) failure: Option<Failure>,
 }
 
+impl TurnEnd {
+    pub(crate) fn finished(message: Option<String>) -> Self {
+        Self { reason: Some(StopReason::EndTurn), message, ..Self::default() }
+    }
+
+    pub(crate) fn interrupted() -> Self {
+        Self { reason: Some(StopReason::Interrupted), ..Self::default() }
+    }
+
+    pub(crate) fn failed(failure: Failure) -> Self {
+        let message = Some(failure.message.clone());
+        Self { reason: Some(StopReason::Error), message, failure: Some(failure), ..Self::default() }
+    }
+}
+
+impl Start {
+    pub(crate) fn because(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), ..Self::default() }
+    }
+}
+
 /// The agent's own count of its tokens, which includes requests that leave no message.
 #[derive(Debug, Clone)]
 pub(crate) struct Totals {
@@ -193,6 +236,22 @@ pub(crate) struct Failure {
     pub(crate) code: Option<String>,
     pub(crate) severity: Option<String>,
     pub(crate) retriable: Option<bool>,
+}
+
+impl Failure {
+    /// An API's error, from its HTTP status and its text, which may hold the response's JSON.
+    pub(crate) fn of_api(status: Option<u64>, text: &str) -> Self {
+        let json =
+            text.find('{').zip(text.rfind('}')).and_then(|(start, end)| text.get(start..=end));
+        let body: Value = json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let status = status.or(body["error"]["code"].as_u64());
+        Self {
+            message: body["error"]["message"].as_str().unwrap_or(text).into(),
+            code: status.map(|status| status.to_string()),
+            severity: None,
+            retriable: status.map(|status| matches!(status, 408 | 429 | 500..)),
+        }
+    }
 }
 
 /// A question that a running tool puts to the user.

@@ -37,10 +37,34 @@ pub(crate) struct Quirks {
     pub(crate) scheduled_prompt_chars: usize,
     /// The agent adds lines that begin so to a prompt. They are no part of the user's task.
     pub(crate) prompt_tags: &'static [&'static str],
-    /// A subagent's request may never show a dialog, so it is a block only once the status says so.
-    pub(crate) may_hide_subagent_requests: bool,
+    pub(crate) hidden_requests: HiddenRequests,
+    /// Its hooks announce every dialog, so a question in the transcript is none until they do.
+    pub(crate) announces_dialogs: bool,
+    pub(crate) command_start: CommandStart,
+    /// Every subagent's end is reported, by whichever source, so one that has none is running.
+    pub(crate) reports_every_subagent: bool,
+    /// When a terminal takes up a session, the user has left the idle ones that it had.
+    pub(crate) leaves_sessions_open: bool,
     /// A process has one status, so if that names a new session, the old one is over.
     pub(crate) one_session_per_process: bool,
+}
+
+/// Which requests may never show a dialog, and so are blocks only once a status says so.
+#[derive(Debug, PartialEq)]
+pub(crate) enum HiddenRequests {
+    None,
+    OfSubagents,
+    /// And the dialog can come any time later.
+    All,
+}
+
+/// What the start of a command's process shows, where nothing else tells of an approval.
+#[derive(Debug, PartialEq)]
+pub(crate) enum CommandStart {
+    NotWatched,
+    EndsItsBlock,
+    /// An agent runs nothing until all of its dialogs are answered.
+    EndsAllBlocks,
 }
 
 impl Quirks {
@@ -60,7 +84,11 @@ impl Quirks {
         reminder_delay: Duration::ZERO..Duration::ZERO,
         scheduled_prompt_chars: usize::MAX,
         prompt_tags: &[],
-        may_hide_subagent_requests: false,
+        hidden_requests: HiddenRequests::None,
+        announces_dialogs: false,
+        command_start: CommandStart::NotWatched,
+        reports_every_subagent: false,
+        leaves_sessions_open: false,
         one_session_per_process: false,
     };
 }

@@ -29,3 +29,11 @@ pub(crate) struct DialogHint {
     /// Whether such a dialog is about a call that has yet to run.
     pub(crate) about_call: bool,
 }
+
+/// An agent's word that a dialog has opened.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Announcement {
+    pub(crate) hint: DialogHint,
+    /// How the name of the call that it is for ends, if the agent says.
+    pub(crate) tool: Option<String>,
+}

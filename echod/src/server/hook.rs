@@ -15,7 +15,7 @@ use tokio::time::{timeout, timeout_at};
 use super::frames::{self, Frames};
 use super::{Server, outgoing, send};
 use crate::adapters::Answers;
-use crate::engine::{Content, Handoff, Input, Requester, SessionSources, hook_payload};
+use crate::engine::{Content, Handoff, Input, Requester, SessionSources, hook_payload, processes};
 use crate::intake::Line;
 use crate::is_out_of_descriptors;
 use crate::model::Fact;
@@ -24,6 +24,8 @@ use crate::model::Fact;
 const SPOOL_WAIT: Duration = Duration::from_secs(2);
 /// How long the end of a turn waits for the words that led up to it.
 const TRANSCRIPT_WAIT: Duration = Duration::from_millis(20);
+/// How long a request waits for the call that it only sketches.
+const CALL_WAIT: Duration = Duration::from_millis(60);
 
 pub(super) async fn serve(
     server: &Server,
@@ -43,6 +45,14 @@ pub(super) async fn serve(
     };
     delivery.oversized |= payload.is_none();
     delivery.can_wait &= !server.admission.is_crowded();
+    // A plugin runs inside its agent, and knows no more of it than the pid.
+    if let Some(process) = &mut delivery.process
+        && process.started.is_none()
+        && let Some(found) =
+            peer.pid.filter(|&pid| pid == process.pid).and_then(echo_platform::process)
+    {
+        *process = processes::agent_process(&found);
+    }
     let engine = Arc::clone(&server.engine);
     let acknowledges = delivery.acknowledges;
     let answers = hook_payload::adapter_of(&delivery).and_then(|adapter| adapter.answers());
@@ -136,13 +146,16 @@ async fn commit_earlier_inputs(server: &Server, input: &Input) -> bool {
     if has_backlog && timeout(SPOOL_WAIT, spooled()).await != Ok(true) {
         return false;
     }
-    // Once a turn, so that its messages and results come before its end where they can.
-    let is_ending = matches!(
-        observation.facts[..],
-        [Fact::TurnEnded(_) | Fact::SessionEnded { .. } | Fact::SubagentStopped { .. }, ..]
-    );
-    if is_ending && observation.origin.transcript.is_some() {
-        let _ = timeout(TRANSCRIPT_WAIT, server.collector.flush(session())).await;
+    let wait = match &observation.facts[..] {
+        // Once a turn, so that its messages and results come before its end where they can.
+        [Fact::TurnEnded(_) | Fact::SessionEnded { .. } | Fact::SubagentStopped { .. }, ..] => {
+            Some(TRANSCRIPT_WAIT)
+        }
+        [Fact::PermissionAsked(call)] if call.is_sketch => Some(CALL_WAIT),
+        _ => None,
+    };
+    if let Some(wait) = wait.filter(|_| observation.origin.transcript.is_some()) {
+        let _ = timeout(wait, server.collector.flush(session())).await;
     }
     true
 }

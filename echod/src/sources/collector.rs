@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use echo_common::Time;
 use echo_common::spool::Spool;
+use echo_proto::Home;
 use echo_proto::wire::AgentProcess;
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 
+use super::commands::CommandWatches;
 use super::config_dirs::ConfigDir;
-use super::exits;
 use super::inbox::{Inbox, Jobs};
 use super::outbox::Outbox;
 use super::sockets::Sockets;
@@ -23,7 +24,8 @@ use super::status_files::StatusReader;
 use super::transcript_file::TranscriptFile;
 use super::transcripts::TranscriptReader;
 use super::watches::Watches;
-use crate::adapters::Adapter;
+use super::{details, exits};
+use crate::adapters::{self, Adapter};
 use crate::engine::{Engine, SessionSources};
 use crate::model::CatchUp;
 use crate::{FAULT, unless_it_panics};
@@ -47,19 +49,20 @@ impl CollectorThread {
     pub(crate) fn start(
         engine: &Arc<Engine>,
         inbox: &Arc<Inbox>,
-        spool: Spool,
+        home: &Home,
         config_dirs: Vec<ConfigDir>,
         runtime: Handle,
         caught_up: watch::Sender<CatchUp>,
     ) -> Result<Self> {
         let mut collector = Collector {
-            sockets: Sockets::start(engine, &config_dirs, &runtime),
+            sockets: Sockets::new(engine, inbox, home),
+            commands: CommandWatches::default(),
             transcripts: TranscriptReader::new(engine, config_dirs),
             out: Outbox::new(engine),
             watches: Watches::new(inbox),
             engine: Arc::clone(engine),
             inbox: Arc::clone(inbox),
-            spool: Backlog::new(spool),
+            spool: Backlog::new(Spool::of(home)),
             runtime,
             status_files: StatusReader::default(),
             watched: HashSet::new(),
@@ -95,6 +98,7 @@ struct Collector {
     transcripts: TranscriptReader,
     status_files: StatusReader,
     sockets: Sockets,
+    commands: CommandWatches,
     watched: HashSet<AgentProcess>,
     exited: Vec<AgentProcess>,
     waiting: Vec<(SessionSources, oneshot::Sender<()>)>,
@@ -185,12 +189,13 @@ impl Collector {
                 self.runtime.spawn(exits::report(process, Arc::clone(&self.inbox)));
             }
         }
-        jobs.follow.iter().for_each(|session| self.sockets.note_session_of(&session.agent));
+        let followed = jobs.follow.clone();
         if has_exits {
             self.status_files.note_those_in_use();
         }
         self.transcripts.begin_round();
         self.find_changes(&mut jobs)?;
+        followed.iter().for_each(|session| self.follow(session));
         // A large spool takes long to list, so it is listed again only if it has grown.
         if !self.spool.has_work()
             || jobs.spool_changed
@@ -215,6 +220,18 @@ impl Collector {
             self.has_checked_statuses = true;
         }
         self.end_exited()
+    }
+
+    /// Call once the session's config folder is known.
+    fn follow(&mut self, session: &SessionSources) {
+        let Some(adapter) = adapters::named(&session.agent) else { return };
+        self.commands.follow(session, &self.engine, &self.runtime);
+        if adapter.socket().is_some() {
+            self.sockets.follow(adapter, self.transcripts.config_dirs(), &self.runtime);
+        }
+        if let Some(transcript) = &session.transcript {
+            details::read_beside(transcript, adapter, &mut self.out);
+        }
     }
 
     /// Starts over from what the journal holds.
@@ -310,6 +327,10 @@ impl Collector {
         let holds_it =
             |dir: &&ConfigDir| dir.transcripts_dir().is_some_and(|it| path.starts_with(it));
         let adapter = config_dirs.iter().find(holds_it)?.adapter;
+        let details_file = adapter.transcripts().and_then(|format| format.details_file());
+        if details_file.is_some_and(|name| path.ends_with(name)) {
+            details::read_beside(&path, adapter, &mut self.out);
+        }
         if !path.is_dir() {
             self.transcripts.note(adapter, path);
             return None;

@@ -1,5 +1,5 @@
 //! Everything that must be fetched rather than received, for any adapter: the spool, transcripts,
-//! status files, process exits and agents' own sockets.
+//! status files, processes and agents' own sockets.
 //!
 //! One thread, the collector, reads all files. Within each session it keeps cause before effect:
 //! spooled hooks, merged by time with the transcript; then the transcript before the status file or
@@ -7,7 +7,9 @@
 //! Notifications only say where to look. What was found is decided by looking.
 
 mod collector;
+mod commands;
 mod config_dirs;
+mod details;
 mod exits;
 mod inbox;
 mod outbox;

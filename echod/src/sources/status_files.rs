@@ -203,7 +203,7 @@ pub(super) fn unknown_status(session: SessionSources) -> Input {
     Observation { origin, facts: vec![Fact::Status(AgentStatus::Unknown)] }.into()
 }
 
-fn read_file(path: &Path) -> io::Result<(Vec<u8>, Time)> {
+pub(super) fn read_file(path: &Path) -> io::Result<(Vec<u8>, Time)> {
     let file = OpenOptions::new().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(path)?;
     let mut bytes = Vec::new();
     (&file).take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;

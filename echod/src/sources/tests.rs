@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use echo_common::config::Config;
 use echo_common::hook_line::DEFAULT_AGENT;
-use echo_common::spool::Spool;
 use echo_proto::Home;
 use serde_json::json;
 use tokio::runtime::Handle;
@@ -32,12 +31,11 @@ async fn after_a_panic_the_collector_says_so_and_carries_on() {
     let follow = move |_| assert!(has_panicked.swap(true, Ordering::Relaxed));
     let engine = Arc::new(Engine::new(journal, Redactor::OFF, follow).unwrap());
     let inbox = Arc::default();
-    let spool = Spool::of(&home);
     let runtime = Handle::current();
     let _collecting = CollectorThread::start(
         &engine,
         &inbox,
-        spool,
+        &home,
         vec![ConfigDir {
             adapter: adapters::named(DEFAULT_AGENT).unwrap(),
             path: client_dir.clone(),

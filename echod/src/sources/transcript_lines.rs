@@ -10,7 +10,7 @@ use super::outbox::Outbox;
 use super::tail::Tail;
 use super::transcript_file::TranscriptFile;
 use crate::adapters::{LineId, TranscriptLine};
-use crate::engine::{self, Content, Input};
+use crate::engine::{self, Content, Input, WholeRequest};
 use crate::intake::{self, Line};
 use crate::journal::Position;
 use crate::model::{Call, Fact, Observation, Origin, digest};
@@ -109,10 +109,20 @@ impl<'a> LineReader<'a> {
             _ => self.report_underway_once(tail, None, &origin)?,
         }
         let once = Some(self.once_key(&line, bytes, tail.position.offset));
-        self.out
-            .batch
-            .inputs
-            .push(Input { once, ..Observation { origin, facts: line.facts }.into() });
+        let mut observation = Observation { origin, facts: line.facts };
+        let request = observation.asked_call().map(|call| {
+            let whole =
+                intake::parse_verbatim(bytes).and_then(|it| self.file.adapter.read_request(it));
+            WholeRequest::bind(
+                whole,
+                bytes,
+                call,
+                String::new(),
+                false,
+                &self.out.engine.redactor(),
+            )
+        });
+        self.out.batch.inputs.push(Input { once, request, ..observation.into() });
         Ok(())
     }
 

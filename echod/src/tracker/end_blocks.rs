@@ -21,7 +21,7 @@ pub(super) enum EndReason<'a> {
     },
     /// The status no longer says waiting. It is often the only sign of an approval.
     StatusMovedOn,
-    CallAllowed {
+    CallDecided {
         call: u64,
     },
     CallFinished {
@@ -48,6 +48,10 @@ pub(super) enum EndReason<'a> {
     WrongGuess,
     /// This subagent, or else the main agent, has stopped or taken a new prompt.
     AgentMovedOn {
+        agent_id: Option<&'a str>,
+    },
+    /// This subagent, or else the main agent, has had all of its dialogs answered.
+    DialogsClosed {
         agent_id: Option<&'a str>,
     },
     TeammateFinished,
@@ -91,7 +95,7 @@ impl EndReason<'_> {
             }
             Self::RequesterLeft { block_id } => block.id() == block_id,
             Self::StatusMovedOn => precedence::status_ends(block, session),
-            Self::CallAllowed { call } => {
+            Self::CallDecided { call } => {
                 block.call == Some(call) && !matches!(block.evidence, Evidence::Input(_))
             }
             Self::CallFinished { call } => block.call == Some(call),
@@ -107,6 +111,9 @@ impl EndReason<'_> {
                 block.agent_id() == agent_id
                     && !step.predates(block.opened_at)
                     && !precedence::outlasts_a_stop(block, &session.status)
+            }
+            Self::DialogsClosed { agent_id } => {
+                block.agent_id() == agent_id && !step.predates(block.opened_at)
             }
             Self::TeammateFinished => {
                 block.evidence == Evidence::Teammate

@@ -10,11 +10,11 @@
 //! | The branch | The disk, the agent's word |
 
 use echo_common::Time;
-use echo_proto::Source;
+use echo_proto::{BlockReason, Source};
 
 use super::Session;
 use super::parts::{Block, Evidence, Status, SuspectedEnd, Turn};
-use crate::model::{AgentStatus, DialogHint, Head, Origin, TurnEnd};
+use crate::model::{AgentStatus, Call, DialogHint, Head, HiddenRequests, Origin, TurnEnd};
 
 // Time.
 
@@ -45,9 +45,10 @@ pub(super) fn may_guess_for_teammate(session: &Session, hint: &DialogHint) -> bo
     })
 }
 
-/// A status would report the dialog of an unanswered question better, and a script sees none.
+/// A status or a hook would report the dialog of an unanswered question better, and a script sees none.
 pub(super) fn may_guess_from_transcript(session: &Session) -> bool {
-    !session.has_status() && !session.is_headless()
+    let is_announced = session.has_hooks && session.quirks.announces_dialogs;
+    !session.has_status() && !is_announced && !session.is_headless()
 }
 
 /// Whether a request about `call` updates this block, rather than open another.
@@ -55,12 +56,16 @@ pub(super) fn request_confirms(block: &Block, call: Option<u64>) -> bool {
     is_guess(block) && (block.call.is_none() || block.call == call)
 }
 
-/// A script's run may refuse by itself, and a subagent's request may be answered before any dialog.
-pub(super) fn request_needs_status(session: &Session, origin: &Origin) -> bool {
-    let may_be_hidden = session.quirks.may_hide_subagent_requests
-        && origin.agent_id.is_some()
-        && session.has_status();
-    (session.is_headless() || may_be_hidden) && !session.status.is_waiting()
+/// A script's run may refuse by itself, and a reviewer or the user's own hook may answer before any
+/// dialog.
+pub(super) fn request_needs_status(session: &Session, origin: &Origin, call: &Call) -> bool {
+    let may_be_hidden = match session.quirks.hidden_requests {
+        HiddenRequests::None => false,
+        HiddenRequests::OfSubagents => origin.agent_id.is_some() && session.has_status(),
+        HiddenRequests::All => session.has_status(),
+    };
+    let is_reviewed = session.has_reviewer && call.dialog.reason == BlockReason::PermissionPrompt;
+    (session.is_headless() || may_be_hidden || is_reviewed) && !session.status.is_waiting()
 }
 
 // The status outranks what other signals imply.
@@ -112,7 +117,7 @@ pub(super) fn replaces_call_input(source: Source) -> bool {
 
 /// Hooks know a subagent's type and its true end.
 pub(super) fn reports_subagents(source: Source, session: &Session) -> bool {
-    source != Source::Transcript || !session.has_hooks
+    source != Source::Transcript || !session.has_hooks || session.quirks.reports_every_subagent
 }
 
 /// A turn's last message often reaches the transcript after the hook that ends the turn.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::parts::{
     Activity, Attention, Blocks, Calls, Compaction, ContextWindow, Conversation, Git, Lifecycle,
-    Status, Subagents, TokenUsage, Turn, Worker,
+    Permission, Status, Subagents, TokenUsage, Turn, Worker,
 };
 use super::storage::{Row, StoredParts};
 use crate::model::cost::{Cost, Spending};
@@ -32,6 +32,9 @@ pub(crate) struct Session {
     pub(super) cwd: Option<String>,
     pub(super) model: Option<String>,
     pub(super) process: Option<AgentProcess>,
+    /// Does its work, and outlasts `process`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) server: Option<AgentProcess>,
     pub(super) tmux: Option<TmuxPane>,
     pub(super) terminal: Option<TerminalPane>,
     pub(super) transcript: Option<PathBuf>,
@@ -40,6 +43,9 @@ pub(crate) struct Session {
     /// Whether its hooks reach us.
     #[serde(rename = "hooked")]
     pub(super) has_hooks: bool,
+    /// Whether a model decides on its requests.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_reviewer: bool,
     pub(super) latest_summary: String,
 
     #[serde(rename = "life")]
@@ -141,7 +147,30 @@ impl Session {
 
     /// Every process that has the session open, and whose exit can be seen from here.
     pub(crate) fn watchable_processes(&self) -> impl Iterator<Item = AgentProcess> {
-        self.watchable_process().into_iter().chain(self.lifecycle.other_process())
+        let terminals = self.watchable_process().into_iter().chain(self.lifecycle.other_process());
+        terminals.chain(self.watchable_server())
+    }
+
+    pub(crate) fn watchable_server(&self) -> Option<AgentProcess> {
+        self.server.filter(|server| server.started.is_some())
+    }
+
+    /// Whether another live session is open in the same process.
+    pub(crate) fn shares_process_with(&self, other: &Self) -> bool {
+        let process = self.watchable_process();
+        self.id != other.id && process.is_some() && process == other.watchable_process()
+    }
+
+    /// Whether the user, in taking this session up in a terminal, has left `other`.
+    pub(crate) fn takes_the_place_of(&self, other: &Self) -> bool {
+        self.attended == Some(true)
+            && self.shares_process_with(other)
+            && other.activity.state() == SessionState::Idle
+    }
+
+    /// Whether it has made a request that no status has yet shown a dialog for.
+    pub(crate) fn has_hidden_request(&self) -> bool {
+        self.calls.iter().any(|open| matches!(open.permission, Permission::Hidden(_)))
     }
 
     /// Whether the agent reports a status for it.
@@ -211,7 +240,7 @@ impl Session {
         status.session_name = self.name.clone();
         status.repo = self.git.repo().map(Into::into);
         status.branch = self.git.branch().map(Into::into);
-        status.pid = self.process.map(|process| process.pid);
+        status.pid = self.process.or(self.server).map(|process| process.pid);
         status.model = self.model.clone();
         status.summary = oldest_block
             .map(|block| block.summary.clone())

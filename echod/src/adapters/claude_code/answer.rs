@@ -3,8 +3,8 @@
 use echo_proto::{BlockReason, Decision, Event};
 use serde_json::{Map, Value, json};
 
-use super::{ClaudeCode, permissions, tools};
-use crate::adapters::Answers;
+use super::{ClaudeCode, permissions};
+use crate::adapters::{Answers, tool};
 use crate::model::{Choice, Origin, UserDecision};
 
 impl Answers for ClaudeCode {
@@ -62,7 +62,7 @@ fn behavior(decision: &UserDecision) -> Value {
 
 fn with_answers(input: Map<String, Value>, choices: &[Vec<Choice>]) -> Value {
     let mut input = Value::Object(input);
-    let answers = tools::questions(&input).into_iter().zip(choices).map(|(question, chosen)| {
+    let answers = tool::questions(&input).into_iter().zip(choices).map(|(question, chosen)| {
         let words = chosen.iter().map(|choice| choice.words(&question.options));
         let answer = words.collect::<Vec<_>>().join(", ");
         (question.text, answer)

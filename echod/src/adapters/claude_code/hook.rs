@@ -4,7 +4,7 @@ use echo_proto::wire::Delivery;
 use echo_proto::{BlockReason, Outcome, Question, StopReason};
 use serde_json::Value;
 
-use super::{api_failure, failed_turn, is_synthetic_prompt, shape, tools};
+use super::{api_failure, is_synthetic_prompt, shape, tools};
 use crate::model::{
     Call, CallResult, DialogHint, Fact, Fields, InputRequest, Marks, Origin, Start, TurnEnd,
     whole_number,
@@ -74,7 +74,8 @@ fn facts(name: &str, payload: &mut Fields, marks: Marks) -> Result<Option<Vec<Fa
         "PermissionRequest" => {
             // A block is worth knowing of even when we cannot say what it is about.
             let unknown = || tools::call(None, "a tool".into(), None, marks);
-            Fact::PermissionAsked(with_content(call().unwrap_or_else(|_| unknown())))
+            let call = call().unwrap_or_else(|_| unknown());
+            Fact::PermissionAsked(tools::kind(&call.name, call.input.as_ref()).asked_about(call))
         }
         "PostToolUse" => Fact::CallFinished(success(call()?, payload)),
         "PostToolUseFailure" => Fact::CallFinished(failure(call()?, payload)),
@@ -97,7 +98,7 @@ fn facts(name: &str, payload: &mut Fields, marks: Marks) -> Result<Option<Vec<Fa
         }
         "SessionStart" => match payload.label("source").unwrap_or_else(|| "startup".into()) {
             source if source == "compact" => Fact::Compacted { reason: None, reporter: "start" },
-            reason => Fact::SessionStarted(Start { reason, ..Start::default() }),
+            reason => Fact::SessionStarted(Start::because(reason)),
         },
         "SessionEnd" => {
             let reason = payload.label("reason").unwrap_or_else(|| "other".into());
@@ -117,12 +118,10 @@ fn facts(name: &str, payload: &mut Fields, marks: Marks) -> Result<Option<Vec<Fa
             let failure = api_failure(payload.label("error"), message);
             match payload.label("agent_id") {
                 Some(_) => Fact::SubagentFailed(failure),
-                None => Fact::TurnEnded(failed_turn(failure)),
+                None => Fact::TurnEnded(TurnEnd::failed(failure)),
             }
         }
-        "Interrupt" => {
-            Fact::TurnEnded(TurnEnd { reason: Some(StopReason::Interrupted), ..TurnEnd::default() })
-        }
+        "Interrupt" => Fact::TurnEnded(TurnEnd::interrupted()),
         "SubagentStart" => Fact::SubagentStarted { agent_type: payload.label("agent_type") },
         // Compaction runs helpers of its own, which have a blank type and no start.
         "SubagentStop" if payload.str("agent_type") == Some("") => return Ok(Some(Vec::new())),
@@ -132,13 +131,6 @@ fn facts(name: &str, payload: &mut Fields, marks: Marks) -> Result<Option<Vec<Fa
         _ => return Ok(UNEVENTFUL.contains(&name).then(Vec::new)),
     };
     Ok(Some(vec![fact]))
-}
-
-/// Only a write that is asked about keeps its content twice.
-fn with_content(mut call: Call) -> Call {
-    let written = call.input.as_ref().and_then(|input| tools::written(&call.name, input));
-    call.dialog.detail = written.map(Into::into).or(call.dialog.detail);
-    call
 }
 
 fn result(call: Call, payload: &mut Fields, output_key: &str) -> CallResult {

@@ -16,13 +16,13 @@ mod transcript;
 
 use std::path::PathBuf;
 
+use echo_proto::Event;
 use echo_proto::wire::Delivery;
-use echo_proto::{Event, StopReason};
 use serde_json::Value;
 
-use super::{Adapter, AllowRule, Answers, Environment, StatusFiles, Transcripts, request_in_event};
+use super::{Adapter, AllowRule, Answers, Environment, StatusFiles, Transcripts, tool};
 use crate::model::request::{Identity, Request};
-use crate::model::{Fact, Failure, FieldNames, Fields, Origin, Quirks, TurnEnd};
+use crate::model::{Fact, Failure, FieldNames, Fields, Origin, Quirks};
 
 pub(super) struct ClaudeCode;
 
@@ -62,12 +62,7 @@ impl Adapter for ClaudeCode {
     }
 
     fn stored_request(&self, block: &Event) -> Request {
-        match &block.tool_name {
-            Some(tool) if block.questions.is_empty() => {
-                request::describe(tool, block.tool_input.clone())
-            }
-            _ => request_in_event(block),
-        }
+        tool::stored_request(block, request::describe)
     }
 
     fn allow_rule(&self, tool: &str, input: &Value) -> Option<AllowRule> {
@@ -79,8 +74,7 @@ impl Adapter for ClaudeCode {
     }
 
     fn config_dir(&self, environment: &Environment) -> Option<PathBuf> {
-        let named = (environment.variable)("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-        named.or_else(|| Some(environment.home.as_ref()?.join(".claude")))
+        environment.folder("CLAUDE_CONFIG_DIR", ".claude")
     }
 
     fn transcripts(&self) -> Option<&'static dyn Transcripts> {
@@ -102,16 +96,6 @@ fn attended(entrypoint: Option<&str>) -> Option<bool> {
     match entrypoint? {
         "claude-vscode" | "claude-desktop" => Some(true),
         other => other.starts_with("sdk-").then_some(false),
-    }
-}
-
-/// How an API error ends the turn of the main agent.
-fn failed_turn(failure: Failure) -> TurnEnd {
-    TurnEnd {
-        reason: Some(StopReason::Error),
-        message: Some(failure.message.clone()),
-        failure: Some(failure),
-        ..TurnEnd::default()
     }
 }
 

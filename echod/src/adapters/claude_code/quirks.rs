@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::Quirks;
+use crate::model::{HiddenRequests, Quirks};
 
 pub(super) const QUIRKS: Quirks = Quirks {
     // The status file can appear just before the hook that says why the session started.
@@ -22,6 +22,7 @@ pub(super) const QUIRKS: Quirks = Quirks {
     scheduled_prompt_chars: 200,
     prompt_tags: &["<pasted_content", "</pasted_content"],
     // The user's own hooks may answer a subagent before any dialog, and leave no sign.
-    may_hide_subagent_requests: true,
+    hidden_requests: HiddenRequests::OfSubagents,
     one_session_per_process: true,
+    ..Quirks::DEFAULT
 };

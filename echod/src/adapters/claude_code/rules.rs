@@ -16,7 +16,7 @@ const NOT_LITERAL_IN_A_PATH: &str = "*?[]{}()\\!#";
 
 /// A rule for a URL or an MCP tool would cover the whole site or every argument, so there is none.
 pub(super) fn allow_rule(tool: &str, input: &Value) -> Option<AllowRule> {
-    if !tools::dialog(tool, input).risks.is_empty() {
+    if !tools::risks(tool, input).is_empty() {
         return None;
     }
     let text = match tool {

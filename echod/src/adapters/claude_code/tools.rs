@@ -1,163 +1,61 @@
 //! What each of the client's tools does, and how its results read.
 
-use echo_proto::{BlockReason, Outcome, Question};
+use echo_proto::Outcome;
 use serde_json::Value;
 
-use crate::model::limits::{self, MAX_STRING_BYTES};
-use crate::model::request::{Replacement, Risk, diff};
-use crate::model::{Call, Dialog, Fields, Marks, Phrase, Target, Verb};
+use crate::adapters::tool::{Tool, is_set, items};
+use crate::model::request::Risk;
+use crate::model::{Call, Fields, Marks, Verb};
 
-const QUESTION_TOOL: &str = "AskUserQuestion";
-const PLAN_TOOL: &str = "ExitPlanMode";
 pub(super) const NO_SANDBOX: &str = "dangerouslyDisableSandbox";
 
-pub(super) fn call(
-    id: Option<String>,
-    name: String,
-    input: Option<Value>,
-    mut marks: Marks,
-) -> Call {
-    let arguments = input.as_ref().unwrap_or(&Value::Null);
-    let phrase = phrase(&name, arguments);
-    let mut dialog = dialog(&name, arguments);
-    if let Some((path, edits)) = arguments["file_path"].as_str().zip(replacements(&name, arguments))
-    {
-        dialog.detail = Some(format!("{path}\n{}", diff::of_replacements(&edits)));
-    }
-    dialog.note_cut(marks);
-    marks.truncated |=
-        dialog.detail.as_mut().is_some_and(|detail| limits::cut(detail, MAX_STRING_BYTES));
-    Call { dialog, ..Call::new(id, name, input, phrase, marks) }
-}
-
-fn phrase(name: &str, input: &Value) -> Phrase {
-    let text = |key: &str| input[key].as_str().filter(|text| !text.trim().is_empty());
-    let search = |what: &str, key| match text(key) {
-        Some(query) => Phrase::about_search(what, query, text("path")),
-        None => Phrase::new(Verb::Search, "for something").with_target(text("path")),
+pub(super) fn kind(name: &str, input: Option<&Value>) -> Tool {
+    let text = |key: &str| input?[key].as_str().filter(|text| !text.trim().is_empty());
+    let edit = |list| Tool::Edit {
+        path: "file_path",
+        old: "old_string",
+        new: "new_string",
+        everywhere: "replace_all",
+        list,
     };
+    let search = |lead, query, place| Tool::Search { lead, query, place };
     match name {
-        "Bash" | "PowerShell" => Phrase::about_command(text("command")),
-        "Monitor" if text("command").is_some() => Phrase::about_command(text("command")),
-        "Read" => Phrase::about_file(Verb::Read, text("file_path")),
-        "Edit" | "MultiEdit" => Phrase::about_file(Verb::Edit, text("file_path")),
-        "NotebookEdit" => Phrase::about_file(Verb::Edit, text("notebook_path")),
-        "Write" => Phrase::about_file(Verb::Write, text("file_path")),
-        "LS" => Phrase::about_file(Verb::List, text("path")),
-        "Glob" => search("for files matching", "pattern"),
-        "Grep" => search("for", "pattern"),
-        "WebSearch" => search("the web for", "query"),
-        "ToolSearch" => search("its tools for", "query"),
-        "WebFetch" => Phrase::about_url(text("url")),
-        "Agent" | "Task" => Phrase::new(Verb::Delegate, text("description").unwrap_or("a task")),
-        "TodoWrite" | "TaskCreate" | "TaskUpdate" => Phrase::new(Verb::Update, "its to-do list"),
-        "Skill" => Phrase::new(
-            Verb::Use,
-            &text("skill").map_or("a skill".into(), |skill| format!("the {skill} skill")),
-        ),
-        QUESTION_TOOL => Phrase::new(Verb::Ask, "a question"),
-        PLAN_TOOL => Phrase::new(Verb::Propose, "a plan"),
-        _ => match name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")) {
-            Some((server, tool)) => {
-                Phrase::new(Verb::Use, &format!("{tool} from {server}").replace('_', " "))
-            }
-            None => Phrase::new(Verb::Use, name),
-        },
-    }
-}
-
-pub(super) fn dialog(name: &str, input: &Value) -> Dialog {
-    let text =
-        |key: &str| input[key].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned);
-    let mut dialog = Dialog::default();
-    match name {
-        QUESTION_TOOL => {
-            dialog.reason = BlockReason::Question;
-            dialog.questions = questions(input);
+        "Bash" | "PowerShell" => Tool::Run { command: "command" },
+        "Monitor" if text("command").is_some() => Tool::Run { command: "command" },
+        "Read" => Tool::File { verb: Verb::Read, path: "file_path" },
+        "Edit" => edit(None),
+        "MultiEdit" => edit(Some("edits")),
+        "NotebookEdit" => Tool::File { verb: Verb::Edit, path: "notebook_path" },
+        "Write" => Tool::Write { path: "file_path", content: "content" },
+        "LS" => Tool::File { verb: Verb::List, path: "path" },
+        "Glob" => search("for files matching", "pattern", Some("path")),
+        "Grep" => search("for", "pattern", Some("path")),
+        "WebSearch" => search("the web for", "query", None),
+        "ToolSearch" => search("its tools for", "query", None),
+        "WebFetch" => Tool::Fetch { url: "url" },
+        "Agent" | "Task" => Tool::Delegate { task: "description" },
+        "TodoWrite" | "TaskCreate" | "TaskUpdate" => Tool::to_do_list(),
+        "Skill" => {
+            Tool::unknown(&text("skill").map_or("a skill".into(), |it| format!("the {it} skill")))
         }
-        PLAN_TOOL => {
-            dialog.reason = BlockReason::PlanApproval;
-            dialog.detail = text("plan");
-        }
-        "Bash" | "PowerShell" | "Monitor" => {
-            dialog.detail = text("command");
-            dialog.target = dialog.detail.is_some().then_some(Target::Command);
-            dialog.risks.extend(is_set(&input[NO_SANDBOX]).then_some(Risk::LeavesSandbox));
-            dialog
-                .risks
-                .extend(items(&input["allowed_domains"]).next().map(|_| Risk::OpensNetwork));
-        }
-        "WebFetch" => dialog.target = text("url").map(|url| Target::url(&url)),
-        _ => dialog.target = path_argument(name).and_then(text).map(Target::Path),
-    }
-    dialog
-}
-
-/// Anything but a plain no, since the client may read a flag more loosely than we would.
-fn is_set(flag: &Value) -> bool {
-    !(flag.is_null() || *flag == false || *flag == "false")
-}
-
-pub(super) fn path_argument(name: &str) -> Option<&'static str> {
-    match name {
-        "Read" | "Edit" | "MultiEdit" | "Write" => Some("file_path"),
-        "NotebookEdit" => Some("notebook_path"),
-        "LS" | "Glob" | "Grep" => Some("path"),
-        _ => None,
+        "AskUserQuestion" => Tool::questions(),
+        "ExitPlanMode" => Tool::Plan { text: "plan" },
+        _ => Tool::of_server(name, "mcp__", "__"),
     }
 }
 
-/// What an edit replaces.
-pub(super) fn replacements(name: &str, input: &Value) -> Option<Vec<Replacement>> {
-    let replacement = |edit: &Value| {
-        Some(Replacement {
-            old: edit["old_string"].as_str()?.into(),
-            new: edit["new_string"].as_str()?.into(),
-            everywhere: is_set(&edit["replace_all"]),
-        })
-    };
-    match name {
-        "Edit" => Some(vec![replacement(input)?]),
-        "MultiEdit" => input["edits"].as_array()?.iter().map(replacement).collect(),
-        _ => None,
-    }
+pub(super) fn call(id: Option<String>, name: String, input: Option<Value>, marks: Marks) -> Call {
+    let risks = risks(&name, input.as_ref().unwrap_or(&Value::Null));
+    let mut call = kind(&name, input.as_ref()).call(id, name, input, marks);
+    call.dialog.risks.splice(..0, risks);
+    call
 }
 
-/// The content that a write gives its file.
-pub(super) fn written<'a>(name: &str, input: &'a Value) -> Option<&'a str> {
-    input["content"].as_str().filter(|_| name == "Write")
-}
-
-/// One for each item of the input, so that an answer can name a question or an option by place.
-pub(super) fn questions(input: &Value) -> Vec<Question> {
-    let label = |option: &Value| {
-        option["label"].as_str().or(option.as_str()).unwrap_or_default().to_owned()
-    };
-    items(&input["questions"])
-        .map(|asked| {
-            let mut question = Question::default();
-            question.text = asked["question"].as_str().unwrap_or_default().to_owned();
-            question.options = items(&asked["options"]).map(label).collect();
-            question.multi_select = asked["multiSelect"] == true;
-            question
-        })
-        .collect()
-}
-
-/// For each question, what each of its options means; or nothing, if none of them says.
-pub(super) fn option_descriptions(input: &Value) -> impl Iterator<Item = Vec<String>> {
-    let describe = |option: &Value| {
-        let texts = ["description", "preview"].map(|key| option[key].as_str());
-        Vec::from_iter(texts.into_iter().flatten()).join("\n")
-    };
-    items(&input["questions"]).map(move |asked| {
-        let all: Vec<_> = items(&asked["options"]).map(describe).collect();
-        if all.iter().all(String::is_empty) { Vec::new() } else { all }
-    })
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+pub(super) fn risks(name: &str, input: &Value) -> Vec<Risk> {
+    let runs = matches!(name, "Bash" | "PowerShell" | "Monitor");
+    let sandbox = is_set(&input[NO_SANDBOX]).then_some(Risk::LeavesSandbox);
+    let network = items(&input["allowed_domains"]).next().map(|_| Risk::OpensNetwork);
+    sandbox.into_iter().chain(network).filter(|_| runs).collect()
 }
 
 /// What the text of a result gives away. Older clients mark a denial in no other way.

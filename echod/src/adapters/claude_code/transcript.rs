@@ -8,7 +8,7 @@ use echo_proto::{Outcome, StopReason, Usage};
 use regex::bytes::Regex;
 use serde_json::Value;
 
-use super::{ClaudeCode, api_failure, attended, failed_turn, is_synthetic_prompt, layout, tools};
+use super::{ClaudeCode, api_failure, attended, is_synthetic_prompt, layout, tools};
 use crate::adapters::{LineId, TranscriptLine, Transcripts};
 use crate::model::cost::Tokens;
 use crate::model::limits::{self, MAX_LABEL_BYTES};
@@ -125,7 +125,7 @@ fn assistant(line: &Fields, message: &mut Fields, origin: &Origin) -> Vec<Fact> 
         let failure = api_failure(line.label("error"), text);
         return vec![match origin.agent_id {
             Some(_) => Fact::SubagentFailed(failure),
-            None => Fact::TurnSeemsOver(failed_turn(failure)),
+            None => Fact::TurnSeemsOver(TurnEnd::failed(failure)),
         }];
     }
     if message.str("model") == Some("<synthetic>") {
@@ -152,14 +152,9 @@ fn assistant(line: &Fields, message: &mut Fields, origin: &Origin) -> Vec<Fact> 
         }
     }
     if message.str("stop_reason") == Some("end_turn") && last_words.is_some() {
-        let end = TurnEnd {
-            reason: Some(StopReason::EndTurn),
-            message: last_words,
-            ..TurnEnd::default()
-        };
         facts.push(match origin.agent_id {
             Some(_) => Fact::SubagentStopped { agent_type: None },
-            None => Fact::TurnSeemsOver(end),
+            None => Fact::TurnSeemsOver(TurnEnd::finished(last_words)),
         });
     }
     facts
@@ -176,7 +171,7 @@ fn usage(message: &mut Fields) -> Option<Fact> {
     let long = |it: &Fields| it.get("cache_creation")?["ephemeral_1h_input_tokens"].as_u64();
     let long_writes = parts.iter().filter_map(long).fold(0, u64::saturating_add);
     let tokens = Tokens { usage: sum(&parts, keys), long_writes };
-    Some(Fact::Usage { message_id: message.label("id")?, tokens })
+    Some(Fact::Usage { message_id: message.label("id")?, tokens, cost_usd: None })
 }
 
 fn totals(line: &mut Fields) -> Option<Fact> {
@@ -216,7 +211,7 @@ fn user(line: &mut Fields, message: &mut Fields, origin: &Origin) -> Vec<Fact> {
     let is_note = ["isMeta", "isCompactSummary"].iter().any(|key| line.flag(key) == Some(true));
     let text = texts.join("\n");
     if texts.iter().any(|text| tools::is_interruption_marker(text)) {
-        let end = TurnEnd { reason: Some(StopReason::Interrupted), ..TurnEnd::default() };
+        let end = TurnEnd::interrupted();
         facts.extend(origin.agent_id.is_none().then_some(Fact::TurnEnded(end)));
     } else if is_note && text.starts_with("Stop hook feedback:") {
         facts.push(Fact::Working);

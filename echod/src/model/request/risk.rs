@@ -12,6 +12,7 @@ pub(crate) enum Risk {
     LeavesSandbox,
     OpensNetwork,
     OutsideProject,
+    MayLeaveProject,
     /// The dialog shows one command or path, and the call's arguments hold another.
     OtherArguments,
     HiddenCode,
@@ -25,6 +26,7 @@ impl Risk {
             Self::LeavesSandbox => "outside the sandbox",
             Self::OpensNetwork => "with more network access",
             Self::OutsideProject => "outside the project",
+            Self::MayLeaveProject => "perhaps outside the project",
             Self::OtherArguments => "its arguments differ",
             Self::HiddenCode => "redaction may hide code",
             Self::UnknownEnd => "its end is cut off",
@@ -42,6 +44,7 @@ impl Risk {
             Self::LeavesSandbox => "This runs outside the sandbox.",
             Self::OpensNetwork => "This opens the sandbox to more of the network.",
             Self::OutsideProject => "This path is outside the project.",
+            Self::MayLeaveProject => "Some of these paths may be outside the project.",
             Self::OtherArguments => "The call's arguments differ from what its dialog says.",
             Self::HiddenCode => "What is redacted here may be code that runs.",
             Self::UnknownEnd => "The end of this command may be cut off.",

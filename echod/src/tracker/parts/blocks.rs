@@ -4,8 +4,8 @@ use echo_common::Time;
 use echo_proto::{Decision, Event, ResolvedBy, Via};
 use serde::{Deserialize, Serialize};
 
-use crate::model::Marks;
 use crate::model::request::Binding;
+use crate::model::{Announcement, Marks};
 use crate::tracker::storage::Row;
 
 /// Beyond this the oldest is ended. No agent shows so many dialogs.
@@ -18,6 +18,9 @@ pub(in crate::tracker) struct Blocks {
     open: Vec<Row<Block>>,
     #[serde(rename = "last_closed")]
     last_ended: Option<EndedBlock>,
+    /// Dialogs that await the report of what they are for, each with its time. Oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    announced: Vec<(Announcement, Time)>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -139,6 +142,24 @@ impl Blocks {
 
     pub(in crate::tracker) fn forget_last_ended(&mut self) {
         self.last_ended = None;
+    }
+
+    pub(in crate::tracker) fn announced(&self) -> &[(Announcement, Time)] {
+        &self.announced
+    }
+
+    pub(in crate::tracker) fn announce(&mut self, dialog: Announcement, at: Time) {
+        if self.announced.len() < MAX_OPEN_BLOCKS {
+            self.announced.push((dialog, at));
+        }
+    }
+
+    /// The oldest that is `chosen`.
+    pub(in crate::tracker) fn take_announced(
+        &mut self,
+        chosen: impl Fn(&Announcement) -> bool,
+    ) -> Option<(Announcement, Time)> {
+        self.announced.extract_if(.., |(dialog, _)| chosen(dialog)).next()
     }
 
     /// Adds a block, or takes the place of the one with its id.

@@ -155,7 +155,7 @@ impl Calls {
     ) -> Option<Call> {
         let open = self.get_mut(number)?;
         let id = open.call.id.take().or(call.id.clone());
-        if replaces_input {
+        if replaces_input || open.call.is_sketch {
             open.call = Call { binding: open.call.binding.take(), ..call };
         }
         open.call.id = id;

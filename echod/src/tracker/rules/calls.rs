@@ -2,7 +2,7 @@
 
 use echo_proto::{BlockReason, EventType, Source};
 
-use super::turns;
+use super::{announcements, turns};
 use crate::model::Call;
 use crate::tracker::end_blocks::{EndReason, end_blocks};
 use crate::tracker::parts::{OpenCall, Permission};
@@ -31,6 +31,7 @@ pub(super) fn start(step: &mut Step, call: Call) {
         open.describe_in(&mut event);
         step.emit(event);
     }
+    announcements::open_for_named_calls(step);
 }
 
 /// Calls that began before Echo was looking get no `tool_started`.
@@ -44,11 +45,15 @@ pub(super) fn adopt(step: &mut Step, calls: Vec<Call>) {
     }
 }
 
-pub(super) fn allow(step: &mut Step, id: &str) {
+pub(super) fn decide_by_id(step: &mut Step, id: &str, permission: Permission) {
     if let Some(call) = step.session.calls.with_id(Some(id)).map(|open| open.number) {
-        step.session.calls.set_permission(call, Permission::Granted);
-        end_blocks(step, EndReason::CallAllowed { call });
+        decide(step, call, permission);
     }
+}
+
+pub(super) fn decide(step: &mut Step, call: u64, permission: Permission) {
+    step.session.calls.set_permission(call, permission);
+    end_blocks(step, EndReason::CallDecided { call });
 }
 
 pub(super) fn has_finished(step: &mut Step, id: Option<&str>) -> bool {

@@ -97,7 +97,7 @@ fn is_reminder_of_ended_block(step: &Step) -> bool {
     }
 }
 
-fn open_guess(step: &mut Step, hint: &DialogHint, evidence: Evidence) {
+pub(super) fn open_guess(step: &mut Step, hint: &DialogHint, evidence: Evidence) {
     let likeliest = step.session.calls.find_for_hint(hint);
     let event = match likeliest {
         Some(open) => blocks::event_for_call(step, open),

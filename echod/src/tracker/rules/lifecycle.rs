@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use echo_common::Time;
 use echo_proto::wire::AgentProcess;
-use echo_proto::{EventType, StopReason};
+use echo_proto::{EventType, SessionState, StopReason};
 
 use super::{results, state, subagents, surroundings, turns};
 use crate::model::{AgentStatus, Fact, Origin, Start, TurnEnd, wording};
@@ -98,7 +98,7 @@ pub(super) fn expiry(session: &Session) -> Option<Time> {
     let Session { lifecycle, blocks, .. } = session;
     let silence = if blocks.is_blocked() { MAX_SILENCE_WHILE_BLOCKED } else { MAX_SILENCE };
     let expiry = lifecycle.last_signal_at() + silence;
-    (session.is_live() && session.watchable_process().is_none())
+    (session.is_live() && session.watchable_process().or(session.watchable_server()).is_none())
         .then_some(expiry.max(lifecycle.last_heard_at() + WAIT_FOR_BACKLOG))
 }
 
@@ -106,9 +106,20 @@ pub(super) fn process_exited(step: &mut Step, process: AgentProcess) {
     if step.session.lifecycle.other_process() == Some(process) {
         step.session.lifecycle.take_other_process();
         end_blocks(step, EndReason::ProcessExited { pid: process.pid });
+    } else if works_on_without(step.session, process) {
+        let Session { process, tmux, terminal, .. } = &mut *step.session;
+        (*process, *tmux, *terminal) = (None, None, None);
     } else {
         end(step, PROCESS_EXITED.into());
     }
+}
+
+/// A server carries a turn on when its terminal has gone. A dialog goes with the terminal.
+fn works_on_without(session: &Session, exited: AgentProcess) -> bool {
+    session.watchable_server().is_some_and(|server| server != exited)
+        && session.lifecycle.other_process().is_none()
+        && session.activity.state() == SessionState::Working
+        && session.status.is_busy()
 }
 
 pub(super) fn end(step: &mut Step, reason: String) {
@@ -146,6 +157,13 @@ fn is_resumption(step: &Step, fact: &Fact, ended_at: Time) -> bool {
         Fact::Prompt(Some(_)) | Fact::Status(_) => {
             is_new_process || origin.at > ended_at + session.quirks.late_signals
         }
+        Fact::PromptComing => true,
+        // The end of its terminal was taken for its own.
+        Fact::CallStarted(_) | Fact::CallProceeded(_) | Fact::PermissionAsked(_)
+            if origin.server.is_some() =>
+        {
+            true
+        }
         _ => is_new_process,
     }
 }
@@ -155,6 +173,7 @@ fn begin(step: &mut Step, reason: &str) {
     session.lifecycle.begin(reason, origin.source, origin.at);
     session.latest_summary = wording::session_started(reason).into();
     session.process = None;
+    session.server = None;
     session.tmux = None;
     session.terminal = None;
     session.attended = None;

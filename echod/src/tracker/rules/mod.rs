@@ -1,8 +1,10 @@
 //! What each fact and each deadline does to a session. This file only says which rule to apply.
 
+mod announcements;
 pub(super) mod attention;
 mod blocks;
 mod calls;
+mod commands;
 mod decisions;
 mod guesses;
 pub(super) mod lifecycle;
@@ -22,7 +24,7 @@ use echo_proto::Source;
 use echo_proto::wire::AgentProcess;
 
 use super::end_blocks::{EndReason, end_blocks};
-use super::parts::Compaction;
+use super::parts::{Compaction, Permission};
 use super::step::{Step, has_passed};
 use super::{Context, Session};
 use crate::model::{Fact, Observation, Origin};
@@ -30,12 +32,13 @@ use crate::model::{Fact, Observation, Origin};
 /// A wait for a slower source: when it ends, if it is running, and what to do then.
 type Timer = (fn(&Session) -> Option<Time>, fn(&mut Step));
 
-const TIMERS: [Timer; 6] = [
+const TIMERS: [Timer; 7] = [
     (lifecycle::start_deadline, lifecycle::report_pending_start),
     (guesses::status_deadline, guesses::open_from_status),
     (turns::end_deadline, turns::confirm_suspected_end),
     (results::deadline, results::finish_overdue),
     (guesses::question_deadline, guesses::open_for_unanswered_questions),
+    (announcements::deadline, announcements::open_unexplained),
     // Every step ends by updating the state.
     (state::drop_deadline, |_| {}),
 ];
@@ -112,7 +115,7 @@ fn apply(step: &mut Step, fact: Fact) {
         Fact::Prompt(text) => prompts::submit(step, text),
         Fact::Schedule(prompts) => prompts::set_schedule(step, &prompts),
         Fact::ScheduledPrompt(text) => prompts::note_scheduled(step, &text),
-        Fact::Alive => {}
+        Fact::Alive | Fact::PromptComing => {}
         Fact::UserPresent => step.session.attention.note_presence(),
         Fact::Title(title) => attention::set_title(step, title),
         Fact::Working => turns::note_work(step),
@@ -121,11 +124,21 @@ fn apply(step: &mut Step, fact: Fact) {
         Fact::TurnSeemsOver(end) => turns::suspect_end(step, end),
         Fact::CallStarted(call) => calls::start(step, call),
         Fact::CallsUnderway(underway) => calls::adopt(step, underway),
-        Fact::CallProceeded(id) => calls::allow(step, &id),
+        Fact::CallProceeded(id) => calls::decide_by_id(step, &id, Permission::Granted),
+        Fact::CallRefused(id) => calls::decide_by_id(step, &id, Permission::Refused),
         Fact::CallFinished(result) => results::finish(step, result),
+        Fact::OpenCallFinished { tool, result } => results::finish_if_open(step, tool, result),
         Fact::PermissionAsked(call) => requests::ask_permission(step, call),
         Fact::InputAsked(request) => requests::ask_for_input(step, request),
         Fact::InputGiven(key) => end_blocks(step, EndReason::InputGiven { key: &key }),
+        Fact::DialogShown(dialog) => announcements::announce(step, dialog),
+        Fact::DialogsClosed => {
+            end_blocks(
+                step,
+                EndReason::DialogsClosed { agent_id: step.origin.agent_id.as_deref() },
+            );
+        }
+        Fact::HasReviewer(has_one) => step.session.has_reviewer = has_one,
         Fact::StillWaiting(hint) => guesses::open_from_reminder(step, &hint),
         Fact::TeammateWaiting(hint) => guesses::open_for_teammate(step, &hint),
         Fact::TeammateFinished => end_blocks(step, EndReason::TeammateFinished),
@@ -133,7 +146,9 @@ fn apply(step: &mut Step, fact: Fact) {
         Fact::Status(value) => status::update(step, value),
         Fact::Message { id, text } => messages::message(step, id, text),
         Fact::Delta(text) => messages::delta(step, text),
-        Fact::Usage { message_id, tokens } => usage::count_message(step, &message_id, tokens),
+        Fact::Usage { message_id, tokens, cost_usd } => {
+            usage::count_message(step, &message_id, tokens, cost_usd)
+        }
         Fact::Totals(totals) => usage::count_totals(step, &totals),
         Fact::Failure(failure) => messages::error(step, failure),
         Fact::SubagentFailed(failure) => subagents::fail(step, failure),

@@ -17,6 +17,7 @@ pub(super) fn ask_permission(step: &mut Step, request: Call) {
     let at = step.origin.at;
     let binding = open.call.binding.clone();
     let is_repeat = open.permission == Permission::Asked(at);
+    let needs_status = precedence::request_needs_status(step.session, step.origin, &open.call);
     let had_block = step.session.blocks.iter().any(|block| block.is_request_for(call));
     end_blocks(step, EndReason::RequestReplaced { call, by: binding.as_ref() });
     if join_block(step, call, binding) || is_repeat && !had_block {
@@ -24,7 +25,7 @@ pub(super) fn ask_permission(step: &mut Step, request: Call) {
     }
     turns::note_work(step);
     step.session.calls.note_turn(call, step.session.turn.event_id(step.origin));
-    if precedence::request_needs_status(step.session, step.origin) {
+    if needs_status {
         step.session.calls.set_permission(call, Permission::Hidden(at));
     } else {
         step.session.calls.set_permission(call, Permission::Asked(at));

@@ -2,9 +2,9 @@
 //! session ends.
 
 use echo_common::Time;
-use echo_proto::{BlockReason, EventType, Outcome, StopReason};
+use echo_proto::{BlockReason, EventType, Outcome, Source, StopReason};
 
-use super::{calls, turns};
+use super::{calls, commands, turns};
 use crate::model::{Call, CallResult, Phrase, Verb};
 use crate::tracker::end_blocks::{EndReason, end_blocks};
 use crate::tracker::parts::{OpenCall, Permission};
@@ -36,7 +36,25 @@ pub(super) fn finish(step: &mut Step, mut result: CallResult) {
         None if open.was_not_allowed() || open.started_by_hook => Outcome::Denied,
         None => Outcome::Ok,
     };
+    if step.origin.source == Source::Hook {
+        commands::note_call_ran(step, open.agent_id.as_deref());
+    }
     report(step, &open, outcome, Some(result));
+}
+
+pub(super) fn finish_if_open(step: &mut Step, tool: Option<&str>, result: CallResult) {
+    let is_it = |open: &&OpenCall| match &result.id {
+        Some(_) => open.call.id == result.id,
+        None => {
+            Some(open.call.name.as_str()) == tool
+                && open.agent_id == step.origin.agent_id
+                && (result.outcome != Some(Outcome::Denied) || open.was_not_allowed())
+        }
+    };
+    let id = step.session.calls.iter().rfind(is_it).and_then(|open| open.call.id.clone());
+    if id.is_some() {
+        finish(step, CallResult { id, ..result });
+    }
 }
 
 /// An agent has stopped. An interruption explains its open calls; else their results may yet come.

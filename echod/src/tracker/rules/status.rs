@@ -1,10 +1,11 @@
 //! A change of the agent's status. It is often the only sign of an approval, and of an interruption.
 
+use echo_common::Time;
 use echo_proto::{BlockReason, Source};
 
 use super::lifecycle::{self, PROCESS_EXITED};
 use super::{requests, state, turns};
-use crate::model::{AgentStatus, DialogHint, Origin, TurnEnd, wording};
+use crate::model::{AgentStatus, DialogHint, HiddenRequests, Origin, TurnEnd, wording};
 use crate::tracker::end_blocks::{EndReason, end_blocks};
 use crate::tracker::parts::{OpenCall, Permission};
 use crate::tracker::precedence;
@@ -83,17 +84,22 @@ fn paused() -> AgentStatus {
     AgentStatus::Waiting(DialogHint { reason: BlockReason::Question, message, about_call: false })
 }
 
-/// A wait that begins just after a hidden request, or before it, shows that request.
+/// A wait that begins just after a hidden request, or before it, shows that request. Where a dialog
+/// can come much later, it shows the newest.
 fn open_hidden_requests(step: &mut Step) {
-    let session = &step.session;
-    let shown = |open: &OpenCall| match open.permission {
-        Permission::Hidden(at) if step.origin.at < at + session.quirks.status_lag => {
+    let Step { session, origin, .. } = &*step;
+    let may_be_late = session.quirks.hidden_requests == HiddenRequests::All;
+    let hidden = |open: &OpenCall| match open.permission {
+        Permission::Hidden(at) if !may_be_late || open.agent_id == origin.agent_id => {
             Some((open.number, at))
         }
         _ => None,
     };
-    let calls = session.calls.iter().filter(|_| session.status.is_waiting());
-    for (call, asked_at) in Vec::from_iter(calls.filter_map(shown)) {
+    let hidden = session.calls.iter().filter(|_| session.status.is_waiting()).filter_map(hidden);
+    let newest = hidden.clone().map(|(_, at)| at).max().filter(|_| may_be_late);
+    let shown_at = newest.unwrap_or(origin.at);
+    let is_shown = |&(_, at): &(u64, Time)| shown_at < at + session.quirks.status_lag;
+    for (call, asked_at) in Vec::from_iter(hidden.filter(is_shown)) {
         step.session.calls.set_permission(call, Permission::Asked(asked_at));
         requests::open_for_call(step, call);
     }

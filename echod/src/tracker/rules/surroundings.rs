@@ -23,6 +23,7 @@ pub(super) fn update(step: &mut Step) {
     }
     keep_latest(&mut session.tmux, &origin.tmux);
     keep_latest(&mut session.terminal, &origin.terminal);
+    keep_latest(&mut session.server, &origin.server);
     session.has_hooks |= origin.source == Source::Hook;
     if let Some(process) = origin.process {
         update_process(session, process);

@@ -57,11 +57,14 @@ pub(super) fn confirm_suspected_end(step: &mut Step) {
     }
 }
 
-pub(super) fn end(step: &mut Step, end: TurnEnd) {
+pub(super) fn end(step: &mut Step, mut end: TurnEnd) {
     if !step.is_from_main_agent() || is_about_an_earlier_turn(step) {
         return;
     }
     let Step { session, origin, cx } = step;
+    if session.quirks.reports_every_subagent {
+        end.background_tasks.get_or_insert(session.subagents.running().len() as u64);
+    }
     let guess =
         if session.turn.has_replied() { StopReason::EndTurn } else { StopReason::Interrupted };
     let reason = end.reason.unwrap_or(guess);

@@ -10,13 +10,19 @@ use crate::tracker::step::{IdKind, Step};
 /// Past this, tokens count as of no model, and the session's cost is unknown.
 const MAX_SPENDING_ENTRIES: usize = 48;
 
-pub(super) fn count_message(step: &mut Step, message_id: &str, tokens: Tokens) {
+pub(super) fn count_message(
+    step: &mut Step,
+    message_id: &str,
+    tokens: Tokens,
+    mut cost_usd: Option<f64>,
+) {
     let usage = tokens.usage;
     let key = step.key(IdKind::CountedMessage, message_id);
     let latest = Counts::from(usage);
     let earlier = match step.cx.seen.replace(&key, &serde_json::json!(latest).to_string()) {
         None => Counts::default(),
         Some(earlier) => {
+            cost_usd = None;
             // The first release kept no figure with the id.
             let old_figure = || step.session.usage.old_figure(message_id);
             serde_json::from_str(&earlier).ok().or_else(old_figure).unwrap_or(latest)
@@ -31,7 +37,7 @@ pub(super) fn count_message(step: &mut Step, message_id: &str, tokens: Tokens) {
     let by_subagent_at = origin.agent_id.is_some().then_some(origin.at);
     let model = origin.model.as_deref();
     let increment = step.session.usage.count_message(earlier, latest, model, by_subagent_at);
-    report(step, increment, Some(tokens));
+    report(step, Increment { cost_usd, ..increment }, Some(tokens));
 }
 
 pub(super) fn count_totals(step: &mut Step, totals: &Totals) {

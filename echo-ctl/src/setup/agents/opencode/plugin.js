@@ -119,11 +119,11 @@ export const Echo = async ({ client, directory }) => {
    * @param {(payload: Json) => unknown} [deliver]
    */
   function report(session, event, deliver = store) {
-    const { model, prompt } = session;
+    const { model } = session;
     const known = { ...event, at: Date.now(), mode, model, context_window: contextWindows.get(model ?? "") };
     enqueue(async () => {
       const root = await rootOf(session);
-      const own = root === session ? { turn: prompt } : { subagent: session.id, subagent_type: session.info?.agent };
+      const own = root === session ? {} : { subagent: session.id, subagent_type: session.info?.agent };
       await deliver({ ...known, ...own, session: root.id, directory: root.info?.directory ?? directory });
     });
   }
@@ -147,11 +147,12 @@ export const Echo = async ({ client, directory }) => {
 
     /**
      * The client has no public method for a question, or for a denial's reason.
-     * @param {Json} output
+     * @param {Json} body
      * @param {net.Socket} socket
      */
-    async function answer({ route, body }, socket) {
-      const url = `/${event.type.split(".")[0]}/${event.properties.id}/${route}`;
+    async function answer(body, socket) {
+      const kind = event.type.split(".")[0];
+      const url = `/${kind}/${event.properties.id}/${kind === "question" && !body.answers ? "reject" : "reply"}`;
       const { response } = await client._client.post({ url, body });
       socket.end(response.ok ? '{"delivered":true}\n' : "");
     }
