@@ -18,7 +18,7 @@ static BUILT_IN: LazyLock<Table> = LazyLock::new(|| {
 #[derive(Deserialize)]
 struct Table {
     as_of: String,
-    models: BTreeMap<String, [f64; 5]>,
+    models: BTreeMap<String, Vec<f64>>,
 }
 
 /// The user's own prices, by model.
@@ -51,7 +51,7 @@ impl Prices {
         let name = plain_name(model);
         let named = |wanted: &str| self.0.iter().find(|(it, _)| it.eq_ignore_ascii_case(wanted));
         let own = named(model).or_else(|| named(&name)).map(|(_, it)| *it).unwrap_or_default();
-        let built_in = BUILT_IN.models.get(&name);
+        let built_in = BUILT_IN.models.get(&name.replace('.', "-"));
         let long_writes = long_writes.min(usage.cache_write_tokens);
         let kinds = [
             (usage.input_tokens, own.input),
@@ -62,7 +62,7 @@ impl Prices {
         ];
         let used = kinds.into_iter().enumerate().filter(|(_, (tokens, _))| *tokens > 0);
         used.map(|(kind, (tokens, own))| {
-            let price = own.map(|Dollars(price)| price).or_else(|| Some(built_in?[kind]))?;
+            let price = own.map(|Dollars(price)| price).or_else(|| built_in?.get(kind).copied())?;
             Some(tokens as f64 * price / TOKENS_PER_PRICE)
         })
         .sum()
@@ -116,6 +116,13 @@ mod tests {
             assert_eq!(micro_dollars("", model, [100, 42, 30, 20]), Some(reported), "{model}");
         }
         assert!(Prices::as_of().parse::<jiff::civil::Date>().is_ok());
+    }
+
+    #[test]
+    fn a_version_may_be_spelled_with_a_dot() {
+        assert_eq!(micro_dollars("", "claude-sonnet-4.5", [100, 42, 30, 20]), Some(1014));
+        assert_eq!(micro_dollars("", "gemini-2.5-pro", [120, 42, 32, 0]), Some(574));
+        assert_eq!(micro_dollars("", "gemini-2.5-pro", [0, 0, 0, 1]), None);
     }
 
     #[test]

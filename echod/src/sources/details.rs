@@ -12,7 +12,11 @@ use crate::intake;
 use crate::model::{Marks, Observation};
 
 /// `path` is the transcript, or any file beside it.
-pub(super) fn read_beside(path: &Path, adapter: &'static dyn Adapter, out: &mut Outbox) -> Option<()> {
+pub(super) fn read_beside(
+    path: &Path,
+    adapter: &'static dyn Adapter,
+    out: &mut Outbox,
+) -> Option<()> {
     let format = adapter.transcripts()?;
     let file = path.with_file_name(format.details_file()?);
     let mut origin = adapter.origin(Source::Transcript, Time::now(), Marks::default());

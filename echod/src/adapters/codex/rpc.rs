@@ -49,7 +49,7 @@ impl Rpc {
     }
 
     fn greet(&mut self) {
-        let client = json!({"name": "echo", "title": "Echo", "version": crate::VERSION});
+        let client = json!({"name": "echo", "version": crate::VERSION});
         // Without the experimental fields, a request would not show all that it asks for.
         let capabilities = json!({
             "experimentalApi": true,
