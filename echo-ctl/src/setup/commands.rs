@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 use echo_common::config::Config;
 use echo_proto::Home;
 
+use super::choice::AgentOption;
 use super::service::{self, Service};
 use super::{daemon, hooks, lock, say};
 use crate::exit::Exit;
@@ -13,11 +14,13 @@ use crate::exit::Exit;
 #[derive(Debug, clap::Args)]
 pub(crate) struct Start {
     /// Leave the agents' settings alone
-    #[arg(long, conflicts_with = "hook_options")]
+    #[arg(long, conflicts_with_all = ["hook_options", "agent"])]
     no_hooks: bool,
     /// Run the daemon in this terminal, logging to standard error
     #[arg(long)]
     foreground: bool,
+    #[command(flatten)]
+    agents: AgentOption,
     #[command(flatten)]
     hooks: hooks::Options,
 }
@@ -27,7 +30,7 @@ impl Start {
         let _lock = lock::acquire(home)?;
         hooks::refresh_copy(home)?;
         // The agents that did get their hooks need the daemon, even if another failed.
-        let all_installed = self.no_hooks || hooks::install(home, &self.hooks)?;
+        let all_installed = self.no_hooks || hooks::install(home, &self.agents, &self.hooks)?;
         self.start_daemon(home)?;
         ensure!(all_installed, Exit::Failed);
         Ok(())
@@ -61,17 +64,19 @@ pub(crate) struct InstallHooks {
     #[arg(long)]
     print: bool,
     #[command(flatten)]
+    agents: AgentOption,
+    #[command(flatten)]
     hooks: hooks::Options,
 }
 
 impl InstallHooks {
     pub(super) fn run(self, home: &Home) -> anyhow::Result<()> {
         let all_succeeded = if self.print {
-            hooks::print(home, &self.hooks)?
+            hooks::print(home, &self.agents, &self.hooks)?
         } else {
             let _lock = lock::acquire(home)?;
             hooks::refresh_copy(home)?;
-            hooks::install(home, &self.hooks)?
+            hooks::install(home, &self.agents, &self.hooks)?
         };
         ensure!(all_succeeded, Exit::Failed);
         Ok(())

@@ -2,6 +2,7 @@
 
 mod agents;
 mod alert_jobs;
+mod choice;
 mod commands;
 mod daemon;
 mod doctor;
@@ -32,8 +33,10 @@ pub(crate) enum Command {
     #[command(after_help = "\
 Examples:
   echo-ctl start
-  echo-ctl start --answers    Also allow approve, deny and answer
-  echo-ctl start --no-hooks   Leave the agents' settings alone")]
+  echo-ctl start --answers      Also allow approve, deny and answer
+  echo-ctl start --agent NAME   Add no other agent, now or later
+  echo-ctl start --agent all    Go back to every agent that is found
+  echo-ctl start --no-hooks     Leave the agents' settings alone")]
     Start(commands::Start),
 
     /// Stop the daemon; hooks keep their events for its return
@@ -63,6 +66,7 @@ Examples:
 Examples:
   echo-ctl uninstall                   Keep the stored events
   echo-ctl uninstall --purge           Delete them too
+  echo-ctl uninstall --agent NAME      Only take the hooks out of this agent
   echo-ctl uninstall --scope project   Only take the hooks out of this project")]
     Uninstall(uninstall::Args),
 

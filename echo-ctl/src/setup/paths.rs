@@ -1,7 +1,7 @@
 //! Finding programs and folders, and naming them to a person.
 
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::Context;
@@ -9,6 +9,16 @@ use echo_proto::Home;
 
 pub(super) fn user_home() -> anyhow::Result<PathBuf> {
     env::home_dir().context("cannot find your home folder; set HOME")
+}
+
+/// The folder that an environment variable names, or else `default` in the user's home folder.
+pub(super) fn folder_from(variable: &str, default: &str) -> anyhow::Result<PathBuf> {
+    match env::var_os(variable).filter(|dir| !dir.is_empty()) {
+        Some(dir) => path::absolute(dir).with_context(|| {
+            format!("cannot find the folder that {variable} names; give its whole path")
+        }),
+        None => Ok(user_home()?.join(default)),
+    }
 }
 
 /// Whether `home` is where Echo's folder is when `ECHO_HOME` is not set.

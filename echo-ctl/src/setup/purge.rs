@@ -3,9 +3,12 @@
 use std::fs;
 
 use echo_common::config::Config;
+use echo_common::server_answers::consent_file;
 use echo_common::spool::Spool;
 use echo_proto::Home;
 
+use super::agents::AGENTS;
+use super::choice::Choice;
 use super::files::Backups;
 use super::hooks::InstallRecords;
 use super::paths::{self, shown};
@@ -38,6 +41,8 @@ pub(super) fn purge(home: &Home) -> anyhow::Result<()> {
     files.extend(paths::files_in(spool.dir(), is_spool_entry));
     files.extend(backups.files());
     files.extend([InstallRecords::load(home).path().to_owned(), lock::path(home)]);
+    files.push(Choice::path(home));
+    files.extend(AGENTS.iter().map(|agent| consent_file(home, agent.name())));
     files.iter().try_for_each(|file| paths::remove_if_present(file))?;
     for folder in [spool.dir(), backups.dir()] {
         let _ = fs::remove_dir(folder);

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::finding::{Check, Finding};
 use crate::process::{poll, run};
 use crate::setup::agents::{self, Agent, Diagnosis};
+use crate::setup::choice::{self, Choice};
 use crate::setup::daemon::Running;
 use crate::setup::hooks::{HookLine, HooksFile, Scope};
 use crate::setup::paths::{self, shown};
@@ -26,18 +27,28 @@ pub(super) struct Diagnosed {
     label: Option<&'static str>,
     /// The line that Echo would install, if the agent has it. No other line is safe to run: a
     /// project's settings come from whoever wrote the project.
-    line: Option<HookLine>,
+    command: Option<String>,
 }
 
 pub(super) fn check(home: &Home, findings: &mut Vec<Finding>) -> anyhow::Result<Vec<Diagnosed>> {
     let agents = agents::detected();
+    let choice = Choice::load(home).unwrap_or_else(|error| {
+        findings.push(Check("agents").fail(error, "run `echo-ctl start --agent all`"));
+        Choice::ALL
+    });
     let mut diagnosed = Vec::new();
     for &agent in &agents {
+        if !choice.includes(agent) {
+            let finding = Check("agents").info(choice::how_to_add(agent));
+            findings.push(finding.labelled(Some(agent.name())));
+            continue;
+        }
         let label = (agents.len() > 1).then(|| agent.name());
         let line = HookLine::new(home, agent.name())?;
         let diagnosis = diagnose(home, agent, &line);
         findings.extend(diagnosis.findings.into_iter().map(|finding| finding.labelled(label)));
-        diagnosed.push(Diagnosed { label, line: diagnosis.runs_hook.then_some(line) });
+        let command = diagnosis.runs_hook.then(|| line.command(agent.probe_event()));
+        diagnosed.push(Diagnosed { label, command });
     }
     findings.push(hook_copy(home));
     Ok(diagnosed)
@@ -73,8 +84,8 @@ fn hook_copy(home: &Home) -> Finding {
 
 impl Diagnosed {
     pub(super) fn round_trip(&self, home: &Home, can_probe: bool) -> Finding {
-        let finding = match self.line.as_ref().filter(|_| can_probe) {
-            Some(line) => probe(home, line),
+        let finding = match self.command.as_ref().filter(|_| can_probe) {
+            Some(command) => probe(home, command),
             None => Check("round_trip").info("not tried; it needs the hooks and the daemon"),
         };
         finding.labelled(self.label)
@@ -82,7 +93,7 @@ impl Diagnosed {
 }
 
 /// Sends a probe the way an agent sends a payload. The daemon shows it and stores nothing.
-fn probe(home: &Home, line: &HookLine) -> Finding {
+fn probe(home: &Home, command: &str) -> Finding {
     let check = Check("round_trip");
     let token = format!("{}-{}", process::id(), echo_platform::uptime().as_micros());
     let payload = format!("{}\n", json!({ "echo_probe": token }));
@@ -90,7 +101,7 @@ fn probe(home: &Home, line: &HookLine) -> Finding {
     let attempt = || {
         let mut shell = Command::new("/bin/sh");
         // The agent may not have this shell's ECHO_HOME, so the line must work without it.
-        shell.args(["-c", &line.command(None)]).env_remove("ECHO_HOME");
+        shell.args(["-c", command]).env_remove("ECHO_HOME");
         let sent = run(&mut shell, &payload, DELIVERY_TIMEOUT);
         sent.map(|_| poll(PROBE_TIMEOUT, arrived)).transpose()
     };

@@ -4,6 +4,7 @@ mod finding;
 mod hooks;
 mod machine;
 mod running;
+mod switches;
 
 use anyhow::ensure;
 use echo_proto::Home;
@@ -11,6 +12,7 @@ use serde::Serialize;
 
 use self::finding::Status;
 pub(super) use self::finding::{Check, Finding};
+pub(super) use self::switches::Switches;
 use crate::exit::Exit;
 use crate::render::{ColorFlag, Line, Output};
 

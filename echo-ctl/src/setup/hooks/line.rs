@@ -11,7 +11,10 @@ use crate::setup::paths;
 ///
 /// Settings travel between machines, so the line uses `~`. Where Echo is absent it succeeds in
 /// silence, since some agents deny the tool call when a hook fails.
-pub(crate) struct HookLine(String);
+pub(crate) struct HookLine {
+    text: String,
+    home: Home,
+}
 
 impl HookLine {
     pub(crate) fn new(home: &Home, agent: &str) -> anyhow::Result<Self> {
@@ -22,14 +25,21 @@ impl HookLine {
             format!("ECHO_HOME={} ", paths::shell_word(home.dir())?)
         };
         let line = format!("test ! -x {program} || {variable}exec {program}");
-        Ok(Self(if agent == DEFAULT_AGENT { line } else { format!("{line} {AGENT_FLAG} {agent}") }))
+        let text =
+            if agent == DEFAULT_AGENT { line } else { format!("{line} {AGENT_FLAG} {agent}") };
+        Ok(Self { text, home: home.clone() })
+    }
+
+    /// Echo's folder, for an agent that reaches the daemon without a shell.
+    pub(crate) fn home(&self) -> &Home {
+        &self.home
     }
 
     /// Give `event`, as one plain word, if the agent's payloads do not name theirs.
     pub(crate) fn command(&self, event: Option<&str>) -> String {
         match event {
-            Some(event) => format!("{} {EVENT_FLAG} {event}", self.0),
-            None => self.0.clone(),
+            Some(event) => format!("{} {EVENT_FLAG} {event}", self.text),
+            None => self.text.clone(),
         }
     }
 
@@ -40,7 +50,7 @@ impl HookLine {
 }
 
 /// Whether `command` does nothing but run a copy of Echo's hook, in whichever folder.
-pub(super) fn is_ours(command: &str) -> bool {
+pub(crate) fn is_ours(command: &str) -> bool {
     let words = shlex::split(command).unwrap_or_default();
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     match without_flags(&words) {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use clap::ValueEnum;
+use echo_common::hook_line::DEFAULT_AGENT;
 use semver::Version;
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -17,8 +18,10 @@ pub(crate) struct Options {
     /// Which settings file gets the hooks
     #[arg(long, value_enum, default_value_t)]
     pub(crate) scope: Scope,
-    /// Register the events of this release of the agent, without asking it for its version
     #[arg(long = "client-version", value_name = "VERSION", value_parser = find_version)]
+    #[arg(help = format!(
+        "Register the events of this release of {DEFAULT_AGENT}, without asking it for its version"
+    ))]
     pub(crate) agent_version: Option<Version>,
 }
 
@@ -26,6 +29,12 @@ impl Options {
     /// `None` leaves answers as they are.
     pub(crate) fn answers(&self) -> Option<bool> {
         (self.answers || self.no_answers).then_some(self.answers)
+    }
+
+    /// Without the version, unless `agent` is the one that it is meant for.
+    pub(super) fn for_agent(&self, agent: &str) -> Self {
+        let agent_version = self.agent_version.clone().filter(|_| agent == DEFAULT_AGENT);
+        Self { agent_version, ..self.clone() }
     }
 
     /// With `installed` where neither flag was given.

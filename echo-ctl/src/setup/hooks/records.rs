@@ -19,6 +19,9 @@ pub(super) struct InstallRecord {
     #[serde(flatten)]
     pub(super) original: Original,
     pub(super) made_folder: bool,
+    /// How many folders above that one Echo made too.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(super) made_above: usize,
     /// The first release knew one agent, and did not name it.
     #[serde(skip_serializing_if = "is_default_agent")]
     pub(super) agent: String,
@@ -26,8 +29,23 @@ pub(super) struct InstallRecord {
 
 impl Default for InstallRecord {
     fn default() -> Self {
-        Self { original: Original::default(), made_folder: false, agent: DEFAULT_AGENT.to_owned() }
+        Self {
+            original: Original::default(),
+            made_folder: false,
+            made_above: 0,
+            agent: DEFAULT_AGENT.to_owned(),
+        }
     }
+}
+
+impl InstallRecord {
+    pub(super) fn folders_made(&self) -> usize {
+        self.made_above.saturating_add(self.made_folder.into())
+    }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 fn is_default_agent(agent: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Appending and removing members.
+//! Appending, replacing and removing members.
 
 use std::ops::Range;
 
@@ -36,6 +36,16 @@ impl Document {
                 self.splice(self.after_comments(interior), "", &member);
             }
         }
+        Ok(())
+    }
+
+    /// Puts `value`, on one line, in the place of `node`.
+    pub(crate) fn replace(
+        &mut self,
+        node: &Node,
+        value: &impl Serialize,
+    ) -> serde_json::Result<()> {
+        self.splice(node.0.clone(), "", &serde_json::to_string(value)?);
         Ok(())
     }
 

@@ -51,7 +51,8 @@ impl Recording {
         let expect = if signals[0].kind == "expect" {
             serde_json::from_str(&signals.remove(0).json).unwrap()
         } else {
-            let scenario = fs::read(tests.join(format!("rig/scenarios/claude-code/{name}.json"))).unwrap();
+            let scenario =
+                fs::read(tests.join(format!("rig/scenarios/claude-code/{name}.json"))).unwrap();
             // Some scripts hold lone surrogates.
             crate::intake::parse_verbatim(&scenario).unwrap().take("expect").unwrap()
         };

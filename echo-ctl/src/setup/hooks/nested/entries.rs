@@ -12,8 +12,12 @@ use crate::setup::json::{Document, Member, Node};
 pub(crate) struct Entry {
     pub(crate) event: String,
     command: String,
-    /// The hook, if it is unaltered and has a group of its own that always runs.
-    intact: Option<Hook>,
+    /// The hook, unless it has fields that Echo does not write.
+    hook: Option<Hook>,
+    node: Node,
+    /// Whether the agent sees its group, and no matcher limits that.
+    pub(super) always_runs: bool,
+    has_own_group: bool,
     /// Each container around it with the member that leads to it, innermost first.
     ancestors: Vec<(Place, Node, Member)>,
 }
@@ -43,7 +47,15 @@ impl Entry {
     }
 
     pub(super) fn fulfils(&self, (event, hook): &(String, Hook)) -> bool {
-        self.event == *event && self.intact.as_ref() == Some(hook)
+        self.event == *event
+            && self.always_runs
+            && self.has_own_group
+            && self.hook.as_ref() == Some(hook)
+    }
+
+    /// Makes it `hook`, in the place that it has.
+    pub(super) fn rewrite(&self, document: &mut Document, hook: &Hook) -> serde_json::Result<()> {
+        if self.hook.as_ref() == Some(hook) { Ok(()) } else { document.replace(&self.node, hook) }
     }
 
     /// Removes the hook, and each container that was there only to hold it.
@@ -88,10 +100,17 @@ pub(crate) fn find(document: &Document) -> Vec<Entry> {
                 let members = document.members(&list);
                 entries.extend(members.iter().filter_map(|hook| {
                     let command = our_command(document, &hook.value)?;
-                    let intact = document.value(&hook.value).filter(|_| runs && members.len() == 1);
                     let mut ancestors = vec![(Place::Group, list.clone(), hook.clone())];
                     ancestors.extend(outer.clone());
-                    Some(Entry { event: event.key.clone(), command, intact, ancestors })
+                    Some(Entry {
+                        event: event.key.clone(),
+                        command,
+                        hook: document.value(&hook.value),
+                        node: hook.value.clone(),
+                        always_runs: runs,
+                        has_own_group: members.len() == 1,
+                        ancestors,
+                    })
                 }));
             }
         }

@@ -25,6 +25,24 @@ pub(crate) fn add(
     plan: &Plan,
     earlier: &Original,
 ) -> anyhow::Result<(String, Original)> {
+    add_by(apply, text, plan, earlier)
+}
+
+/// The same, but an outdated entry is rewritten where it stands, even in a group of the user's.
+pub(crate) fn add_in_place(
+    text: Option<&str>,
+    plan: &Plan,
+    earlier: &Original,
+) -> anyhow::Result<(String, Original)> {
+    add_by(apply_in_place, text, plan, earlier)
+}
+
+fn add_by(
+    apply: fn(&mut Document, &Plan, &EmptyContainers) -> anyhow::Result<()>,
+    text: Option<&str>,
+    plan: &Plan,
+    earlier: &Original,
+) -> anyhow::Result<(String, Original)> {
     let bare = text.map_or(Ok(None), |text| remove(text, earlier))?;
     let empty_containers =
         EmptyContainers::of(&Document::parse(bare.as_deref().unwrap_or_default())?);
@@ -79,6 +97,34 @@ fn apply(document: &mut Document, plan: &Plan, empties: &EmptyContainers) -> any
         entry.remove(document, empties);
     }
     Ok(())
+}
+
+/// Keeps each event's first entry that always runs, and removes the rest.
+fn apply_in_place(
+    document: &mut Document,
+    plan: &Plan,
+    empties: &EmptyContainers,
+) -> anyhow::Result<()> {
+    let first = |entries: &[Entry], event: &str| {
+        entries.iter().position(|entry| entry.event == event && entry.always_runs)
+    };
+    for (event, hook) in plan {
+        let entries = find(document);
+        if let Some(index) = first(&entries, event) {
+            entries[index].rewrite(document, hook)?;
+        } else {
+            let groups = groups_of(document, event)?;
+            document.append(&groups, None, &Group { hooks: [hook] })?;
+        }
+    }
+    loop {
+        let entries = find(document);
+        let kept: Vec<_> = plan.iter().filter_map(|(event, _)| first(&entries, event)).collect();
+        let Some(index) = (0..entries.len()).rfind(|index| !kept.contains(index)) else {
+            return Ok(());
+        };
+        entries[index].remove(document, empties);
+    }
 }
 
 /// The array of groups for `event`, added if need be.
