@@ -51,7 +51,7 @@ fn borrowed_names(files: &[SourceFile]) -> Vec<String> {
             && text.contains(|c: char| c.is_ascii_uppercase() || c == '_')
             && !own_schemas.contains(&format!("\"{text}\""))
     };
-    let mut found = Vec::new();
+    let mut found = BTreeSet::new();
     for agent in BTreeSet::from_iter(files.iter().filter_map(agent_of)) {
         let own = files.iter().filter(|file| agent_of(file) == Some(agent));
         let names = BTreeSet::from_iter(own.flat_map(SourceFile::string_literals).filter(is_name));
@@ -63,7 +63,7 @@ fn borrowed_names(files: &[SourceFile]) -> Vec<String> {
             found.extend(used.map(|name| format!("{}: {name}", file.path)));
         }
     }
-    found
+    found.into_iter().collect()
 }
 
 fn outsiders<'a>(files: &'a [SourceFile], agent: &str) -> impl Iterator<Item = &'a SourceFile> {

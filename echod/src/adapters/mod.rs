@@ -24,6 +24,9 @@ pub(crate) use socket::{Answering, Conversation, Followed, Framing, Progress, So
 
 use crate::model::Quirks;
 
+/// The field in which a plugin names a payload, which it may send both by itself and through `echo-hook`.
+pub(crate) const PAYLOAD_ID: &str = "echo_id";
+
 pub(crate) const ADAPTERS: &[&dyn Adapter] = &[
     &claude_code::ClaudeCode,
     &codex::Codex,

@@ -41,8 +41,7 @@ fn read(mut delivery: Delivery, payload: &[u8], redactor: &Redactor) -> Result<I
     if let Some(token) = fields.label("echo_probe") {
         return Ok(Content::Probe(token).into());
     }
-    // From a plugin, which may send one payload both by itself and through `echo-hook`.
-    let once = fields.label("echo_id").map(String::into_bytes);
+    let once = fields.label(adapters::PAYLOAD_ID).map(String::into_bytes);
     let now = Time::now();
     let at = delivery.at.map_or(now, Time::from_unix);
     let mut observation = adapter.observe_hook(fields, marks, &delivery, at.min(now))?;

@@ -19,7 +19,7 @@ use echo_common::panes;
 use echo_proto::Event;
 use echo_proto::wire::Delivery;
 
-use super::{Adapter, Answers, tool};
+use super::{Adapter, Answers, PAYLOAD_ID, tool};
 use crate::model::request::{Identity, Request};
 use crate::model::{Fact, FieldNames, Fields, Origin, Quirks};
 
@@ -69,7 +69,7 @@ impl Adapter for OpenCode {
             ids: &[
                 "callID",
                 "call_id",
-                "echo_id",
+                PAYLOAD_ID,
                 "id",
                 "requestID",
                 "session",
