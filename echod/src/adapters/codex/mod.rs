@@ -26,7 +26,9 @@ use crate::model::{
 pub(super) struct Codex;
 
 const QUIRKS: Quirks = Quirks {
+    // A request's hook has run before the server says that it waits.
     wait_for_request: Duration::from_millis(200),
+    wait_for_call: Duration::from_millis(200),
     // Another of the user's hooks may send it back to work.
     idle_delay_with_hooks: Duration::from_millis(300),
     // The dialog is withheld until the user's own hooks, and any reviewer, have had their say.

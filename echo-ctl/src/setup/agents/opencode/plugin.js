@@ -27,7 +27,8 @@ const KINDS = /^(session|permission|question)\.(?!diff|next\.)/;
  * @property {boolean} [rejected] The user's last act was to reject a request.
  * @property {Json} [error]
  * @property {ReturnType<typeof setTimeout>} [ending]
- * @property {Map<string, Json>} calls The running ones, by id.
+ * @property {Map<string, Json>} calls The tool parts whose start has been reported, by call id.
+ * @property {Map<string, Json>} inputs What each call really runs with, as other plugins leave it.
  * @property {Map<string, Json>} requests The open ones, by id.
  */
 
@@ -98,7 +99,7 @@ export const Echo = async ({ client, directory }) => {
 
   /** @param {string} id */
   function sessionOf(id) {
-    const session = sessions.get(id) ?? { id, calls: new Map(), requests: new Map() };
+    const session = sessions.get(id) ?? { id, calls: new Map(), inputs: new Map(), requests: new Map() };
     sessions.set(id, session);
     return session;
   }
@@ -164,8 +165,7 @@ export const Echo = async ({ client, directory }) => {
     const { error, rejected } = session;
     if (session.busy) report(session, { type: "session.idle", properties: { error, rejected } });
     Object.assign(session, { busy: false, error: undefined, rejected: false, ending: undefined });
-    session.calls.clear();
-    session.requests.clear();
+    for (const open of [session.calls, session.inputs, session.requests]) open.clear();
   }
 
   /**
@@ -178,7 +178,6 @@ export const Echo = async ({ client, directory }) => {
     if (part.type === "text") return !part.synthetic && (part.messageID === session.prompt || part.time?.end);
     if (part.type !== "tool") return part.type === "step-finish";
     if (part.state.status !== "running") {
-      session.calls.delete(part.callID);
       return part.state.status !== "pending" && !part.state.time?.compacted;
     }
     return !session.calls.has(part.callID) && session.calls.set(part.callID, part);
@@ -209,9 +208,10 @@ export const Echo = async ({ client, directory }) => {
         return;
       case "message.part.updated":
         if (!notePart(session, part)) return;
-        if (part.messageID === session.prompt && session.ending) endTurn(session);
-        session.busy ||= part.messageID === session.prompt;
-        return report(session, { ...event, by_user: part.messageID === session.prompt });
+        if (part.type !== "text" || part.messageID !== session.prompt) return report(session, event);
+        if (session.ending) endTurn(session);
+        session.busy = true;
+        return report(session, { ...event, by_user: true });
       case "session.status":
         if (status.type === "idle" || (status.type === "busy" && session.ending)) return;
         if (status.type !== "busy" || !session.busy) report(session, event);
@@ -225,7 +225,12 @@ export const Echo = async ({ client, directory }) => {
         return;
       case "permission.asked":
       case "question.asked": {
-        const asked = { ...event, call: session.calls.get(properties.tool?.callID) };
+        const callID = properties.tool?.callID;
+        const call = session.inputs.get(callID) ?? session.calls.get(callID);
+        // A request can overtake its call's start, which must not then pass for a change to the call.
+        if (call?.state) observe("message.part.updated", { sessionID: id, part: call });
+        else if (callID) session.calls.set(callID, {});
+        const asked = { ...event, call };
         session.requests.set(properties.id, properties);
         report(session, asked);
         if (SETTINGS.answers && mode !== "run") offer(session, asked);
@@ -250,6 +255,11 @@ export const Echo = async ({ client, directory }) => {
       } catch {
         // A shape that we do not know must cost only itself.
       }
+    },
+    /** @type {(input: Json, output: Json) => Promise<void>} */
+    "tool.execute.before": async ({ sessionID, callID, tool }, output) => {
+      const state = { status: "running", input: output?.args };
+      sessionOf(sessionID).inputs.set(callID, { type: "tool", callID, tool, state });
     },
     /** @param {{model?: Json}} input */
     "chat.params": async ({ model }) => void contextWindows.set(model?.id, model?.limit?.context),
