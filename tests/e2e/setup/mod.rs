@@ -1,6 +1,7 @@
 //! Commands that install, run and check Echo.
 
 mod agent_version;
+mod agents;
 mod backlog;
 mod doctor;
 mod lifecycle;

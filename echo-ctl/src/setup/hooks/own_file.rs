@@ -45,13 +45,15 @@ pub(crate) fn remove(file: &HooksFile, text: &str, original: &Original) -> Optio
 }
 
 pub(crate) fn diagnose(file: &HooksFile, wanted: &str) -> anyhow::Result<Diagnosis> {
-    let mut found = fault(file, wanted)?;
+    let mut findings = Vec::from_iter(fault(file, wanted)?);
     for (companion, wanted) in file.companions() {
-        found = found.or(fault(&companion, &wanted)?);
+        findings.extend(fault(&companion, &wanted)?);
     }
-    let runs_hook = found.is_none();
-    let current = || Check("hooks").ok(format_args!("{} is current", shown(file.path())));
-    Ok(Diagnosis { findings: vec![found.unwrap_or_else(current)], runs_hook })
+    let runs_hook = findings.is_empty();
+    if runs_hook {
+        findings.push(Check("hooks").ok(format_args!("{} is current", shown(file.path()))));
+    }
+    Ok(Diagnosis { findings, runs_hook })
 }
 
 fn fault(file: &HooksFile, wanted: &str) -> anyhow::Result<Option<Finding>> {
