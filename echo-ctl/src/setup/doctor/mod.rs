@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use self::finding::Status;
 pub(super) use self::finding::{Check, Finding};
-pub(super) use self::switches::Switches;
+pub(super) use self::switches::{HOOKS_ENABLED, Switches};
 use crate::exit::Exit;
 use crate::render::{ColorFlag, Line, Output};
 

@@ -10,7 +10,7 @@ use crate::setup::files;
 use crate::setup::json::Document;
 use crate::setup::paths::shown;
 
-const CHECK: Check = Check("hooks_enabled");
+pub(crate) const HOOKS_ENABLED: Check = Check("hooks_enabled");
 
 /// What has been found so far.
 #[derive(Default)]
@@ -34,14 +34,18 @@ impl Switches {
     }
 
     pub(crate) fn off(&mut self, message: impl Display, fix: impl Display) {
-        self.0.push(CHECK.fail(message, fix));
+        self.0.push(HOOKS_ENABLED.fail(message, fix));
     }
 
     pub(crate) fn doubt(&mut self, message: impl Display) {
-        self.0.push(CHECK.info(message));
+        self.0.push(HOOKS_ENABLED.info(message));
     }
 
     pub(crate) fn findings(self) -> Vec<Finding> {
-        if self.0.is_empty() { vec![CHECK.ok("no setting switches them off")] } else { self.0 }
+        if self.0.is_empty() {
+            vec![HOOKS_ENABLED.ok("no setting switches them off")]
+        } else {
+            self.0
+        }
     }
 }

@@ -7,7 +7,7 @@ use semver::Version;
 use super::policy::Policy;
 use super::{install, profiles, settings, version};
 use crate::setup::agents::Diagnosis;
-use crate::setup::doctor::{Check, Finding};
+use crate::setup::doctor::{Check, Finding, HOOKS_ENABLED};
 use crate::setup::files;
 use crate::setup::hooks::nested::{self, Entry};
 use crate::setup::hooks::{HookLine, HooksFile, Scope};
@@ -100,7 +100,7 @@ fn read(path: &Path) -> anyhow::Result<Document> {
 }
 
 fn hooks_enabled(files: &[Settings], policy: &Policy) -> Vec<Finding> {
-    let check = Check("hooks_enabled");
+    let check = HOOKS_ENABLED;
     let setting = |Settings { path, document, .. }: &Settings| {
         let disabled = document.value(&document.get(&document.root(), "disableAllHooks")?)?;
         Some((shown(path), disabled))

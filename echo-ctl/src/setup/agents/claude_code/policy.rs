@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::managed;
-use crate::setup::doctor::{Check, Finding};
+use crate::setup::doctor::{Check, Finding, HOOKS_ENABLED};
 use crate::setup::hooks::nested;
 use crate::setup::json::Document;
 use crate::setup::paths::shown;
@@ -50,7 +50,7 @@ impl Policy {
     /// A failure for each setting that keeps Echo's hooks from running.
     pub(super) fn faults(&self) -> Vec<Finding> {
         let fault = |key: &str, file: &Path, effect: &str, otherwise: &str| {
-            Check("hooks_enabled").fail(
+            HOOKS_ENABLED.fail(
                 format_args!("`{key}` in {} {effect}, so Echo sees less and later", shown(file)),
                 format_args!("ask your administrator to remove it{otherwise}"),
             )

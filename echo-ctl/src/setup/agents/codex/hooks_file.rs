@@ -77,13 +77,14 @@ struct Group {
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(tag = "type", rename_all = "lowercase")]
 enum Handler {
     Command {
         command: String,
         #[serde(rename = "timeout")]
         _timeout: Option<u64>,
     },
+    #[serde(rename = "mcp_tool")]
     McpTool {},
     Prompt {},
     Agent {},
