@@ -66,6 +66,7 @@ pub(crate) struct Screen {
     pub(crate) height: u16,
     pub(crate) cursor_x: u16,
     pub(crate) cursor_y: u16,
+    pub(crate) shows_cursor: bool,
 }
 
 impl<'a> Pane<'a> {
@@ -111,15 +112,22 @@ impl<'a> Pane<'a> {
     }
 
     pub(crate) fn screen(&self) -> Result<Screen> {
-        let format = "#{pane_width} #{pane_height} #{cursor_x} #{cursor_y}";
+        let format = "#{pane_width} #{pane_height} #{cursor_x} #{cursor_y} #{cursor_flag}";
         let measure = ["display-message", "-p", "-t", self.id, format];
         let printed =
             self.run(&[&measure[..], &[";", "capture-pane", "-ep", "-t", self.id]].concat())?;
         let (numbers, text) = printed.split_once('\n').unwrap_or_default();
         let numbers = Vec::from_iter(numbers.split(' ').flat_map(str::parse)).try_into();
-        let [width, height, cursor_x, cursor_y] =
+        let [width, height, cursor_x, cursor_y, cursor_flag] =
             numbers.ok().context("tmux cannot show its pane")?;
-        Ok(Screen { text: text.into(), width, height, cursor_x, cursor_y })
+        Ok(Screen {
+            text: text.into(),
+            width,
+            height,
+            cursor_x,
+            cursor_y,
+            shows_cursor: cursor_flag == 1,
+        })
     }
 
     /// Marked as a paste, and with line feeds that no program takes for Enter.

@@ -11,14 +11,17 @@ mod hooks;
 mod json;
 mod lock;
 mod paths;
+mod prompt_layout;
 mod purge;
 mod service;
 mod uninstall;
 
+pub(crate) use agents::prompt_layout;
 pub(crate) use alert_jobs::test_tmux;
 #[cfg(feature = "fuzzing")]
 pub(crate) use hooks::nested::check_round_trip;
 pub(crate) use paths::shown;
+pub(crate) use prompt_layout::PromptLayout;
 
 use echo_proto::Home;
 

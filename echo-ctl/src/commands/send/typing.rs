@@ -2,6 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -14,11 +15,14 @@ use super::screen::{self, Input};
 use crate::process::poll;
 use crate::queries::{self, query};
 use crate::render::label;
+use crate::setup::{PromptLayout, prompt_layout};
 use crate::tmux::Pane;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
 pub(super) const TOO_LONG: &str =
     "the prompt is over 1 MiB; save it in a file, and tell the agent to read that";
+const NO_PROMPT: &str =
+    "its pane shows something other than its prompt; `echo-ctl jump` to it, and look";
 
 /// How long the agent gets to draw the paste. Some take an Enter that comes with it as part of it.
 const DRAW_TIME: Duration = Duration::from_secs(1);
@@ -41,20 +45,24 @@ pub(crate) struct Sent {
 impl Prompt {
     pub(crate) fn new(text: &str) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let mut text = text.trim_matches('\n').trim_end().to_owned();
+        let text = text.trim_matches('\n').trim_end().to_owned();
         ensure!(!text.is_empty(), "the prompt is empty, so nothing was sent");
         ensure!(text.len() <= MAX_BYTES, TOO_LONG);
         // An escape could end the paste, and make keys of the rest.
         if let Some(control) = text.chars().find(|c| c.is_control() && !matches!(c, '\n' | '\t')) {
             bail!("the prompt holds the control character {control}; remove it, and send it again");
         }
-        // Enter would start a new line after the one, and complete a file's name after the other.
-        if text.ends_with('\\')
-            || text.split_whitespace().next_back().is_some_and(|it| it.starts_with('@'))
-        {
-            text.push(' ');
-        }
         Ok(Self(text))
+    }
+
+    /// With a space behind it, where Enter would else start a new line or complete a name.
+    fn as_pasted(&self, layout: Option<&PromptLayout>) -> String {
+        let text = &self.0;
+        let completes = layout.map_or(&[][..], |layout| layout.completes);
+        let last = text.split_whitespace().next_back().unwrap_or_default();
+        let needs_space =
+            text.ends_with('\\') || last.starts_with('@') || last.starts_with(completes);
+        if needs_space { format!("{text} ") } else { text.clone() }
     }
 }
 
@@ -88,13 +96,21 @@ pub(crate) fn send(client: &Client, name: &str, prompt: &Prompt, append: bool) -
         check_foreground(&session, &terminal).map(|()| status.daemon.head.unwrap_or_default())
     };
     let head = check().with_context(not_sent)?;
-    let before = pane.screen()?;
-    let gap = gap_after(&screen::input(&before), append).with_context(not_sent)?;
+    let layout = prompt_layout(&session.agent);
+    let read = || pane.screen().map(|screen| screen::input(&screen, layout));
+    let before = read()?;
+    let gap = gap_after(&before, append).with_context(not_sent)?;
 
-    pane.paste(&format!("{gap}{}", prompt.0))?;
-    poll(DRAW_TIME, || pane.screen().ok().filter(|screen| *screen != before));
-    check()
-        .with_context(|| format!("the text is at the prompt of {label}, but was not entered"))?;
+    pane.paste(&format!("{gap}{}", prompt.as_pasted(layout)))?;
+    poll(DRAW_TIME, || read().ok().filter(|input| *input != before));
+    let not_entered = || format!("the text is at the prompt of {label}, but was not entered");
+    if let Some(layout) = layout {
+        thread::sleep(layout.pause);
+        // These agents do not report their menus, and one may open as a turn ends.
+        let is_back = || read().ok().filter(|input| *input != Input::Hidden);
+        poll(DRAW_TIME, is_back).context(NO_PROMPT).with_context(not_entered)?;
+    }
+    check().with_context(not_entered)?;
     pane.press_enter()?;
     // It has been sent, whatever has become of the daemon.
     let is_confirmed =
@@ -160,9 +176,7 @@ fn gap_after(input: &Input, append: bool) -> Result<&'static str> {
         Input::Typed(text) => bail!(
             "its prompt has half-typed text: \"{text}\". Clear that, or send both with `send --append`"
         ),
-        Input::Hidden => {
-            bail!("its pane shows something other than its prompt; `echo-ctl jump` to it, and look")
-        }
+        Input::Hidden => bail!(NO_PROMPT),
     }
 }
 
@@ -184,6 +198,14 @@ mod tests {
         let clean = Prompt::new("  one\n\ttwo").unwrap();
         assert_eq!(Prompt::new("\u{feff}  one\r\n\ttwo\r\n").unwrap(), clean);
         assert_eq!(Prompt::new("\n  one\r\ttwo \n\n").unwrap(), clean);
+    }
+
+    #[test]
+    fn a_word_that_enter_would_complete_gets_a_space() {
+        let pasted = |text, agent| Prompt::new(text).unwrap().as_pasted(prompt_layout(agent));
+        assert_eq!(pasted("see @src", "claude-code"), "see @src ");
+        assert_eq!(pasted("print $HOME", "claude-code"), "print $HOME");
+        assert_eq!(pasted("print $HOME", "codex"), "print $HOME ");
     }
 
     #[test]

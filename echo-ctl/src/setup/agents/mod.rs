@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use echo_common::hook_line::{ANSWERS_FLAG, DEFAULT_AGENT};
 
+use super::PromptLayout;
 use super::doctor::Finding;
 use super::hooks::{HookLine, HooksFile, Options, Original, Scope, own_file};
 
@@ -99,6 +100,11 @@ pub(super) trait Agent {
         None
     }
 
+    /// Without one, `send` looks for a marker such as `>`, between two rules or before the cursor.
+    fn prompt_layout(&self) -> Option<&'static PromptLayout> {
+        None
+    }
+
     /// The environment variables that move its folders. The service hands them to the daemon.
     fn folder_variables(&self) -> &'static [&'static str] {
         &[]
@@ -120,4 +126,8 @@ pub(super) fn detected() -> Vec<&'static dyn Agent> {
     } else {
         found
     }
+}
+
+pub(crate) fn prompt_layout(agent: &str) -> Option<&'static PromptLayout> {
+    AGENTS.iter().find(|it| it.name() == agent)?.prompt_layout()
 }

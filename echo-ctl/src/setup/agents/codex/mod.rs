@@ -7,10 +7,12 @@ mod config;
 mod doctor;
 mod hooks_file;
 mod install;
+mod prompt;
 
 use std::path::PathBuf;
 
 use super::{Agent, Diagnosis};
+use crate::setup::PromptLayout;
 use crate::setup::hooks::{HookLine, HooksFile, Options, Original, Scope, nested};
 use crate::setup::{files, paths};
 
@@ -56,6 +58,10 @@ impl Agent for Codex {
 
     fn diagnose(&self, file: &HooksFile, line: &HookLine) -> anyhow::Result<Diagnosis> {
         doctor::diagnose(file, line)
+    }
+
+    fn prompt_layout(&self) -> Option<&'static PromptLayout> {
+        Some(&prompt::LAYOUT)
     }
 
     fn folder_variables(&self) -> &'static [&'static str] {

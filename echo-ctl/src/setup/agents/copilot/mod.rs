@@ -1,5 +1,6 @@
 //! Copilot CLI, which runs the hooks of every file in one folder.
 
+mod prompt;
 mod settings;
 
 use std::path::PathBuf;
@@ -7,6 +8,7 @@ use std::path::PathBuf;
 use serde_json::{Map, json};
 
 use super::Agent;
+use crate::setup::PromptLayout;
 use crate::setup::doctor::Finding;
 use crate::setup::hooks::{HookLine, Options, Scope};
 use crate::setup::paths;
@@ -52,6 +54,10 @@ impl Agent for Copilot {
 
     fn probe_event(&self) -> Option<&'static str> {
         Some(EVENTS[0])
+    }
+
+    fn prompt_layout(&self) -> Option<&'static PromptLayout> {
+        Some(&prompt::LAYOUT)
     }
 
     fn folder_variables(&self) -> &'static [&'static str] {

@@ -1,5 +1,6 @@
 //! Gemini CLI. Its hooks are an extension's, since no others run in a folder that is not trusted.
 
+mod prompt;
 mod settings;
 
 use std::fs;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, json};
 
 use super::Agent;
+use crate::setup::PromptLayout;
 use crate::setup::doctor::Finding;
 use crate::setup::hooks::{HookLine, HooksFile, Options, Scope};
 use crate::setup::paths;
@@ -76,6 +78,10 @@ impl Agent for Gemini {
 
     fn check_settings(&self) -> Vec<Finding> {
         folder().map(|folder| settings::check(&folder)).unwrap_or_default()
+    }
+
+    fn prompt_layout(&self) -> Option<&'static PromptLayout> {
+        Some(&prompt::LAYOUT)
     }
 
     fn folder_variables(&self) -> &'static [&'static str] {

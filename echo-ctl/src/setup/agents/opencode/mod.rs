@@ -1,11 +1,14 @@
 //! OpenCode, which has no hooks but loads each plugin in one folder.
 
+mod prompt;
+
 use std::env;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::Agent;
+use crate::setup::PromptLayout;
 use crate::setup::hooks::{HookLine, Options, Scope};
 use crate::setup::paths;
 
@@ -41,6 +44,10 @@ impl Agent for OpenCode {
             options.answers() == Some(true),
         );
         Ok(PLUGIN.replacen(BLANK_SETTINGS, &settings, 1))
+    }
+
+    fn prompt_layout(&self) -> Option<&'static PromptLayout> {
+        Some(&prompt::LAYOUT)
     }
 
     fn has_answers(&self, text: &str) -> bool {

@@ -1,12 +1,16 @@
 //! What an agent's prompt holds, read from its pane. No agent reports that in any other way.
 //!
-//! A prompt is a marker such as `❯` with the input after it, between two rules or on the cursor's
-//! line. A hint that stands in an empty prompt is told from typing by being dim or coloured.
+//! An agent may say how it lays out its prompt. Otherwise a prompt is a marker such as `❯` with the
+//! input after it, between two rules or on the cursor's line, and a hint that stands in an empty
+//! prompt is told from typing by being dim or coloured.
+
+mod laid_out;
 
 use std::num::NonZero;
 
 use vt100::{Cell, Color, Parser};
 
+use crate::setup::PromptLayout;
 use crate::tmux::Screen;
 
 const MARKERS: [char; 4] = ['❯', '>', '›', '»'];
@@ -23,14 +27,18 @@ pub(super) enum Input {
 
 type Row<'a> = Vec<&'a Cell>;
 
-pub(super) fn input(screen: &Screen) -> Input {
+pub(super) fn input(screen: &Screen, layout: Option<&PromptLayout>) -> Input {
     let &Screen { width, height, cursor_x, cursor_y, .. } = screen;
     let terminal = terminal_with(&screen.text, width, height);
     let cells = terminal.screen();
     let rows: Vec<Row<'_>> =
         (0..height).map(|y| (0..width).filter_map(|x| cells.cell(y, x)).collect()).collect();
     let cursor = (usize::from(cursor_x), usize::from(cursor_y).min(rows.len()));
-    boxed(&rows, cursor).unwrap_or_else(|| at_cursor(&rows[cursor.1..], cursor.0))
+    match layout {
+        Some(layout) if layout.shows_cursor && !screen.shows_cursor => Input::Hidden,
+        Some(layout) => laid_out::input(&rows, cursor, layout).unwrap_or(Input::Hidden),
+        None => boxed(&rows, cursor).unwrap_or_else(|| at_cursor(&rows[cursor.1..], cursor.0)),
+    }
 }
 
 fn terminal_with(text: &str, width: u16, height: u16) -> Parser {
@@ -109,20 +117,22 @@ fn text(cells: &[&Cell]) -> String {
 mod tests {
     use super::*;
 
-    /// `¦` stands for the cursor, and `=` for a rule.
-    fn read(picture: &str) -> Input {
-        let (before, _) = picture.split_once('¦').unwrap();
+    /// `¦` stands for the cursor, `†` for one that is hidden, and `=` for a rule.
+    pub(super) fn screen(picture: &str) -> Screen {
+        let (before, _) = picture.split_once(['¦', '†']).unwrap();
         let line = before.rsplit('\n').next().unwrap();
-        let terminal = terminal_with(line, 40, 1);
-        let text = picture.replace('¦', "").replace('=', "────");
-        let cursor_y = before.matches('\n').count() as u16;
-        input(&Screen {
-            text,
-            width: 40,
-            height: 8,
-            cursor_x: terminal.screen().cursor_position().1,
-            cursor_y,
-        })
+        Screen {
+            text: picture.replace(['¦', '†'], "").replace('=', &"─".repeat(30)),
+            width: 60,
+            height: 10,
+            cursor_x: terminal_with(line, 60, 1).screen().cursor_position().1,
+            cursor_y: before.matches('\n').count() as u16,
+            shows_cursor: picture.contains('¦'),
+        }
+    }
+
+    fn read(picture: &str) -> Input {
+        input(&screen(picture), None)
     }
 
     #[test]
