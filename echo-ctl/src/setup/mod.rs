@@ -21,7 +21,7 @@ pub(crate) use alert_jobs::test_tmux;
 #[cfg(feature = "fuzzing")]
 pub(crate) use hooks::nested::check_round_trip;
 pub(crate) use paths::shown;
-pub(crate) use prompt_layout::PromptLayout;
+pub(crate) use prompt_layout::{Cursor, PromptLayout};
 
 use echo_proto::Home;
 

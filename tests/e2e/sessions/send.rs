@@ -22,7 +22,11 @@ struct Pane<'a> {
 impl<'a> Pane<'a> {
     /// The program is a job of an interactive shell.
     fn open(sandbox: &'a Sandbox) -> Self {
-        sandbox.script("agent", PROGRAM);
+        Self::running(sandbox, PROGRAM)
+    }
+
+    fn running(sandbox: &'a Sandbox, program: &str) -> Self {
+        sandbox.script("agent", program);
         let tmux = Tmux::new(sandbox, "agents");
         let id = tmux.open(80, 24, "PS1='$ ' sh -i");
         tmux.keys(&id, &["agent", "Enter"]);
@@ -171,6 +175,46 @@ fn a_shell_that_has_the_pane_gets_nothing() {
     pane.tmux.await_text(&pane.id, "Stopped");
     assert_fails(&sandbox.ctl(&["send", "api", "touch ran"]), 1, &["not in the foreground"]);
     assert!(!pane.tmux.await_text(&pane.id, "Stopped").contains("touch"));
+}
+
+/// A Gemini session, whose prompt is read by its layout. `reader` takes the keys.
+fn laid_out<'a>(sandbox: &'a Sandbox, prompt: &str, reader: &str) -> Pane<'a> {
+    let start = json!({"hook_event_name": "SessionStart", "session_id": "g", "cwd": "/work/api"});
+    sandbox.write("start.json", start.to_string());
+    sandbox.script(
+        "inner",
+        &format!(
+            r"echo-hook --agent gemini < start.json
+            stty raw -echo; printf '\033[?2004h\033[2J\033[H{prompt}'; echo $$ > pid; exec {reader}"
+        ),
+    );
+    // The hook takes its first ancestor that is no shell for the agent.
+    let pane = Pane::running(sandbox, "exec timeout --foreground 600 inner");
+    sandbox.await_events("session_start", 1);
+    pane
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn an_agents_own_layout_tells_coloured_typing_from_a_hint() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let pane = laid_out(&sandbox, r" * \033[97mhalf\033[4D", "tee typed");
+    pane.tmux.await_text(&pane.id, "* half");
+    assert_fails(&sandbox.ctl(&["send", "api", "y"]), 1, &["half-typed text: \"half\""]);
+    sandbox.ctl(&["send", "api", "more", "--append"]).succeeded();
+    assert_eq!(pane.await_enter(), "\x1b[200~ more\x1b[201~\r");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_paste_that_such_an_agents_prompt_does_not_show_is_not_entered() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let pane = laid_out(&sandbox, r" >   Type your message\r\n footer", "cat > typed");
+    pane.tmux.await_text(&pane.id, "footer");
+    assert_fails(&sandbox.ctl(&["send", "api", "y"]), 1, &["pasted, but not entered"]);
+    pane.assert_has_only("\x1b[200~y\x1b[201~");
 }
 
 #[test]

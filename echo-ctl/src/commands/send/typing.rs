@@ -21,11 +21,11 @@ use crate::tmux::Pane;
 pub(super) const MAX_BYTES: usize = 1 << 20;
 pub(super) const TOO_LONG: &str =
     "the prompt is over 1 MiB; save it in a file, and tell the agent to read that";
-const NO_PROMPT: &str =
-    "its pane shows something other than its prompt; `echo-ctl jump` to it, and look";
 
 /// How long the agent gets to draw the paste. Some take an Enter that comes with it as part of it.
 const DRAW_TIME: Duration = Duration::from_secs(1);
+/// The same, where a paste that is not seen is not entered.
+const SLOW_DRAW_TIME: Duration = Duration::from_secs(5);
 /// How long it gets to report the prompt.
 const REPORT_TIME: Duration = Duration::from_secs(2);
 
@@ -98,17 +98,24 @@ pub(crate) fn send(client: &Client, name: &str, prompt: &Prompt, append: bool) -
     let head = check().with_context(not_sent)?;
     let layout = prompt_layout(&session.agent);
     let read = || pane.screen().map(|screen| screen::input(&screen, layout));
-    let before = read()?;
+    let screen = pane.screen()?;
+    let before = screen::input(&screen, layout);
     let gap = gap_after(&before, append).with_context(not_sent)?;
 
     pane.paste(&format!("{gap}{}", prompt.as_pasted(layout)))?;
-    poll(DRAW_TIME, || read().ok().filter(|input| *input != before));
     let not_entered = || format!("the text is at the prompt of {label}, but was not entered");
     if let Some(layout) = layout {
+        // These agents do not report their menus, so Enter follows only a paste that is seen.
+        let is_drawn = |input: &Input| matches!(input, Input::Typed(_)) && *input != before;
+        poll(SLOW_DRAW_TIME, || read().ok().filter(is_drawn)).with_context(|| {
+            format!(
+                "the text was pasted, but not entered: the prompt of {label} does not show it; \
+                 `echo-ctl jump` to it, and look"
+            )
+        })?;
         thread::sleep(layout.pause);
-        // These agents do not report their menus, and one may open as a turn ends.
-        let is_back = || read().ok().filter(|input| *input != Input::Hidden);
-        poll(DRAW_TIME, is_back).context(NO_PROMPT).with_context(not_entered)?;
+    } else {
+        poll(DRAW_TIME, || pane.screen().ok().filter(|now| *now != screen));
     }
     check().with_context(not_entered)?;
     pane.press_enter()?;
@@ -176,7 +183,9 @@ fn gap_after(input: &Input, append: bool) -> Result<&'static str> {
         Input::Typed(text) => bail!(
             "its prompt has half-typed text: \"{text}\". Clear that, or send both with `send --append`"
         ),
-        Input::Hidden => bail!(NO_PROMPT),
+        Input::Hidden => {
+            bail!("its pane shows something other than its prompt; `echo-ctl jump` to it, and look")
+        }
     }
 }
 

@@ -6,12 +6,12 @@ use regex::Regex;
 use vt100::Cell;
 
 use super::{Input, Row, input_of, is_blank, text};
-use crate::setup::PromptLayout;
+use crate::setup::{Cursor, PromptLayout};
 
 /// What the line below a prompt is drawn with.
 const LOWER_EDGE: [&str; 3] = ["─", "▀", "╹"];
 
-/// `None` unless the cursor is in the prompt.
+/// `None` unless the prompt has the keyboard.
 pub(super) fn input(
     rows: &[Row<'_>],
     (x, y): (usize, usize),
@@ -23,15 +23,14 @@ pub(super) fn input(
     let plain = String::from_iter(rows.iter().map(|row| plain(row) + "\n"));
 
     let pattern = Regex::new(layout.pattern).ok()?;
-    let (frame, (left, top), bottom) = pattern.captures_iter(&plain).find_map(|found| {
+    let prompts = pattern.captures_iter(&plain).filter_map(|found| {
         let input = found.name("input")?;
         let ((left, top), (_, bottom)) = (place(&plain, input.start()), place(&plain, input.end()));
-        ((top, left) <= (y, x) && y <= bottom).then_some((
-            found.get_match().start(),
-            (left, top),
-            bottom,
-        ))
-    })?;
+        let has_cursor = (top..=bottom).contains(&y) && x >= left;
+        let counts = has_cursor || layout.cursor == Cursor::Anywhere;
+        counts.then_some((found.get_match().start(), (left, top), bottom, has_cursor))
+    });
+    let (frame, (left, top), bottom, has_cursor) = prompts.last()?;
     if layout
         .unless
         .map(Regex::new)
@@ -45,7 +44,8 @@ pub(super) fn input(
     let lines = Vec::from_iter(rows.iter().take(bottom + 1).skip(top).map(|row| &row[left..]));
     let texts = lines.iter().map(|line| text(line)).filter(|text| !text.is_empty());
     let typed = Vec::from_iter(texts).join(" ");
-    let is_at_start = y == top && lines[0].iter().take(x - left).all(|cell| is_blank(cell));
+    let is_at_start =
+        !has_cursor || y == top && lines[0].iter().take(x - left).all(|cell| is_blank(cell));
     let is_hint = lines.concat().iter().all(|cell| is_blank(cell) || cell.dim())
         || layout.hints.iter().any(|hint| typed.starts_with(hint));
     Some(if is_at_start && is_hint { Input::Empty } else { input_of(typed) })
@@ -93,6 +93,8 @@ mod tests {
             ("copilot", "╻^\n┃ ¦\n╹_\n Interactive"),
             ("copilot", "one  ╻^\n日本 ┃ ¦\n     ╹_\n      Interactive"),
             ("gemini", " > earlier\n\n✦ Done.\n=\n\n > †\x1b[90m Type your message\n\n workspace"),
+            ("copilot", "╻^\n┃ †\n╹_\n Interactive"),
+            ("gemini", " > earlier\n\n✦ Done.\n^\n >   Type your message\n_\n workspace\n†"),
             ("gemini", "^\n * † Type your message\n_\n workspace"),
             ("gemini", "=\n > † Type your message\n=\n workspace"),
             (
@@ -110,9 +112,11 @@ mod tests {
         for (agent, picture, text) in [
             ("codex", "=\n› ¦\x1b[36m$skill\x1b[0m\n=\n  model", "$skill"),
             ("codex", "\n› ¦\n\n  日本\n\n  model\n  keys", "日本"),
+            ("codex", "=\n› one\n  two¦\n=", "one two"),
             ("copilot", "=\n❯\n  half¦\n=", "half"),
             ("copilot", "╻^\n┃ ¦\n┃ half\n╹_", "half"),
             ("gemini", " > †\x1b[97mhalf\n\n workspace", "half"),
+            ("gemini", " > half\n_\n workspace\n†", "half"),
             ("gemini", " > †\n\n   half\n_", "half"),
             ("gemini", " > Type your message†\n\n workspace", "Type your message"),
             ("opencode", "  ┃ /exit ┃\n  ┃\n  ┃  \x1b[97m/¦\n  ┃\n  ┃  Build · M\n  ╹_", "/"),
@@ -132,6 +136,7 @@ mod tests {
             ("copilot", "=\n! ¦Execute shell command\n="),
             ("copilot", "╻^\n┃ ls¦\n╹_\n Shell · Manual Approval"),
             ("copilot", "╻^\n┃ ¦Execute shell command\n╹_"),
+            ("copilot", "╻^\n┃ †\n╹_\n → focus timeline"),
             ("gemini", " > earlier\n\n╭=╮\n│ > To use a model │\n╰=╯\n†"),
             ("gemini", " > earlier\n=\n ! † Type your shell command\n"),
             ("gemini", " (r:)  † Type your message\n"),

@@ -10,7 +10,7 @@ use std::num::NonZero;
 
 use vt100::{Cell, Color, Parser};
 
-use crate::setup::PromptLayout;
+use crate::setup::{Cursor, PromptLayout};
 use crate::tmux::Screen;
 
 const MARKERS: [char; 4] = ['❯', '>', '›', '»'];
@@ -35,7 +35,7 @@ pub(super) fn input(screen: &Screen, layout: Option<&PromptLayout>) -> Input {
         (0..height).map(|y| (0..width).filter_map(|x| cells.cell(y, x)).collect()).collect();
     let cursor = (usize::from(cursor_x), usize::from(cursor_y).min(rows.len()));
     match layout {
-        Some(layout) if layout.shows_cursor && !screen.shows_cursor => Input::Hidden,
+        Some(layout) if layout.cursor == Cursor::Visible && !screen.shows_cursor => Input::Hidden,
         Some(layout) => laid_out::input(&rows, cursor, layout).unwrap_or(Input::Hidden),
         None => boxed(&rows, cursor).unwrap_or_else(|| at_cursor(&rows[cursor.1..], cursor.0)),
     }

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use crate::setup::PromptLayout;
+use crate::setup::{Cursor, PromptLayout};
 
 /// It is between two rules, or between blank rows where the terminal reports its colours. A footer of
-/// one or two rows ends the screen. Shell mode has `!` for its marker.
+/// one or two rows ends the screen, unless the text is tall. Shell mode has `!` for its marker.
 pub(super) const LAYOUT: PromptLayout = PromptLayout {
-    pattern: r"(?m)^─*\n[›»](?<input>.*(?:\n(?:  .*)?)*?)\n─*\n(?:  .*\n){1,2}\n*\z",
+    pattern: r"(?m)^─*\n[›»](?<input>.*(?:\n(?:  .*)?)*?)\n─*\n(?:  .*\n){0,2}\n*\z",
     unless: None,
     hints: &[],
-    shows_cursor: true,
+    cursor: Cursor::Visible,
     completes: &['$'],
     pause: Duration::ZERO,
 };

@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
-use crate::setup::PromptLayout;
+use crate::setup::{Cursor, PromptLayout};
 
 /// It has a marker between two rules, or a box with no marker where the terminal reports its colours.
-/// In the box, only the footer tells of shell mode once something is typed.
+/// Only the footer tells that the side bar has the keyboard, or that text in the box is for the shell.
 pub(super) const LAYOUT: PromptLayout = PromptLayout {
     pattern: r"(?m)^(?:─+\n❯|╻▄+\n┃)(?<input>.*(?:\n.*)*?)\n(?:─+|╹▀+)$",
-    unless: Some(r"(?m)^┃ (?:Execute shell command|\(reverse-i-search\))|^╹▀+\n.*\bShell\b"),
+    unless: Some(concat!(
+        r"(?m)^┃ (?:Execute shell command|\(reverse-i-search\))",
+        r"|^(?:─+|╹▀+)\n.*(?:\bShell\b|focus timeline)",
+    )),
     hints: &[],
-    shows_cursor: true,
+    cursor: Cursor::InPrompt,
     completes: &['#'],
     pause: Duration::ZERO,
 };

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use crate::setup::PromptLayout;
+use crate::setup::{Cursor, PromptLayout};
 
-/// The marker is `*` in YOLO mode and `!` in shell mode. Typing is coloured just as the hint is.
+/// The marker is `*` in YOLO mode and `!` in shell mode. Typing is coloured just as the hint is. An
+/// earlier prompt looks the same, but has a reply, a dialog or another kind of prompt below it.
 pub(super) const LAYOUT: PromptLayout = PromptLayout {
     pattern: r"(?m)^ [>*](?<input>(?: .*)?(?:\n(?:   .*)?)*)$",
-    unless: Some("Press 'i' for INSERT mode"),
+    unless: Some(r"(?m)^(?: ?╭|✦| !| \(r:\))|Press 'i' for INSERT mode"),
     hints: &["Type your message", "Press 'Esc' for NORMAL mode"],
-    shows_cursor: false,
+    cursor: Cursor::Anywhere,
     completes: &[],
     pause: Duration::from_millis(150),
 };
