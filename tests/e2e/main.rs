@@ -1,5 +1,6 @@
 //! Tests of the real binaries, each in a scratch home with a cleared environment.
 
+mod agents;
 mod alerts;
 mod approvals;
 mod daemon;

@@ -14,8 +14,8 @@ pub(crate) trait Socket: Sync {
     /// The state of a new connection, which only listens.
     fn begin(&self) -> Box<dyn Conversation>;
 
-    /// Whether the server does its sessions' work, so that their commands descend from it.
-    fn runs_sessions(&self) -> bool {
+    /// Whether a server that was started so does its sessions' work, and is their commands' parent.
+    fn runs_sessions(&self, _arguments: &[String]) -> bool {
         false
     }
 

@@ -64,8 +64,12 @@ pub(super) fn request_needs_status(session: &Session, origin: &Origin, call: &Ca
         HiddenRequests::OfSubagents => origin.agent_id.is_some() && session.has_status(),
         HiddenRequests::All => session.has_status(),
     };
+    (may_be_hidden || !asks_user(session, call)) && !session.status.is_waiting()
+}
+
+pub(super) fn asks_user(session: &Session, call: &Call) -> bool {
     let is_reviewed = session.has_reviewer && call.dialog.reason == BlockReason::PermissionPrompt;
-    (session.is_headless() || may_be_hidden || is_reviewed) && !session.status.is_waiting()
+    !session.is_headless() && !is_reviewed
 }
 
 // The status outranks what other signals imply.

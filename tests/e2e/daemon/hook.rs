@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::{ran, with};
 use crate::support::{Running, Sandbox, strings};
 
-const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/recordings");
+const RECORDINGS: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/recordings/claude-code");
 
 fn send_hooks_of(sandbox: &Sandbox, recording: &Path) {
     let timeline = fs::read_to_string(recording).unwrap();

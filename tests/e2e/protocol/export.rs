@@ -101,7 +101,7 @@ fn a_stream_is_exported_once_and_an_open_block_holds_nothing_up() {
 fn a_recorded_session_gives_the_same_calls_and_messages() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
-    let recording = include_str!("../../fixtures/recordings/tools.tsv");
+    let recording = include_str!("../../fixtures/recordings/claude-code/tools.tsv");
     let config_dir = sandbox.path(".claude");
     let recording = recording.replace("/home/dev/.claude", config_dir.to_str().unwrap());
     fs::create_dir_all(config_dir.join("projects/-home-dev-project")).unwrap();

@@ -189,7 +189,7 @@ fn laid_out<'a>(sandbox: &'a Sandbox, prompt: &str, reader: &str) -> Pane<'a> {
         ),
     );
     // The hook takes its first ancestor that is no shell for the agent.
-    let pane = Pane::running(sandbox, "exec timeout --foreground 600 inner");
+    let pane = Pane::running(sandbox, "exec timeout --foreground 600 sh bin/inner");
     sandbox.await_events("session_start", 1);
     pane
 }

@@ -3,7 +3,7 @@
 use echo_proto::Outcome;
 use echo_proto::wire::Delivery;
 
-use super::tools;
+use super::{SERVER_COMMAND, tools};
 use crate::adapters::adapter::{has_argument, is_called_by};
 use crate::model::{CallResult, Fact, Fields, Origin, Start, TurnEnd};
 
@@ -77,7 +77,7 @@ pub(super) fn read(
 fn note_caller(delivery: &Delivery, origin: &mut Origin) {
     if !is_called_by("codex", delivery) {
         origin.process = None;
-    } else if has_argument(&["app-server"], delivery) {
+    } else if has_argument(&[SERVER_COMMAND], delivery) {
         // The server has the environment of whichever terminal started it.
         (origin.server, origin.tmux, origin.terminal) = (origin.process.take(), None, None);
     } else if delivery

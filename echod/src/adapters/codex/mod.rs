@@ -25,6 +25,8 @@ use crate::model::{
 
 pub(super) struct Codex;
 
+const SERVER_COMMAND: &str = "app-server";
+
 const QUIRKS: Quirks = Quirks {
     // A request's hook has run before the server says that it waits.
     wait_for_request: Duration::from_millis(200),

@@ -11,7 +11,7 @@ use echo_proto::{BlockReason, Event};
 use serde_json::{Value, json};
 
 use super::rpc::{GREETING, Rpc};
-use super::{Codex, answer};
+use super::{Codex, SERVER_COMMAND, answer};
 use crate::adapters::tool::items;
 use crate::adapters::{Answering, Conversation, Followed, Framing, Socket};
 use crate::model::{AgentStatus, DialogHint, Fact, Fields, Origin, UserDecision};
@@ -32,8 +32,8 @@ impl Socket for Codex {
         Box::new(Listener { rpc: Rpc::new(), is_greeted: false, threads: HashMap::new() })
     }
 
-    fn runs_sessions(&self) -> bool {
-        true
+    fn runs_sessions(&self, arguments: &[String]) -> bool {
+        arguments.iter().any(|word| word == SERVER_COMMAND)
     }
 
     fn loss(&self) -> &'static str {

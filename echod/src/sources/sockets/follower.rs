@@ -93,7 +93,9 @@ impl Follower {
     /// Until the server hangs up. Hearing from it resets the `pause` before the next attempt.
     async fn listen(self: &Arc<Self>, pause: &mut Duration) -> io::Result<()> {
         let mut link = Link::open(&self.path)?;
-        let server = link.server();
+        let runs_sessions =
+            |it: &Process| self.socket.runs_sessions(&echo_platform::arguments(it.pid));
+        let server = link.server().filter(runs_sessions);
         let mut conversation = self.socket.begin();
         let mut connection = None;
         // What happened while nobody listened comes before what holds now.
@@ -181,8 +183,7 @@ impl Follower {
                 Ok((fields, marks)) => {
                     let mut origin = adapter.origin(Source::Status, Time::now(), marks);
                     let facts = conversation.read(fields, &mut origin).map_err(misunderstood)?;
-                    origin.server =
-                        server.map(agent_process).filter(|_| self.socket.runs_sessions());
+                    origin.server = server.map(agent_process);
                     // A server may keep a session long after its user has left it.
                     if !facts.is_empty() && self.engine.sources_of(&origin.session_id).is_some() {
                         inputs.push(Observation { origin, facts }.into());

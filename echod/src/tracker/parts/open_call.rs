@@ -67,11 +67,12 @@ impl OpenCall {
     /// A hook may not say which subagent it is from.
     pub(super) fn matches_by_name(&self, call: &Call, agent_id: Option<&str>) -> bool {
         let is_same_agent = self.agent_id.as_deref() == agent_id;
+        let is_from_hook = self.started_by_hook || self.call.is_sketch;
         self.call.name == call.name
             && (self.call.id.is_none() || call.id.is_none())
             && (is_same_agent
                 || agent_id.is_none() && !self.started_by_hook
-                || self.agent_id.is_none() && self.started_by_hook && self.call.id.is_none())
+                || self.agent_id.is_none() && is_from_hook && self.call.id.is_none())
     }
 
     /// Whether the agent now says something else of this call than it did, or may: a difference

@@ -16,9 +16,10 @@ impl Session {
         let is_watched = self.quirks.command_start != CommandStart::NotWatched
             && blocks().count() > usize::from(self.has_status());
         let awaited = move |open: &OpenCall| {
-            let block = blocks().find(|block| match self.quirks.command_start {
-                CommandStart::EndsAllBlocks => block.event.agent_id == open.agent_id,
-                _ => block.call == Some(open.number),
+            let block = blocks().find(|block| {
+                block.call == Some(open.number)
+                    || self.quirks.command_start == CommandStart::EndsAllBlocks
+                        && block.event.agent_id == open.agent_id
             })?;
             Some(AwaitedCommand {
                 number: open.number,

@@ -32,9 +32,10 @@ use crate::model::{Fact, Observation, Origin};
 /// A wait for a slower source: when it ends, if it is running, and what to do then.
 type Timer = (fn(&Session) -> Option<Time>, fn(&mut Step));
 
-const TIMERS: [Timer; 7] = [
+const TIMERS: [Timer; 8] = [
     (lifecycle::start_deadline, lifecycle::report_pending_start),
     (guesses::status_deadline, guesses::open_from_status),
+    (status::loss_deadline, status::open_requests_left_hidden),
     (turns::end_deadline, turns::confirm_suspected_end),
     (results::deadline, results::finish_overdue),
     (guesses::question_deadline, guesses::open_for_unanswered_questions),

@@ -104,3 +104,28 @@ fn open_hidden_requests(step: &mut Step) {
         requests::open_for_call(step, call);
     }
 }
+
+/// If the status is lost and does not come back, a request that waited for it counts as it would
+/// have with hooks alone.
+pub(super) fn loss_deadline(session: &Session) -> Option<Time> {
+    left_hidden(session).next().map(|_| session.status.since() + session.quirks.status_lag)
+}
+
+pub(super) fn open_requests_left_hidden(step: &mut Step) {
+    for (call, asked_at) in Vec::from_iter(left_hidden(step.session)) {
+        step.session.calls.set_permission(call, Permission::Asked(asked_at));
+        requests::open_for_call(step, call);
+    }
+}
+
+fn left_hidden(session: &Session) -> impl Iterator<Item = (u64, Time)> {
+    let is_lost = session.quirks.hidden_requests == HiddenRequests::All && !session.has_status();
+    session.calls.iter().take_while(move |_| is_lost).filter_map(|open| match open.permission {
+        Permission::Hidden(at)
+            if !open.is_abandoned() && precedence::asks_user(session, &open.call) =>
+        {
+            Some((open.number, at))
+        }
+        _ => None,
+    })
+}

@@ -1,5 +1,6 @@
-//! The tracker and the Claude Code adapter, with a pretend clock and no I/O.
+//! The tracker and the adapters, with a pretend clock and no I/O.
 
+mod other_agents;
 mod recordings;
 mod rules;
 mod steps;
@@ -25,6 +26,8 @@ use crate::model::{Fact, Fields, Marks, NoFiles, Observation, Origin, SeenIds};
 struct World {
     now: f64,
     pid: u32,
+    /// By default, Claude Code.
+    agent: Option<&'static dyn Adapter>,
     attended: Option<bool>,
     sessions: BTreeMap<String, Session>,
     seen: HashMap<Vec<u8>, String>,
@@ -56,26 +59,38 @@ impl World {
         self.now = self.now.max(to);
     }
 
+    fn adapter(&self) -> &'static dyn Adapter {
+        self.agent.unwrap_or_else(adapter)
+    }
+
     fn time(&self) -> Time {
         Time::from_unix(self.now)
     }
 
     fn hook(&mut self, at: f64, json: &str) {
-        let mut delivery = Delivery::default();
+        self.deliver(at, json, Delivery::default());
+    }
+
+    fn deliver(&mut self, at: f64, json: &str, mut delivery: Delivery) {
         delivery.process = Some(self.process());
         delivery.attended = self.attended;
         let (payload, marks) = parse(json).unwrap();
-        let observed = adapter().observe_hook(payload, marks, &delivery, Time::from_unix(at));
+        let observed = self.adapter().observe_hook(payload, marks, &delivery, Time::from_unix(at));
         self.observe(observed.unwrap());
     }
 
     fn transcript(&mut self, json: &str) {
+        self.line_of(Path::new("/t.jsonl"), String::new(), json);
+    }
+
+    fn line_of(&mut self, path: &Path, session_id: String, json: &str) {
         let (fields, marks) = parse(json).unwrap();
-        let mut origin = adapter().origin(Source::Transcript, self.time(), marks);
-        let format = adapter().transcripts().unwrap();
-        let Some(line) = format.read_line(fields, Path::new("/t.jsonl"), &mut origin) else {
-            return;
-        };
+        let mut origin =
+            Origin { session_id, ..self.adapter().origin(Source::Transcript, self.time(), marks) };
+        let format = self.adapter().transcripts().unwrap();
+        let line =
+            format.may_matter(json.as_bytes()).then(|| format.read_line(fields, path, &mut origin));
+        let Some(line) = line.flatten() else { return };
         origin.at = line.written_at.map_or(origin.at, |at| at.min(origin.at));
         let session = self.sessions.get(&origin.session_id);
         if line.facts.is_empty() || session.is_some_and(|it| it.has_inherited(&origin)) {
@@ -118,9 +133,11 @@ impl World {
 
     fn observe(&mut self, observation: Observation) {
         let id = observation.origin.session_id.clone();
-        let new = || Session::new(&observation.origin, adapter().quirks());
+        let quirks = self.adapter().quirks();
+        let new = || Session::new(&observation.origin, quirks);
         self.sessions.entry(id.clone()).or_insert_with(new);
         self.step(&id, |session, cx| session.observe(observation, cx));
+        self.sessions.retain(|_, session| session.exists());
     }
 
     fn step(&mut self, id: &str, change: impl FnOnce(&mut Session, &mut Context)) {

@@ -14,31 +14,34 @@ use super::{Session, World};
 const TOLERANCE: f64 = 0.4;
 
 #[derive(Debug, Clone)]
-struct Signal {
-    at: f64,
-    arrives_at: f64,
-    kind: String,
-    json: String,
+pub(super) struct Signal {
+    pub(super) at: f64,
+    pub(super) arrives_at: f64,
+    pub(super) kind: String,
+    pub(super) json: String,
 }
 
 #[derive(Debug)]
-struct Recording {
-    name: String,
-    signals: Vec<Signal>,
+pub(super) struct Recording {
+    pub(super) name: String,
+    pub(super) signals: Vec<Signal>,
     expect: Value,
 }
 
-static RECORDINGS: LazyLock<Vec<Recording>> = LazyLock::new(|| {
-    let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests");
-    let files = fs::read_dir(tests.join("fixtures/recordings")).unwrap();
-    let mut recordings: Vec<_> =
-        files.map(|file| Recording::read(&file.unwrap().path(), &tests)).collect();
-    recordings.sort_by(|a, b| a.name.cmp(&b.name));
-    recordings
-});
+static RECORDINGS: LazyLock<Vec<Recording>> = LazyLock::new(|| Recording::all_of("claude-code"));
 
 impl Recording {
-    fn read(path: &Path, tests: &Path) -> Self {
+    pub(super) fn all_of(agent: &str) -> Vec<Self> {
+        let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests");
+        let files = fs::read_dir(tests.join("fixtures/recordings").join(agent)).unwrap();
+        let scenarios = tests.join("rig/scenarios").join(agent);
+        let mut all =
+            Vec::from_iter(files.map(|file| Self::read(&file.unwrap().path(), &scenarios)));
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all
+    }
+
+    fn read(path: &Path, scenarios: &Path) -> Self {
         let signal = |line: &str| {
             let [at, kind, json] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else {
                 panic!("{line}")
@@ -51,8 +54,7 @@ impl Recording {
         let expect = if signals[0].kind == "expect" {
             serde_json::from_str(&signals.remove(0).json).unwrap()
         } else {
-            let scenario =
-                fs::read(tests.join(format!("rig/scenarios/claude-code/{name}.json"))).unwrap();
+            let scenario = fs::read(scenarios.join(format!("{name}.json"))).unwrap();
             // Some scripts hold lone surrogates.
             crate::intake::parse_verbatim(&scenario).unwrap().take("expect").unwrap()
         };
@@ -119,7 +121,7 @@ fn sorted(items: impl Iterator<Item = String>) -> Vec<String> {
     items
 }
 
-fn found(world: &World, key: &str) -> Vec<String> {
+pub(super) fn found(world: &World, key: &str) -> Vec<String> {
     let each = |kind, show: fn(&Event) -> Option<String>| {
         sorted(world.of(kind).map(|event| show(event).unwrap_or_default()))
     };
@@ -130,6 +132,9 @@ fn found(world: &World, key: &str) -> Vec<String> {
         "messages" => each(EventType::AgentMessage, |event| event.text.clone()),
         "stops" => each(EventType::AgentStopped, |event| Some(event.stop_reason?.to_string())),
         "ends" => each(EventType::SessionEnd, |event| event.reason.clone()),
+        "errors" => each(EventType::AgentError, |event| {
+            Some(event.agent_id.as_ref().map_or("main", |_| "subagent").into())
+        }),
         "prompts" => each(EventType::PromptSubmitted, |event| event.text.clone()),
         _ => sorted(
             world
@@ -140,7 +145,7 @@ fn found(world: &World, key: &str) -> Vec<String> {
     }
 }
 
-fn assert_counts(recording: &Recording, world: &World, keys: &[&str]) {
+pub(super) fn assert_counts(recording: &Recording, world: &World, keys: &[&str]) {
     for key in keys {
         if let Some(expected) = recording.expected(key) {
             assert_eq!(
@@ -154,7 +159,7 @@ fn assert_counts(recording: &Recording, world: &World, keys: &[&str]) {
     }
 }
 
-fn assert_blocks(recording: &Recording, world: &World) {
+pub(super) fn assert_blocks(recording: &Recording, world: &World) {
     let made =
         |kind| world.events.iter().filter(|(_, event)| event.kind == kind).collect::<Vec<_>>();
     let opened = made(EventType::AgentBlocked);
@@ -180,7 +185,7 @@ fn assert_blocks(recording: &Recording, world: &World) {
 }
 
 /// What holds whatever arrives, in whatever order.
-fn assert_invariants(world: &World) {
+pub(super) fn assert_invariants(world: &World) {
     let ids = |kind, id: fn(&Event) -> &Option<String>| {
         sorted(world.of(kind).filter_map(|event| id(event).clone()))
     };

@@ -1,0 +1,114 @@
+//! A stand-in for Codex's background server, with one thread.
+
+use std::io::{Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use serde_json::{Value, json};
+use tungstenite::protocol::Role;
+use tungstenite::{Message, WebSocket};
+
+use crate::support::{Sandbox, until};
+
+pub(super) const THREAD: &str = "t1";
+
+#[derive(Clone, Default)]
+pub(super) struct Server(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    /// The parameters of the open request.
+    request: Option<Value>,
+    clients: Vec<WebSocket<UnixStream>>,
+    heard: Vec<Value>,
+}
+
+pub(super) fn listen(sandbox: &Sandbox) -> UnixListener {
+    let path = sandbox.path(".codex/app-server-control/app-server-control.sock");
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    UnixListener::bind(path).unwrap()
+}
+
+impl Server {
+    pub(super) fn start(sandbox: &Sandbox) -> Self {
+        let (server, listener) = (Self::default(), listen(sandbox));
+        let accepting = server.clone();
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let server = accepting.clone();
+                thread::spawn(move || server.serve(stream));
+            }
+        });
+        server
+    }
+
+    /// Opens a dialog, or closes it, and tells the clients.
+    pub(super) fn set_request(&self, request: Option<Value>) {
+        self.set_request_silently(request);
+        let mut state = self.0.lock().unwrap();
+        let params = json!({"threadId": THREAD, "status": state.status()});
+        state.tell_all(&json!({"method": "thread/status/changed", "params": params}));
+    }
+
+    pub(super) fn set_request_silently(&self, request: Option<Value>) {
+        self.0.lock().unwrap().request = request;
+    }
+
+    pub(super) fn tell_all(&self, message: &Value) {
+        self.0.lock().unwrap().tell_all(message);
+    }
+
+    pub(super) fn heard(&self) -> Vec<Value> {
+        self.0.lock().unwrap().heard.clone()
+    }
+
+    /// Echo asks about the terminal once it has a status.
+    pub(super) fn await_follower(&self) {
+        until("Echo to follow", || {
+            self.heard().iter().any(|it| it["method"] == "mcpServerStatus/list")
+        });
+    }
+
+    fn serve(&self, mut stream: UnixStream) -> Option<()> {
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            let mut byte = [0];
+            stream.read_exact(&mut byte).ok()?;
+            head.extend(byte);
+        }
+        stream.write_all(b"HTTP/1.1 101 Switching Protocols\r\n\r\n").ok()?;
+        let socket = || WebSocket::from_raw_socket(stream.try_clone().unwrap(), Role::Server, None);
+        self.0.lock().unwrap().clients.push(socket());
+        let mut socket = socket();
+        loop {
+            let message: Value = serde_json::from_slice(&socket.read().ok()?.into_data()).ok()?;
+            let mut state = self.0.lock().unwrap();
+            state.heard.push(message.clone());
+            let reply = match message["method"].as_str() {
+                Some("initialized") => continue,
+                Some("thread/read") => {
+                    json!({"id": message["id"], "result": {"thread": {"status": state.status()}}})
+                }
+                Some("thread/resume") => {
+                    json!({"id": 7, "method": "item/commandExecution/requestApproval", "params": state.request})
+                }
+                Some(_) => json!({"id": message["id"], "result": {}}),
+                None => {
+                    json!({"method": "serverRequest/resolved", "params": {"threadId": THREAD, "requestId": 7}})
+                }
+            };
+            socket.send(Message::text(reply.to_string())).ok()?;
+        }
+    }
+}
+
+impl State {
+    fn status(&self) -> Value {
+        json!({"type": "active", "activeFlags": Vec::from_iter(self.request.iter().map(|_| "waitingOnApproval"))})
+    }
+
+    fn tell_all(&mut self, message: &Value) {
+        self.clients.retain_mut(|client| client.send(Message::text(message.to_string())).is_ok());
+    }
+}

@@ -1,0 +1,69 @@
+use serde_json::{Value, json};
+
+use super::run_hook;
+use crate::support::{Sandbox, assert_fails, assert_has, until};
+
+const TRANSCRIPT: &str = ".copilot/session-state/s/events.jsonl";
+
+fn notification() -> Value {
+    json!({"sessionId": "s", "notification_type": "permission_prompt", "message": "Run command: make"})
+}
+
+fn request(command: &str) -> Value {
+    let asked = json!({"kind": "shell", "toolCallId": "c1", "fullCommandText": command});
+    json!({"type": "permission.requested", "data": {"permissionRequest": asked}})
+}
+
+#[test]
+fn a_notification_that_the_transcript_never_explains_is_still_a_block() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    sandbox.hook_of("copilot", "notification", &notification());
+    assert_eq!(sandbox.await_events("agent_blocked", 1)[0]["message"], "Run command: make");
+    sandbox.append(TRANSCRIPT, request("make"));
+    assert_eq!(sandbox.await_events("block_updated", 1)[0]["target"], "make");
+    assert_eq!(sandbox.events_of("agent_blocked").len(), 1);
+    assert_fails(&sandbox.ctl(&["approve"]), 1, &["takes no answer", "echo-ctl jump"]);
+}
+
+#[test]
+fn a_request_in_the_transcript_is_shown_whole_and_stored_without_its_secret() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    sandbox.append(TRANSCRIPT, request("mysql --password=hunter2hunter2"));
+    assert!(!sandbox.await_events("agent_blocked", 1)[0].to_string().contains("hunter2"));
+    assert_has(&sandbox.ctl(&["show"]).succeeded().stdout, &["--password=hunter2hunter2"]);
+}
+
+#[test]
+fn a_scripts_run_has_no_block() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let mut client = sandbox.stand_in("copilot", &["-p", "make it"]);
+    run_hook(&mut client, "copilot", "sessionStart", &json!({"sessionId": "s"}));
+    sandbox.await_events("session_start", 1);
+    sandbox.append(TRANSCRIPT, request("make"));
+    run_hook(&mut client, "copilot", "notification", &notification());
+    run_hook(&mut client, "copilot", "agentStop", &json!({"sessionId": "s"}));
+    assert_eq!(sandbox.await_events("agent_stopped", 1)[0]["automated"], true);
+    assert!(sandbox.events_of("agent_blocked").is_empty());
+}
+
+#[test]
+fn only_the_users_name_is_the_sessions_however_the_file_is_saved() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let details = ".copilot/session-state/s/workspace.yaml";
+    sandbox.write(details, "cwd: /work/shop\nname: Fix it\nuser_named: false\n");
+    sandbox.hook_of("copilot", "sessionStart", &json!({"sessionId": "s"}));
+    until("a title", || sandbox.sessions()[0].title.as_deref() == Some("Fix it"));
+    assert_eq!(sandbox.sessions()[0].session_name, None);
+    for (saved, name) in [
+        ("name: billing\nuser_named: true\n", "billing"),
+        ("\u{feff}name:  'it''s: new' \r\nuser_named: true\r\n", "it's: new"),
+        ("user_named: true\nname: \"a \\\"b\\\"\"", "a \"b\""),
+    ] {
+        sandbox.write(details, saved);
+        until(name, || sandbox.sessions()[0].session_name.as_deref() == Some(name));
+    }
+}
