@@ -8,8 +8,8 @@ use super::{requests, state, turns};
 use crate::model::{AgentStatus, DialogHint, HiddenRequests, Origin, TurnEnd, wording};
 use crate::tracker::end_blocks::{EndReason, end_blocks};
 use crate::tracker::parts::{OpenCall, Permission};
-use crate::tracker::precedence;
 use crate::tracker::step::Step;
+use crate::tracker::{Session, precedence};
 
 pub(super) fn update(step: &mut Step, value: AgentStatus) {
     let &Origin { at, claimed_at, .. } = step.origin;
