@@ -31,6 +31,10 @@ impl Journal {
         self.ask("SELECT count(*) FROM events", [])
     }
 
+    pub(crate) fn events_of(&self, session: &str) -> Result<usize> {
+        self.ask("SELECT count(*) FROM events WHERE session = ?", [session])
+    }
+
     pub(crate) fn newest_event(&self) -> Result<String> {
         self.ask("SELECT json FROM events ORDER BY seq DESC LIMIT 1", [])
     }

@@ -97,7 +97,7 @@ pub(crate) fn transcript_line(session: &str, at: Timestamp) -> String {
 }
 
 /// Fills the string at `pointer` with a test log, which has words to scan and newlines to escape.
-fn padded(mut value: Value, pointer: &str, bytes: usize) -> String {
+pub(crate) fn padded(mut value: Value, pointer: &str, bytes: usize) -> String {
     let room = bytes.saturating_sub(value.to_string().len() + 1);
     let mut log = String::new();
     let mut escapes = 0;

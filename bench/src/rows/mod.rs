@@ -1,5 +1,6 @@
 //! The rows of the table. Each sets up its own processes, measures, and checks that the work was done.
 
+mod agents;
 mod archive;
 mod backlog;
 mod client;
@@ -27,6 +28,8 @@ pub(crate) enum Row {
     Hook,
     /// The same for the packaged, static hook
     Static,
+    /// The other agents' hooks, against Claude Code's
+    Agents,
     /// The hook against bash + curl, and against workmux
     Peers,
     /// The hook with the daemon down
@@ -66,6 +69,7 @@ impl Row {
         match self {
             Self::Hook => hook::plain(options),
             Self::Static => hook::packaged(options),
+            Self::Agents => agents::measure(options),
             Self::Peers => hook::peers(options),
             Self::Spool => hook::spooling(options),
             Self::Large => hook::large(options),

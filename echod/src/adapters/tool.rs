@@ -229,10 +229,14 @@ pub(super) fn stored_request(
     block: &Event,
     describe: impl Fn(&str, Option<Value>) -> Request,
 ) -> Request {
-    match &block.tool_name {
-        Some(tool) if block.questions.is_empty() => describe(tool, block.tool_input.clone()),
-        _ => request_in_event(block),
-    }
+    // A running tool's question is not in its input, and a cut input may have lost one.
+    let asks_the_same = |request: &Request| {
+        let questions = request.dialog.questions.iter().map(|it| (&it.text, &it.options));
+        questions.eq(block.questions.iter().map(|it| (&it.text, &it.options)))
+    };
+    let described = block.tool_name.as_ref().map(|tool| describe(tool, block.tool_input.clone()));
+    let described = described.filter(|it| block.questions.is_empty() || asks_the_same(it));
+    described.unwrap_or_else(|| request_in_event(block))
 }
 
 /// Anything but a plain no, since an agent may read a flag more loosely than we would.

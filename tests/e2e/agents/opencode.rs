@@ -27,6 +27,7 @@ struct Host(Running);
 impl Host {
     fn start(sandbox: &Sandbox) -> Self {
         sandbox.link("node");
+        sandbox.script("opencode", "");
         sandbox.ctl(&["install-hooks", "--agent", "opencode", "--answers"]).succeeded();
         let host = sandbox.write("opencode-worker.mjs", HOST);
         Self(sandbox.spawn("node", &[host.to_str().unwrap()]))

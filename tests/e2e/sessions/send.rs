@@ -184,7 +184,7 @@ fn laid_out<'a>(sandbox: &'a Sandbox, prompt: &str, reader: &str) -> Pane<'a> {
     sandbox.script(
         "inner",
         &format!(
-            r"echo-hook --agent gemini < start.json
+            r"GEMINI_SESSION_ID=g echo-hook --agent gemini < start.json
             stty raw -echo; printf '\033[?2004h\033[2J\033[H{prompt}'; echo $$ > pid; exec {reader}"
         ),
     );

@@ -97,7 +97,10 @@ export const Echo = async ({ client, directory }) => {
   /** @param {() => unknown} job Jobs run one at a time, so that the daemon hears events in order. */
   const enqueue = (job) => (queue = queue.then(job).catch(() => {}));
 
-  /** @param {string} id */
+  /**
+   * @param {string} id
+   * @returns {Session}
+   */
   function sessionOf(id) {
     const session = sessions.get(id) ?? { id, calls: new Map(), inputs: new Map(), requests: new Map() };
     sessions.set(id, session);
