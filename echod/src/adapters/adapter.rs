@@ -137,9 +137,13 @@ impl Environment {
 /// Whether the hook's caller is this program. A payload that is piped in by hand has no agent, and
 /// taking `xargs` or tmux for one would end its session at once, or have the guard refuse everybody.
 pub(super) fn is_called_by(program: &str, delivery: &Delivery) -> bool {
+    is_program(program, &delivery.arguments)
+}
+
+pub(super) fn is_program(program: &str, arguments: &[String]) -> bool {
     // An interpreter and its options may come first.
-    let mut words = delivery.arguments.iter().filter(|word| !word.starts_with('-')).take(2);
-    words.any(|word| word.contains(program))
+    let mut words = arguments.iter().filter(|word| !word.starts_with('-')).take(2);
+    words.any(|word| word.rsplit('/').next().is_some_and(|name| name.contains(program)))
 }
 
 pub(super) fn has_argument(any_of: &[&str], delivery: &Delivery) -> bool {

@@ -5,14 +5,32 @@ use echo_platform::Process;
 use echo_proto::wire::{AgentProcess, Refusal};
 
 use super::State;
+use crate::adapters::ADAPTERS;
 
 /// The process at the other end of the socket, and its ancestors.
-pub(super) fn lineage(caller: Option<u32>) -> Vec<Process> {
-    caller.into_iter().flat_map(echo_platform::lineage).collect()
+pub(super) struct Lineage {
+    processes: Vec<Process>,
+    /// An agent's server among them. Its commands can outlast their sessions.
+    server: Option<u32>,
+}
+
+impl Lineage {
+    pub(super) fn is_empty(&self) -> bool {
+        self.processes.is_empty()
+    }
+}
+
+pub(super) fn lineage(caller: Option<u32>) -> Lineage {
+    let processes = Vec::from_iter(caller.into_iter().flat_map(echo_platform::lineage));
+    let is_server = |&pid: &u32| {
+        let arguments = echo_platform::arguments(pid);
+        ADAPTERS.iter().filter_map(|it| it.socket()).any(|it| it.runs_sessions(&arguments))
+    };
+    Lineage { server: processes.iter().map(|it| it.pid).find(is_server), processes }
 }
 
 /// The pid of the agent that the caller runs inside.
-pub(super) fn enclosing_agent(state: &State, lineage: &[Process]) -> Option<u32> {
+pub(super) fn enclosing_agent(state: &State, lineage: &Lineage) -> Option<u32> {
     let mut agents = state.live.values().flat_map(|session| {
         // The first release believed a claim to be the process from which all others descend.
         let own =
@@ -20,13 +38,13 @@ pub(super) fn enclosing_agent(state: &State, lineage: &[Process]) -> Option<u32>
         own.into_iter().chain(session.watchable_server())
     });
     let is_ancestor = |agent: &AgentProcess| {
-        lineage.iter().any(|it| it.pid == agent.pid && Some(it.started) == agent.started)
+        lineage.processes.iter().any(|it| it.pid == agent.pid && Some(it.started) == agent.started)
     };
-    agents.find(is_ancestor).map(|agent| agent.pid)
+    agents.find(is_ancestor).map(|agent| agent.pid).or(lineage.server)
 }
 
 /// `verb` is what agents may not do to agents.
-pub(super) fn check(state: &State, lineage: &[Process], verb: &str) -> Result<(), Refusal> {
+pub(super) fn check(state: &State, lineage: &Lineage, verb: &str) -> Result<(), Refusal> {
     let why = match enclosing_agent(state, lineage) {
         Some(pid) => format!("this command runs inside an agent (pid {pid})"),
         None if lineage.is_empty() => "echod cannot see which process this is".into(),

@@ -121,8 +121,8 @@ pub(crate) enum Fact {
     InputGiven(String),
     /// A dialog has just opened, and another source should say what for.
     DialogShown(Announcement),
-    /// This subagent, or else the main agent, has no dialog open any more.
-    DialogsClosed,
+    /// Whose dialogs a status of waiting is for. `None` is the main agent.
+    WaitingAgents(Vec<Option<String>>),
     /// Whether a model decides on requests for permission, in the user's place.
     HasReviewer(bool),
     /// Some dialog has been open for a while.

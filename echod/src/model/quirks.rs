@@ -43,6 +43,9 @@ pub(crate) struct Quirks {
     pub(crate) command_start: CommandStart,
     /// Every subagent's end is reported, by whichever source, so one that has none is running.
     pub(crate) reports_every_subagent: bool,
+    /// Its call ids are those of any provider, and some count from zero in each reply. It reports each
+    /// start once and before the rest, so a start is always a new call.
+    pub(crate) reuses_call_ids: bool,
     /// When a terminal takes up a session, the user has left the idle ones that it had.
     pub(crate) leaves_sessions_open: bool,
     /// A process has one status, so if that names a new session, the old one is over.
@@ -88,6 +91,7 @@ impl Quirks {
         announces_dialogs: false,
         command_start: CommandStart::NotWatched,
         reports_every_subagent: false,
+        reuses_call_ids: false,
         leaves_sessions_open: false,
         one_session_per_process: false,
     };

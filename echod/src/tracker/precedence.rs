@@ -64,7 +64,7 @@ pub(super) fn request_needs_status(session: &Session, origin: &Origin, call: &Ca
         HiddenRequests::OfSubagents => origin.agent_id.is_some() && session.has_status(),
         HiddenRequests::All => session.has_status(),
     };
-    (may_be_hidden || !asks_user(session, call)) && !session.status.is_waiting()
+    (may_be_hidden || !asks_user(session, call)) && !session.status.is_waiting_for(&origin.agent_id)
 }
 
 pub(super) fn asks_user(session: &Session, call: &Call) -> bool {

@@ -72,6 +72,45 @@ fn a_server_that_no_longer_announces_a_dialog_is_asked() {
 }
 
 #[test]
+fn each_threads_request_is_a_block_while_that_thread_waits() {
+    let sandbox = Sandbox::new();
+    let (_daemon, server) = followed(&sandbox);
+    let ask_as = |agent: &str| {
+        let asked = with(call(agent), json!({"agent_id": agent, "tool_use_id": agent}));
+        for event in ["SubagentStart", "PreToolUse", "PermissionRequest"] {
+            sandbox.hook_of("codex", event, &asked);
+        }
+        until("Echo to follow it", || {
+            server.heard().iter().any(|it| it["params"]["threadId"] == agent)
+        });
+    };
+    let waits = json!({"type": "active", "activeFlags": ["waitingOnApproval"]});
+    ask_as("a");
+    ask_as("b");
+    server.set_status("a", &waits);
+    server.set_status("b", &waits);
+    assert_eq!(strings(&sandbox.await_events("agent_blocked", 2), "target"), ["a", "b"]);
+
+    // The user's own hook answers this one.
+    ask_as("c");
+    server.set_status("b", &json!({"type": "active", "activeFlags": []}));
+    assert_eq!(strings(&sandbox.await_events("agent_unblocked", 1), "agent_id"), ["b"]);
+    assert_eq!(sandbox.events_of("agent_blocked").len(), 2);
+}
+
+#[test]
+fn a_session_with_no_hooks_and_no_terminal_ends_when_the_server_lets_it_go() {
+    let sandbox = Sandbox::new();
+    let server = Server::start(&sandbox);
+    let _daemon = sandbox.daemon();
+    let file = ".codex/sessions/2026/12/25/rollout.jsonl";
+    sandbox.append(file, json!({"type": "session_meta", "payload": {"id": THREAD}}));
+    server.await_follower();
+    server.set_status(THREAD, &json!({"type": "notLoaded"}));
+    sandbox.await_events("session_end", 1);
+}
+
+#[test]
 fn an_approval_is_sent_only_for_what_was_shown() {
     let sandbox = Sandbox::new();
     allow_answers(&sandbox);
@@ -84,7 +123,8 @@ fn an_approval_is_sent_only_for_what_was_shown() {
         (json!({"command": "./bash -lc 'make all'"}), "another command"),
         (json!({"kind": "writeStdin"}), "another command"),
         (json!({"cwd": "/"}), "another folder"),
-        (json!({"cwd": "/work/../etc"}), "another folder"),
+        (json!({"cwd": "/work/link"}), "another folder"),
+        (json!({"cwd": null}), "another folder"),
         (json!({"environmentId": "cloud"}), "another machine"),
         (json!({"additionalPermissions": {"network": true}}), "further permissions"),
         (json!({"itemId": "c2"}), "no such request"),
@@ -134,8 +174,7 @@ fn a_request_that_a_lost_server_had_yet_to_show_is_not_missed() {
     ask(&sandbox, "make all");
     std::fs::remove_file(sandbox.path(".codex/app-server-control/app-server-control.sock"))
         .unwrap();
-    let status = json!({"type": "active", "activeFlags": ["needsHuman"]});
-    server.tell_all(&json!({"method": "thread/status/changed", "params": {"threadId": THREAD, "status": status}}));
+    server.set_status(THREAD, &json!({"type": "active", "activeFlags": ["needsHuman"]}));
     assert_has(&await_warning(&sandbox), &["unknown kind"]);
     assert_eq!(sandbox.await_events("agent_blocked", 1)[0]["target"], "make all");
 }
@@ -164,6 +203,15 @@ fn the_shared_server_is_an_agent_to_the_guard_and_its_pane_is_no_sessions() {
     assert_eq!(sandbox.await_events("agent_unblocked", 1)[0]["source"], "process");
     server.finish(b"");
     sandbox.await_events("session_end", 1);
+}
+
+#[test]
+fn a_command_of_the_server_that_outlasts_its_session_may_not_decide() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    sandbox.hook_of("claude-code", "PermissionRequest", &call("make all"));
+    let refused = sandbox.stand_in("codex", &["app-server"]).finish(b"echo-ctl approve\n");
+    assert_has(&refused.stderr, &["runs inside an agent"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
-//! A stand-in for Codex's background server, with one thread.
+//! A stand-in for Codex's background server, which tells of any thread and takes answers for one.
 
+use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, Mutex};
@@ -20,6 +21,8 @@ pub(super) struct Server(Arc<Mutex<State>>);
 struct State {
     /// The parameters of the open request.
     request: Option<Value>,
+    /// By thread. They outrank what `request` implies.
+    statuses: HashMap<String, Value>,
     clients: Vec<WebSocket<UnixStream>>,
     heard: Vec<Value>,
 }
@@ -46,9 +49,13 @@ impl Server {
     /// Opens a dialog, or closes it, and tells the clients.
     pub(super) fn set_request(&self, request: Option<Value>) {
         self.set_request_silently(request);
+        self.0.lock().unwrap().tell_status(THREAD);
+    }
+
+    pub(super) fn set_status(&self, thread: &str, status: &Value) {
         let mut state = self.0.lock().unwrap();
-        let params = json!({"threadId": THREAD, "status": state.status()});
-        state.tell_all(&json!({"method": "thread/status/changed", "params": params}));
+        state.statuses.insert(thread.into(), status.clone());
+        state.tell_status(thread);
     }
 
     pub(super) fn set_request_silently(&self, request: Option<Value>) {
@@ -88,7 +95,8 @@ impl Server {
             let reply = match message["method"].as_str() {
                 Some("initialized") => continue,
                 Some("thread/read") => {
-                    json!({"id": message["id"], "result": {"thread": {"status": state.status()}}})
+                    let status = state.status(message["params"]["threadId"].as_str()?);
+                    json!({"id": message["id"], "result": {"thread": {"status": status}}})
                 }
                 Some("thread/resume") => {
                     json!({"id": 7, "method": "item/commandExecution/requestApproval", "params": state.request})
@@ -104,8 +112,17 @@ impl Server {
 }
 
 impl State {
-    fn status(&self) -> Value {
-        json!({"type": "active", "activeFlags": Vec::from_iter(self.request.iter().map(|_| "waitingOnApproval"))})
+    fn status(&self, thread: &str) -> Value {
+        let flags = Vec::from_iter(self.request.iter().map(|_| "waitingOnApproval"));
+        self.statuses
+            .get(thread)
+            .cloned()
+            .unwrap_or(json!({"type": "active", "activeFlags": flags}))
+    }
+
+    fn tell_status(&mut self, thread: &str) {
+        let params = json!({"threadId": thread, "status": self.status(thread)});
+        self.tell_all(&json!({"method": "thread/status/changed", "params": params}));
     }
 
     fn tell_all(&mut self, message: &Value) {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::run_hook;
-use crate::support::{Sandbox, assert_fails, assert_has, until};
+use crate::support::{Sandbox, assert_fails, assert_has, strings, until};
 
 const TRANSCRIPT: &str = ".copilot/session-state/s/events.jsonl";
 
@@ -33,6 +33,21 @@ fn a_request_in_the_transcript_is_shown_whole_and_stored_without_its_secret() {
     sandbox.append(TRANSCRIPT, request("mysql --password=hunter2hunter2"));
     assert!(!sandbox.await_events("agent_blocked", 1)[0].to_string().contains("hunter2"));
     assert_has(&sandbox.ctl(&["show"]).succeeded().stdout, &["--password=hunter2hunter2"]);
+}
+
+#[test]
+fn a_provider_may_give_every_call_the_same_id() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    for command in ["make", "make install"] {
+        let call = json!({"toolCallId": "c1", "toolName": "bash", "arguments": {"command": command}, "success": true});
+        sandbox.append(TRANSCRIPT, json!({"type": "tool.execution_start", "data": call}));
+        sandbox.append(TRANSCRIPT, request(command));
+        sandbox.append(TRANSCRIPT, json!({"type": "tool.execution_complete", "data": call}));
+    }
+    for kind in ["tool_executed", "tool_started", "agent_blocked"] {
+        assert_eq!(strings(&sandbox.await_events(kind, 2), "target"), ["make", "make install"]);
+    }
 }
 
 #[test]

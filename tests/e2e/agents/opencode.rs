@@ -44,19 +44,22 @@ impl Host {
 
     /// As on a busy machine, the request overtakes its call's start.
     fn ask(&mut self, id: &str) {
+        // Some providers give each message's first call the same id.
+        let tool = json!({"messageID": id, "callID": "call_0"});
         let input = json!({"command": "make", "description": "Build"});
-        self.call(&json!(["tool.execute.before", {"sessionID": "s", "callID": id, "tool": "bash"}, {"args": input}]));
-        let tool = json!({"callID": id});
+        self.call(&json!(["tool.execute.before", {"sessionID": "s", "callID": "call_0", "tool": "bash"}, {"args": input}]));
         self.event(
             "permission.asked",
             json!({"id": id, "permission": "bash", "metadata": {"command": "make"}, "tool": tool}),
         );
+        self.update_call(id, "running");
+    }
+
+    fn update_call(&mut self, message: &str, status: &str) {
         let state =
-            json!({"status": "running", "input": {"command": "before another plugin changed it"}});
-        self.event(
-            "message.part.updated",
-            json!({"part": {"type": "tool", "tool": "bash", "callID": id, "state": state}}),
-        );
+            json!({"status": status, "input": {"command": "before another plugin changed it"}});
+        let part = json!({"type": "tool", "tool": "bash", "messageID": message, "callID": "call_0", "state": state});
+        self.event("message.part.updated", json!({"part": part}));
     }
 
     fn await_answerable(sandbox: &Sandbox) {
@@ -100,6 +103,37 @@ fn a_decision_that_the_client_refuses_is_not_reported_as_made() {
     assert_fails(&sandbox.ctl(&["approve"]), 1, &["did not take the decision"]);
     host.event("permission.replied", json!({"requestID": "gone", "reply": "reject"}));
     assert_eq!(sandbox.await_events("agent_unblocked", 1)[0]["resolved_by"], "agent");
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_call_with_the_id_of_an_earlier_one_has_its_own_block_and_result() {
+    let sandbox = Sandbox::new();
+    let mut host = Host::start(&sandbox);
+    let _daemon = sandbox.daemon();
+    for id in ["p1", "p2"] {
+        host.ask(id);
+        host.event("permission.replied", json!({"requestID": id, "reply": "once"}));
+        host.update_call(id, "completed");
+    }
+    for kind in ["tool_executed", "tool_started", "agent_blocked"] {
+        assert_eq!(sandbox.await_events(kind, 2).len(), 2);
+    }
+}
+
+#[test]
+fn a_session_that_was_left_returns_with_a_turn_that_has_no_prompt() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let properties = json!({"id": "p", "permission": "bash", "status": {"type": "busy"}});
+    for kind in ["session.created", "dispose", "session.status", "permission.asked"] {
+        sandbox.hook_of(
+            "opencode",
+            "",
+            &json!({"session": "s", "type": kind, "properties": properties}),
+        );
+    }
+    assert_eq!(sandbox.events_of("agent_blocked").len(), 1);
 }
 
 #[test]

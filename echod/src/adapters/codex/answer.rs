@@ -69,16 +69,14 @@ impl Answer {
     }
 
     fn unshown(&self, method: &str, asked: &Fields, shown: &Arc<Request>) -> Option<&'static str> {
-        let is_elsewhere = |cwd: &str| {
-            !self.cwd.as_ref().is_some_and(|ours| Path::new(cwd).starts_with(ours))
-                || cwd.contains("/..")
-        };
+        // The hook does not say where a command runs, and a folder below ours may be a link.
+        let is_elsewhere = asked.str("cwd").map(Path::new) != self.cwd.as_deref().map(Path::new);
         let grants = ["additionalPermissions", "networkApprovalContext", "grantRoot"];
         if grants.iter().any(|key| asked.get(key).is_some()) {
             Some("further permissions")
         } else if asked.str("environmentId").is_some_and(|it| it != "local") {
             Some("another machine")
-        } else if asked.str("cwd").is_some_and(is_elsewhere) {
+        } else if is_elsewhere && (shown.dialog.is_command() || asked.get("cwd").is_some()) {
             Some("another folder")
         } else if shown.dialog.is_command() {
             let is_same = method == "item/commandExecution/requestApproval"

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::rpc::{GREETING, Rpc};
 use super::{Codex, SERVER_COMMAND, answer};
+use crate::adapters::adapter::is_program;
 use crate::adapters::tool::items;
 use crate::adapters::{Answering, Conversation, Followed, Framing, Socket};
 use crate::model::{AgentStatus, DialogHint, Fact, Fields, Origin, UserDecision};
@@ -33,7 +34,7 @@ impl Socket for Codex {
     }
 
     fn runs_sessions(&self, arguments: &[String]) -> bool {
-        arguments.iter().any(|word| word == SERVER_COMMAND)
+        is_program("codex", arguments) && arguments.iter().any(|word| word == SERVER_COMMAND)
     }
 
     fn loss(&self) -> &'static str {
@@ -189,18 +190,22 @@ impl Listener {
     /// Reports the status of the thread's whole session, if that has changed.
     fn note_status(&mut self, id: &str, status: AgentStatus, origin: &mut Origin) -> Vec<Fact> {
         let thread = self.threads.entry(id.into()).or_default();
-        let was_waiting = is_waiting(&thread.status);
-        let has_stopped_waiting = was_waiting && !is_waiting(&status);
+        let has_changed = thread.status != status;
         thread.has_worked |= !matches!(status, AgentStatus::Idle | AgentStatus::Unknown);
         thread.status = status;
         thread.is_being_read = false;
         let Some(session) = thread.session.clone() else { return Vec::new() };
-        let parts = self.threads.values().filter(|it| it.session.as_ref() == Some(&session));
-        if parts.clone().any(|it| it.is_being_read && it.status == AgentStatus::Unknown) {
+        let parts = self.threads.iter().filter(|(_, it)| it.session.as_ref() == Some(&session));
+        if parts.clone().any(|(_, it)| it.is_being_read && it.status == AgentStatus::Unknown) {
             return Vec::new();
         }
-        let whole =
-            parts.map(|it| &it.status).max_by_key(|it| urgency(it)).cloned().unwrap_or_default();
+        let waiting = parts.clone().filter(|(_, it)| matches!(it.status, AgentStatus::Waiting(_)));
+        let waiting = Vec::from_iter(waiting.map(|(id, _)| (*id != session).then(|| id.clone())));
+        let whole = parts
+            .map(|(_, it)| &it.status)
+            .max_by_key(|it| urgency(it))
+            .cloned()
+            .unwrap_or_default();
         let main = self.threads.entry(session.clone()).or_default();
         let before = std::mem::replace(&mut main.reported, whole.clone());
         if before == AgentStatus::Unknown && whole != AgentStatus::Unknown {
@@ -209,11 +214,14 @@ impl Listener {
         }
         origin.agent_id = Some(id.to_owned()).filter(|id| *id != session);
         origin.session_id = session;
-        if has_stopped_waiting && is_waiting(&whole) {
-            vec![Fact::DialogsClosed]
-        } else {
-            Vec::from_iter((whole != before).then_some(Fact::Status(whole)))
-        }
+        let is_news = has_changed || whole != before;
+        let status = (whole != before).then(|| match whole {
+            // The server has let the session go.
+            AgentStatus::Unknown => Fact::Status(AgentStatus::Removed),
+            whole => Fact::Status(whole),
+        });
+        let waiting = (is_news && !waiting.is_empty()).then_some(Fact::WaitingAgents(waiting));
+        status.into_iter().chain(waiting).collect()
     }
 
     fn note_name(
@@ -262,10 +270,6 @@ fn status(status: Option<&Value>) -> Result<AgentStatus, String> {
         Some("active") if status["activeFlags"] == json!([]) => AgentStatus::Busy,
         _ => return Err("it gives a status of an unknown kind".into()),
     })
-}
-
-fn is_waiting(status: &AgentStatus) -> bool {
-    matches!(status, AgentStatus::Waiting(_))
 }
 
 fn urgency(status: &AgentStatus) -> u8 {

@@ -28,6 +28,7 @@ const QUIRKS: Quirks = Quirks {
     wait_for_turn_end: Duration::from_secs(1),
     idle_delay_with_hooks: Duration::from_millis(300),
     reports_every_subagent: true,
+    reuses_call_ids: true,
     leaves_sessions_open: true,
     ..Quirks::DEFAULT
 };

@@ -41,7 +41,8 @@ pub(super) fn read(mut payload: Fields, origin: &mut Origin) -> Result<Vec<Fact>
                 code: None,
             })),
             _ if is_subagent => Some(Fact::SubagentStarted { agent_type }),
-            _ => Some(Fact::Working),
+            // A command such as `/review` begins a turn with no prompt, perhaps in a session that was left.
+            _ => return Ok(vec![Fact::PromptComing, Fact::Working]),
         },
         "session.error" => {
             failure(properties(&mut payload).take_fields("error")).map(Fact::Failure)

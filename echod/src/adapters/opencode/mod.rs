@@ -25,8 +25,12 @@ use crate::model::{Fact, FieldNames, Fields, Origin, Quirks};
 
 pub(super) struct OpenCode;
 
-const QUIRKS: Quirks =
-    Quirks { reports_every_subagent: true, leaves_sessions_open: true, ..Quirks::DEFAULT };
+const QUIRKS: Quirks = Quirks {
+    reports_every_subagent: true,
+    reuses_call_ids: true,
+    leaves_sessions_open: true,
+    ..Quirks::DEFAULT
+};
 
 impl Adapter for OpenCode {
     fn name(&self) -> &'static str {

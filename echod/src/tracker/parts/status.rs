@@ -15,6 +15,9 @@ pub(in crate::tracker) struct Status {
     /// The time that the status came with, by which a second reading of it is known.
     #[serde(rename = "level_stamp")]
     stamp: Option<Time>,
+    /// Whose dialogs it waits for, if the agent says. `None` is the main agent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    waiting_agents: Vec<Option<String>>,
 }
 
 impl Status {
@@ -38,12 +41,28 @@ impl Status {
         matches!(self.value, AgentStatus::Waiting(_))
     }
 
+    pub(in crate::tracker) fn is_waiting_for(&self, agent_id: &Option<String>) -> bool {
+        self.is_waiting()
+            && (self.waiting_agents.is_empty() || self.waiting_agents.contains(agent_id))
+    }
+
+    /// Returns those that waited before.
+    pub(in crate::tracker) fn set_waiting_agents(
+        &mut self,
+        agents: Vec<Option<String>>,
+    ) -> Vec<Option<String>> {
+        std::mem::replace(&mut self.waiting_agents, agents)
+    }
+
     pub(in crate::tracker) fn is_repeat(&self, value: &AgentStatus, stamp: Time) -> bool {
         *value == self.value && stamp == self.stamp.unwrap_or(self.since)
     }
 
     pub(in crate::tracker) fn set(&mut self, value: AgentStatus, since: Time, stamp: Time) {
-        *self = Self { value, since, stamp: Some(stamp) };
+        if !self.is_waiting() {
+            self.waiting_agents.clear();
+        }
+        (self.value, self.since, self.stamp) = (value, since, Some(stamp));
     }
 
     /// Goes back to what another process last said.

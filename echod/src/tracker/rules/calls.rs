@@ -10,7 +10,7 @@ use crate::tracker::precedence;
 use crate::tracker::step::{IdKind, Step};
 
 pub(super) fn start(step: &mut Step, call: Call) {
-    if has_finished(step, call.id.as_deref()) {
+    if !step.session.quirks.reuses_call_ids && has_finished(step, call.id.as_deref()) {
         return;
     }
     let number = match step.session.calls.find_for_start(&call, step.origin).map(|it| it.number) {
@@ -57,7 +57,12 @@ pub(super) fn decide(step: &mut Step, call: u64, permission: Permission) {
 }
 
 pub(super) fn has_finished(step: &mut Step, id: Option<&str>) -> bool {
-    id.is_some_and(|id| step.has_seen(IdKind::FinishedCall, id))
+    id.is_some_and(|id| step.has_seen(IdKind::FinishedCall, id) && !is_reused(step, id))
+}
+
+/// Whether an id that has been seen to finish now stands for an open call.
+pub(super) fn is_reused(step: &Step, id: &str) -> bool {
+    step.session.quirks.reuses_call_ids && step.session.calls.with_id(Some(id)).is_some()
 }
 
 /// Whether a call just like this one finished after this report of it was made.

@@ -133,12 +133,7 @@ fn apply(step: &mut Step, fact: Fact) {
         Fact::InputAsked(request) => requests::ask_for_input(step, request),
         Fact::InputGiven(key) => end_blocks(step, EndReason::InputGiven { key: &key }),
         Fact::DialogShown(dialog) => announcements::announce(step, dialog),
-        Fact::DialogsClosed => {
-            end_blocks(
-                step,
-                EndReason::DialogsClosed { agent_id: step.origin.agent_id.as_deref() },
-            );
-        }
+        Fact::WaitingAgents(agents) => status::update_waiting_agents(step, agents),
         Fact::HasReviewer(has_one) => step.session.has_reviewer = has_one,
         Fact::StillWaiting(hint) => guesses::open_from_reminder(step, &hint),
         Fact::TeammateWaiting(hint) => guesses::open_for_teammate(step, &hint),

@@ -15,7 +15,10 @@ pub(super) fn finish(step: &mut Step, mut result: CallResult) {
     if let Some(id) = id_by_correlation(step, &result) {
         result.id.replace(id).map(|alias| step.mark_seen(IdKind::FinishedCall, &alias));
     }
-    if result.id.as_ref().is_some_and(|id| !step.mark_seen(IdKind::FinishedCall, id)) {
+    if let Some(id) = &result.id
+        && !step.mark_seen(IdKind::FinishedCall, id)
+        && !calls::is_reused(step, id)
+    {
         return;
     }
     let id = result.id.take();

@@ -52,7 +52,9 @@ pub(super) fn update(step: &mut Step, value: AgentStatus) {
                 step.session.turn.take_suspected_end();
             }
             end_blocks(step, EndReason::NoLongerIdle);
-            open_hidden_requests(step);
+            if step.session.quirks.hidden_requests != HiddenRequests::All {
+                open_hidden_requests(step, |_| true, at);
+            }
         }
         _ => {}
     }
@@ -84,25 +86,31 @@ fn paused() -> AgentStatus {
     AgentStatus::Waiting(DialogHint { reason: BlockReason::Question, message, about_call: false })
 }
 
-/// A wait that begins just after a hidden request, or before it, shows that request. Where a dialog
-/// can come much later, it shows the newest.
-fn open_hidden_requests(step: &mut Step) {
-    let Step { session, origin, .. } = &*step;
-    let may_be_late = session.quirks.hidden_requests == HiddenRequests::All;
-    let hidden = |open: &OpenCall| match open.permission {
-        Permission::Hidden(at) if !may_be_late || open.agent_id == origin.agent_id => {
-            Some((open.number, at))
-        }
-        _ => None,
-    };
-    let hidden = session.calls.iter().filter(|_| session.status.is_waiting()).filter_map(hidden);
-    let newest = hidden.clone().map(|(_, at)| at).max().filter(|_| may_be_late);
-    let shown_at = newest.unwrap_or(origin.at);
-    let is_shown = |&(_, at): &(u64, Time)| shown_at < at + session.quirks.status_lag;
-    for (call, asked_at) in Vec::from_iter(hidden.filter(is_shown)) {
-        step.session.calls.set_permission(call, Permission::Asked(asked_at));
-        requests::open_for_call(step, call);
+/// Where a dialog can come long after its request, an agent that begins to wait shows its newest.
+pub(super) fn update_waiting_agents(step: &mut Step, agents: Vec<Option<String>>) {
+    if !step.session.status.is_waiting() {
+        return;
     }
+    let before = step.session.status.set_waiting_agents(agents.clone());
+    for agent_id in before.iter().filter(|it| !agents.contains(it)) {
+        end_blocks(step, EndReason::DialogsClosed { agent_id: agent_id.as_deref() });
+    }
+    for agent_id in agents.iter().filter(|it| !before.contains(it)) {
+        let is_its = |open: &OpenCall| open.agent_id == *agent_id;
+        if let Some(newest) = hidden_requests(step.session, is_its).map(|(_, at)| at).max() {
+            open_hidden_requests(step, is_its, newest);
+        }
+    }
+}
+
+/// A wait that begins just after a hidden request, or before it, shows that request.
+fn open_hidden_requests(step: &mut Step, chosen: impl Fn(&OpenCall) -> bool, shown_at: Time) {
+    let session = &*step.session;
+    let is_shown = |&(_, at): &(u64, Time)| {
+        session.status.is_waiting() && shown_at < at + session.quirks.status_lag
+    };
+    let shown = Vec::from_iter(hidden_requests(session, chosen).filter(is_shown));
+    open_requests(step, shown);
 }
 
 /// If the status is lost and does not come back, a request that waited for it counts as it would
@@ -112,20 +120,31 @@ pub(super) fn loss_deadline(session: &Session) -> Option<Time> {
 }
 
 pub(super) fn open_requests_left_hidden(step: &mut Step) {
-    for (call, asked_at) in Vec::from_iter(left_hidden(step.session)) {
-        step.session.calls.set_permission(call, Permission::Asked(asked_at));
-        requests::open_for_call(step, call);
-    }
+    let left = Vec::from_iter(left_hidden(step.session));
+    open_requests(step, left);
 }
 
 fn left_hidden(session: &Session) -> impl Iterator<Item = (u64, Time)> {
     let is_lost = session.quirks.hidden_requests == HiddenRequests::All && !session.has_status();
-    session.calls.iter().take_while(move |_| is_lost).filter_map(|open| match open.permission {
-        Permission::Hidden(at)
-            if !open.is_abandoned() && precedence::asks_user(session, &open.call) =>
-        {
-            Some((open.number, at))
-        }
+    hidden_requests(session, move |open| {
+        is_lost && !open.is_abandoned() && precedence::asks_user(session, &open.call)
+    })
+}
+
+/// Each one's call, and when it was made.
+fn hidden_requests(
+    session: &Session,
+    chosen: impl Fn(&OpenCall) -> bool,
+) -> impl Iterator<Item = (u64, Time)> {
+    session.calls.iter().filter_map(move |open| match open.permission {
+        Permission::Hidden(at) if chosen(open) => Some((open.number, at)),
         _ => None,
     })
+}
+
+fn open_requests(step: &mut Step, hidden: Vec<(u64, Time)>) {
+    for (call, asked_at) in hidden {
+        step.session.calls.set_permission(call, Permission::Asked(asked_at));
+        requests::open_for_call(step, call);
+    }
 }

@@ -27,7 +27,8 @@ const KINDS = /^(session|permission|question)\.(?!diff|next\.)/;
  * @property {boolean} [rejected] The user's last act was to reject a request.
  * @property {Json} [error]
  * @property {ReturnType<typeof setTimeout>} [ending]
- * @property {Map<string, Json>} calls The tool parts whose start has been reported, by call id.
+ * @property {Set<string>} copies The ids of the messages that a fork has copied.
+ * @property {Map<string, Json>} calls The tool parts whose start has been reported, by `keyOf`.
  * @property {Map<string, Json>} inputs What each call really runs with, as other plugins leave it.
  * @property {Map<string, Json>} requests The open ones, by id.
  */
@@ -37,6 +38,8 @@ const variables = Object.fromEntries(Object.entries(process.env).filter(([name])
 const mode = process.argv[1]?.includes("worker") ? "terminal" : process.argv.includes("run") ? "run" : "server";
 let sent = 0;
 const newId = () => `${Date.now().toString(16)}-${process.pid}-${sent++}`;
+/** @param {Json} call Some providers count their call ids from zero in each message. */
+const keyOf = (call) => `${call.messageID} ${call.callID}`;
 
 /**
  * Gives the daemon one payload. Resolves to its first reply, or to nothing if there is none.
@@ -102,7 +105,13 @@ export const Echo = async ({ client, directory }) => {
    * @returns {Session}
    */
   function sessionOf(id) {
-    const session = sessions.get(id) ?? { id, calls: new Map(), inputs: new Map(), requests: new Map() };
+    const session = sessions.get(id) ?? {
+      id,
+      copies: new Set(),
+      calls: new Map(),
+      inputs: new Map(),
+      requests: new Map(),
+    };
     sessions.set(id, session);
     return session;
   }
@@ -177,13 +186,14 @@ export const Echo = async ({ client, directory }) => {
    * @param {Json} part
    */
   function notePart(session, part) {
+    if (session.copies.has(part.messageID)) return false;
     if (part.type === "step-start") session.rejected = false;
     if (part.type === "text") return !part.synthetic && (part.messageID === session.prompt || part.time?.end);
     if (part.type !== "tool") return part.type === "step-finish";
     if (part.state.status !== "running") {
       return part.state.status !== "pending" && !part.state.time?.compacted;
     }
-    return !session.calls.has(part.callID) && session.calls.set(part.callID, part);
+    return !session.calls.has(keyOf(part)) && session.calls.set(keyOf(part), part);
   }
 
   /**
@@ -206,6 +216,7 @@ export const Echo = async ({ client, directory }) => {
       }
       case "message.updated":
         session.model = info.modelID ?? info.model?.modelID ?? session.model;
+        if (info.time?.created < session.info?.time?.created) session.copies.add(info.id);
         // Ids grow with time, and earlier messages are updated too.
         if (info.role === "user" && info.id > (session.prompt ?? "")) session.prompt = info.id;
         return;
@@ -228,11 +239,11 @@ export const Echo = async ({ client, directory }) => {
         return;
       case "permission.asked":
       case "question.asked": {
-        const callID = properties.tool?.callID;
-        const call = session.inputs.get(callID) ?? session.calls.get(callID);
+        const tool = properties.tool ?? {};
+        const call = session.inputs.get(tool.callID) ?? session.calls.get(keyOf(tool));
         // A request can overtake its call's start, which must not then pass for a change to the call.
-        if (call?.state) observe("message.part.updated", { sessionID: id, part: call });
-        else if (callID) session.calls.set(callID, {});
+        if (call?.state) observe("message.part.updated", { sessionID: id, part: { ...call, ...tool } });
+        else if (tool.callID) session.calls.set(keyOf(tool), {});
         const asked = { ...event, call };
         session.requests.set(properties.id, properties);
         report(session, asked);
