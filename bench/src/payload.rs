@@ -97,17 +97,22 @@ pub(crate) fn transcript_line(session: &str, at: Timestamp) -> String {
 }
 
 /// Fills the string at `pointer` with a test log, which has words to scan and newlines to escape.
-pub(crate) fn padded(mut value: Value, pointer: &str, bytes: usize) -> String {
+fn padded(mut value: Value, pointer: &str, bytes: usize) -> String {
     let room = bytes.saturating_sub(value.to_string().len() + 1);
+    *value.pointer_mut(pointer).expect("the field is in the value") = log(room).into();
+    format!("{value}\n")
+}
+
+/// A test log that takes about `bytes` as a JSON string.
+pub(crate) fn log(bytes: usize) -> String {
     let mut log = String::new();
     let mut escapes = 0;
-    while log.len() + escapes < room {
+    while log.len() + escapes < bytes {
         log += &format!("test parser::reads_case_{} ... ok\n", fastrand::u16(..));
         escapes += 1;
     }
-    log.truncate(room.saturating_sub(escapes));
-    *value.pointer_mut(pointer).expect("the field is in the value") = log.into();
-    format!("{value}\n")
+    log.truncate(bytes.saturating_sub(escapes));
+    log
 }
 
 #[cfg(test)]

@@ -50,12 +50,17 @@ impl<'a> Session<'a> {
     }
 
     /// Any other hook event, which is not timed or counted.
-    pub(crate) fn send(&self, hook: &Path, event: &str, mut fields: Value) -> Result<()> {
+    pub(crate) fn send(&self, hook: &Path, event: &str, fields: Value) -> Result<()> {
+        self.time(hook, event, fields).map(drop)
+    }
+
+    /// The same, timed.
+    pub(crate) fn time(&self, hook: &Path, event: &str, mut fields: Value) -> Result<Duration> {
         fields["hook_event_name"] = event.into();
         fields["session_id"] = self.id.as_str().into();
         fields["cwd"] = json!(self.sandbox.project());
         fields["transcript_path"] = json!(self.transcript);
-        self.run(self.sandbox.command(hook), &fields.to_string()).map(drop)
+        self.run(self.sandbox.command(hook), &fields.to_string())
     }
 
     pub(crate) fn append(&self, line: &str) -> Result<()> {

@@ -16,7 +16,8 @@ use crate::session::Session;
 
 const ROUNDS: usize = 1000;
 
-/// For the hook with this number: its event, and its payload without the session and the padding.
+/// For the hook with this number: its event as Claude Code names it, and its payload without the
+/// session and the padding.
 type Hook = fn(usize) -> (&'static str, Value);
 
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
@@ -28,44 +29,55 @@ fn against_claude_code(options: &Options, agent: &str, hook: Hook) -> Result<Lin
     let sandbox = Sandbox::new()?;
     let daemon = Daemon::start(options, &sandbox)?;
     let program = options.program("echo-hook")?;
-    let mut reference = Session::new(&sandbox)?;
-    let (session, mut sent) = (payload::uuid(), 0);
+    let (session, reference) = (payload::uuid(), Session::new(&sandbox)?);
+    let next = |sent: &mut usize| {
+        let (event, mut fields) = hook(*sent);
+        *sent += 1;
+        fields["tool_use_id"] = payload::call_id().into();
+        fields["tool_response"] = json!({"llmContent": payload::log(KB / 2)});
+        (event, fields)
+    };
+    let (mut sent, mut sent_to_reference) = (0, 0);
     let mut theirs = || -> Result<Duration> {
-        let (event, mut fields) = hook(sent);
-        sent += 1;
+        let (event, mut fields) = next(&mut sent);
         (fields["session_id"], fields["sessionId"]) = (json!(session), json!(session));
         fields["cwd"] = json!(sandbox.project());
         let mut command = sandbox.command(&program);
-        command.args(["--agent", agent, "--event", event]);
-        let padded = payload::padded(fields, "/tool_response/llmContent", KB);
-        Ok(process::run(command, padded.as_bytes())?.time)
+        command.args(["--agent", agent, "--event", own_name(agent, event)]);
+        Ok(process::run(command, fields.to_string().as_bytes())?.time)
     };
-    let mut claude_code = || reference.report(&program, KB);
+    let mut claude_code = || {
+        let (event, fields) = next(&mut sent_to_reference);
+        reference.time(&program, event, fields)
+    };
     let [time, usual] = race(options.scaled(ROUNDS), [&mut theirs, &mut claude_code])?;
 
-    daemon.confirm(&reference)?;
-    let stored = daemon.journal().events_of(&session)?;
-    ensure!(stored >= sent, "{sent} hooks of {agent} stored {stored} events");
-    let measure = format!("Hook of `{agent}`, 1 KB, median");
-    Ok(Line::within(1.1, measure, time, ("Claude Code's", usual)))
+    ensure!(!daemon.was_bypassed(), "a hook ran out of time and spooled; is the machine busy?");
+    for id in [&session, &reference.id] {
+        let stored = daemon.journal().events_of(id)?;
+        ensure!(stored >= sent, "{sent} hooks beside {agent} stored {stored} events");
+    }
+    Ok(Line::within(1.1, format!("Hook of `{agent}`, median"), time, ("Claude Code's", usual)))
 }
 
-fn codex(_: usize) -> (&'static str, Value) {
-    let mut result = result("mcp__ci__test", json!({"suite": "workspace"}));
-    result["tool_use_id"] = payload::call_id().into();
-    ("PostToolUse", result)
+fn own_name(agent: &str, event: &'static str) -> &'static str {
+    match (agent, event) {
+        ("copilot", "SessionStart") => "sessionStart",
+        ("copilot", "SessionEnd") => "sessionEnd",
+        ("gemini", "PostToolUse") => "AfterTool",
+        _ => event,
+    }
+}
+
+fn codex(number: usize) -> (&'static str, Value) {
+    ("PostToolUse", json!({"tool_name": "mcp__ci__test", "tool_input": {"shard": number}}))
 }
 
 /// It has no hook for a call.
 fn copilot(number: usize) -> (&'static str, Value) {
-    let fields = json!({"source": "resume", "tool_response": {"llmContent": ""}});
-    (["sessionStart", "sessionEnd"][number % 2], fields)
+    (["SessionStart", "SessionEnd"][number % 2], json!({"source": "resume"}))
 }
 
 fn gemini(number: usize) -> (&'static str, Value) {
-    ("AfterTool", result("run_shell_command", json!({"command": format!("cargo test {number}")})))
-}
-
-fn result(tool: &str, input: Value) -> Value {
-    json!({"tool_name": tool, "tool_input": input, "tool_response": {"llmContent": ""}})
+    ("PostToolUse", json!({"tool_name": "mcp_ci_test", "tool_input": {"shard": number}}))
 }
