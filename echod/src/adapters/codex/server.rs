@@ -215,7 +215,7 @@ impl Listener {
         origin.agent_id = Some(id.to_owned()).filter(|id| *id != session);
         origin.session_id = session;
         let is_news = has_changed || whole != before;
-        let status = (whole != before).then(|| match whole {
+        let status = (whole != before).then_some(match whole {
             // The server has let the session go.
             AgentStatus::Unknown => Fact::Status(AgentStatus::Removed),
             whole => Fact::Status(whole),
