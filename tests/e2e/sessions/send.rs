@@ -22,13 +22,17 @@ struct Pane<'a> {
 impl<'a> Pane<'a> {
     /// The program is a job of an interactive shell.
     fn open(sandbox: &'a Sandbox) -> Self {
-        Self::running(sandbox, PROGRAM)
+        let pane = Self::running(sandbox, PROGRAM);
+        pane.tmux.await_text(&pane.id, "$ agent\n>");
+        pane
     }
 
     fn running(sandbox: &'a Sandbox, program: &str) -> Self {
         sandbox.script("agent", program);
         let tmux = Tmux::new(sandbox, "agents");
         let id = tmux.open(80, 24, "PS1='$ ' sh -i");
+        // Typed any sooner, the command would leave the shell's prompt on the program's line.
+        tmux.await_text(&id, "$");
         tmux.keys(&id, &["agent", "Enter"]);
         until("the program to run", || sandbox.path("typed").exists());
         let pid = fs::read_to_string(sandbox.path("pid")).unwrap().trim().into();
