@@ -68,7 +68,12 @@ impl Sandbox {
 
     /// Puts a shell script first on the `PATH`.
     pub(crate) fn script(&self, name: &str, body: &str) -> PathBuf {
-        let path = self.write(&format!("bin/{name}"), format!("#!/bin/sh\n{body}\n"));
+        let path = self.path(&format!("bin/{name}"));
+        // A child writes it. Were it open here, a process that another test forks meanwhile would
+        // hold it open too, and running it would fail with "Text file busy".
+        let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0""#;
+        let written = self.command("/bin/sh").args(["-c", write]).arg(&path).arg(body).status();
+        assert!(written.unwrap().success(), "cannot write {path:?}");
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
         path
     }
