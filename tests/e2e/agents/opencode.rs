@@ -1,8 +1,11 @@
 //! The installed plugin, under Node.
 
+use std::io::{BufRead, BufReader};
+use std::os::unix::net::UnixListener;
+
 use serde_json::{Value, json};
 
-use crate::support::{Running, Sandbox, assert_fails, strings, until};
+use crate::support::{Running, Sandbox, assert_fails, eventually, strings, until};
 
 /// Calls the plugin's hook that each line names, and prints what the plugin posts to the client.
 const HOST: &str = r#"
@@ -15,6 +18,13 @@ const post = async (request) => {
 };
 const client = { session: { get: async () => ({}) }, _client: { post } };
 const hooks = await (await import(`data:text/javascript;base64,${source}`)).Echo({ client, directory: "/work" });
+// An event, and then work of the client's own that keeps the event loop from turning.
+hooks.stall = async (event) => {
+  await new Promise((resolve) => setImmediate(resolve));
+  await hooks.event({ event });
+  for (let promises = 0; promises < 100; promises++) await null;
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
+};
 for await (const line of createInterface({ input: process.stdin })) {
   const [name, ...args] = JSON.parse(line);
   await hooks[name](...args);
@@ -119,6 +129,20 @@ fn a_call_with_the_id_of_an_earlier_one_has_its_own_block_and_result() {
     for kind in ["tool_executed", "tool_started", "agent_blocked"] {
         assert_eq!(sandbox.await_events(kind, 2).len(), 2);
     }
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_stall_of_the_client_is_not_taken_for_the_daemons() {
+    let sandbox = Sandbox::new();
+    let mut host = Host::start(&sandbox);
+    let daemon = UnixListener::bind(sandbox.echo_home().socket()).unwrap();
+    daemon.set_nonblocking(true).unwrap();
+    host.call(&json!(["stall", {"type": "session.compacted", "properties": {"sessionID": "s"}}]));
+    let (stream, _) = eventually("the plugin to connect", || daemon.accept().ok());
+    stream.set_nonblocking(false).unwrap();
+    let payload = BufReader::new(stream).lines().nth(1).expect("the plugin hung up").unwrap();
+    assert_eq!(serde_json::from_str::<Value>(&payload).unwrap()["type"], "session.compacted");
 }
 
 #[test]

@@ -52,7 +52,12 @@ function post(payload, delivery, onLater) {
   const greeting = { echo: 1, request: "hook", agent: "opencode", process: { pid: process.pid }, variables };
   return new Promise((resolve) => {
     const socket = net.connect(SETTINGS.socket).setEncoding("utf8");
-    const timer = setTimeout(() => socket.destroy(), STORE_MS);
+    /** @type {ReturnType<typeof setTimeout> | undefined} */
+    let timer;
+    // A Unix socket connects or fails at once. Any wait until then is OpenCode keeping this thread busy.
+    socket.on("connect", () => {
+      timer = setTimeout(() => socket.destroy(), STORE_MS);
+    });
     let received = "";
     /** @param {Json} [reply] */
     const hear = (reply) => {
