@@ -155,6 +155,11 @@ pub(super) fn replaces_turn_end(source: Source) -> bool {
     source != Source::Transcript
 }
 
+/// A hook can overtake all of a run's first turn, which is then not open yet.
+pub(super) fn may_suspect_end(origin: &Origin, turn: &Turn) -> bool {
+    turn.is_open() || origin.source == Source::Hook && turn.last_end().is_none()
+}
+
 /// A suspicion that knows why the turn ended keeps its account, and takes the later one's time.
 pub(super) fn merge_suspected_ends(earlier: SuspectedEnd, later: SuspectedEnd) -> SuspectedEnd {
     if earlier.end.reason.is_none() {

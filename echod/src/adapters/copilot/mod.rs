@@ -1,5 +1,5 @@
-//! Copilot CLI. Its transcript says nearly everything; hooks add the process, the pane and the end
-//! of a turn. It takes no answer: a hook that waits would hide its dialog.
+//! Copilot CLI. Its transcript says nearly everything; hooks add the process and the pane. It takes
+//! no answer: a hook that waits would hide its dialog.
 
 mod tools;
 mod transcript;
@@ -92,7 +92,8 @@ impl Adapter for Copilot {
             },
             // In plan mode its text is not what the user typed.
             "userPromptSubmitted" => Fact::PromptComing,
-            "agentStop" => Fact::TurnEnded(TurnEnd::finished(None)),
+            // The turn's last lines are not on disk yet. The transcript notes this hook after them.
+            "agentStop" => Fact::TurnSeemsOver(TurnEnd::finished(None)),
             "sessionEnd" => {
                 let reason = label("reason", "other");
                 let present = (reason == "user_exit").then_some(Fact::UserPresent);

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use echo_proto::Outcome;
+use memchr::memmem;
 use serde_json::Value;
 
 use super::{Copilot, tools};
@@ -39,6 +40,7 @@ impl Transcripts for Copilot {
     fn may_matter(&self, line: &[u8]) -> bool {
         let kind = line.strip_prefix(br#"{"type":""#).unwrap_or_default();
         !["hook.", "model.", "system."].iter().any(|start| kind.starts_with(start.as_bytes()))
+            || kind.starts_with(b"hook.start") && memmem::find(kind, b"\"agentStop\"").is_some()
     }
 
     fn read_line(&self, mut line: Fields, _: &Path, origin: &mut Origin) -> Option<TranscriptLine> {
@@ -140,6 +142,9 @@ fn facts(
                 return Some(vec![Fact::Failure(failure), Fact::TurnSeemsOver(end)]);
             }
         },
+        "hook.start" if !is_subagent && data.str("hookType") == Some("agentStop") => {
+            Fact::TurnEnded(TurnEnd::finished(None))
+        }
         "abort" if is_subagent => Fact::SubagentStopped { agent_type: None },
         "abort" => Fact::TurnEnded(TurnEnd::interrupted()),
         "session.shutdown" if !is_subagent => Fact::SessionEnded { reason: "other".into() },

@@ -19,7 +19,10 @@ pub(super) fn submit(step: &mut Step, text: Option<String>) {
     let Session { turn, quirks, .. } = &*step.session;
     let by_schedule = text.as_ref().map(|text| turn.prompts.is_in_schedule(text, quirks));
     if !step.predates(turn.ended_at()) {
-        turns::confirm_suspected_end(step);
+        // An end that came after this prompt is that of its own turn.
+        if turn.suspected_end().is_some_and(|end| !step.predates(end.at)) {
+            turns::confirm_suspected_end(step);
+        }
         if by_schedule == Some(false) {
             attention::note_users_prompt(step);
         }

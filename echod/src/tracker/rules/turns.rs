@@ -28,7 +28,9 @@ pub(super) fn pause(step: &mut Step) {
 }
 
 pub(super) fn suspect_end(step: &mut Step, end: TurnEnd) {
-    if !step.session.turn.is_open() || is_about_an_earlier_turn(step) {
+    if !precedence::may_suspect_end(step.origin, &step.session.turn)
+        || is_about_an_earlier_turn(step)
+    {
         return;
     }
     let &Origin { source, at, marks, .. } = step.origin;

@@ -197,3 +197,41 @@ fn a_transcript_that_is_read_late_doubles_and_loses_nothing() {
         }
     });
 }
+
+#[test]
+fn copilots_turn_ends_after_all_that_happened_in_it() {
+    use EventType::{AgentMessage, AgentStopped, PromptSubmitted, ToolExecuted};
+    // A script's session ends at once, and takes its turn with it.
+    for recording in Recording::all_of("copilot").into_iter().filter(|it| it.name != "headless") {
+        let Some(stop) = recording.signals.iter().rfind(|it| it.kind == "hook agentStop") else {
+            continue;
+        };
+        // As recorded, and with nothing on disk until the last turn's hook has run.
+        for written_at in [0.0, stop.at + 0.1] {
+            let mut signals = recording.signals.clone();
+            for signal in signals.iter_mut().filter(|it| it.kind.starts_with("transcript")) {
+                signal.arrives_at = signal.arrives_at.max(written_at);
+            }
+            signals.sort_by(|a, b| a.arrives_at.total_cmp(&b.arrives_at));
+            let world = Replay::of("copilot", &signals, false);
+            let context = format!("{}:{}", recording.name, world.stream());
+            assert_counts(&recording, &world, &["stops"]);
+            for stop in world.of(AgentStopped) {
+                let parts = [PromptSubmitted, ToolExecuted, AgentMessage].map(|it| world.of(it));
+                let mut in_turn =
+                    parts.into_iter().flatten().filter(|it| it.turn_id == stop.turn_id);
+                assert!(in_turn.all(|it| it.seq < stop.seq), "{context}");
+            }
+        }
+    }
+}
+
+#[test]
+fn copilots_hook_ends_a_turn_that_the_transcript_does_not() {
+    let plain = Recording::all_of("copilot").into_iter().find(|it| it.name == "plain").unwrap();
+    for missing in ["hook.start", "\"type\""] {
+        let mut signals = plain.signals.clone();
+        signals.retain(|it| !(it.kind.starts_with("transcript") && it.json.contains(missing)));
+        assert_counts(&plain, &Replay::of("copilot", &signals, false), &["stops"]);
+    }
+}
