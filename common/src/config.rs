@@ -1,5 +1,6 @@
 //! `config.toml`. Every key is optional, and a mistake is reported with file, line and key.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use bytesize::ByteSize;
 use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::parse_duration;
 use crate::prices::Prices;
@@ -23,6 +24,7 @@ pub struct Config {
     pub retention: Retention,
     pub redaction: Redaction,
     pub prices: Prices,
+    pub export: Export,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -73,6 +75,19 @@ pub struct Retention {
 pub struct Redaction {
     pub enabled: bool,
     pub patterns: Vec<Pattern>,
+}
+
+/// The daemon hands it to the exporter as JSON.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Export {
+    /// The back end's address. Empty for no export.
+    #[serde(deserialize_with = "web_address")]
+    pub otlp: String,
+    /// Whether prompts, commands and output are sent too.
+    pub content: bool,
+    /// For each request, such as the back end's key.
+    pub headers: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone)]
@@ -157,6 +172,14 @@ fn duration<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::Error> {
     let parsed = String::deserialize(value).ok().and_then(|text| parse_duration(&text));
     let expected = || D::Error::custom(r#"expected a duration such as "3s", "5m" or "30d""#);
     parsed.map(|duration| duration.min(CENTURY)).ok_or_else(expected)
+}
+
+fn web_address<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {
+    let address = String::deserialize(value)?.trim().to_owned();
+    let scheme = address.split_once("://").map(|(scheme, _)| scheme.to_lowercase());
+    let is_valid = address.is_empty() || matches!(scheme.as_deref(), Some("http" | "https"));
+    let expected = || D::Error::custom(r#"expected an address such as "http://collector:4318""#);
+    is_valid.then_some(address).ok_or_else(expected)
 }
 
 fn age<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::Error> {

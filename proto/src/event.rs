@@ -14,6 +14,10 @@ use crate::is_default;
 pub struct Event {
     /// Position in the journal: strictly increasing, never reused.
     pub seq: u64,
+    /// The name that the user gave the machine where it happened. Absent for this one.
+    // It comes second, where the journal can find it without parsing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     /// What happened.
     #[serde(rename = "type")]
     pub kind: EventType,

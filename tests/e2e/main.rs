@@ -5,6 +5,7 @@ mod alerts;
 mod approvals;
 mod daemon;
 mod events;
+mod export;
 mod protocol;
 mod sessions;
 mod setup;

@@ -3,6 +3,7 @@
 pub(crate) mod alert_test;
 pub(crate) mod decide;
 pub(crate) mod emit;
+pub(crate) mod export;
 pub(crate) mod jump;
 pub(crate) mod last;
 pub(crate) mod manual;

@@ -1,0 +1,1 @@
+//! Traces, as a back end receives them.
