@@ -55,6 +55,10 @@ impl Journal {
         self.ask(sql, [])
     }
 
+    pub(crate) fn has_session(&self, key: &str) -> Result<bool> {
+        self.ask("SELECT EXISTS (SELECT 1 FROM sessions WHERE id = ?)", [key])
+    }
+
     pub(crate) fn ended_sessions(&self) -> Result<usize> {
         self.ask("SELECT count(*) FROM sessions WHERE NOT live", [])
     }
@@ -106,7 +110,7 @@ impl Journal {
             FROM events WHERE seq <= ?6";
         const SESSION: &str = "
             INSERT INTO sessions
-            SELECT ?2, live, project, seq + ?1, json_set(state, '$.id', ?2), label, unseen
+            SELECT ?2, live, project, seq + ?1, json_set(state, '$.id', ?2), label, unseen, host
             FROM sessions ORDER BY rowid LIMIT 1";
         let length = usize::try_from(self.head()?)?;
         let sessions = events.div_ceil(length);

@@ -1,6 +1,6 @@
 //! `config.toml`. Every key is optional, and a mistake is reported with file, line and key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
@@ -11,6 +11,7 @@ use bytesize::ByteSize;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::host::{Host, MAX_HOSTS};
 use crate::parse_duration;
 use crate::prices::Prices;
 
@@ -24,6 +25,8 @@ pub struct Config {
     pub retention: Retention,
     pub redaction: Redaction,
     pub prices: Prices,
+    #[serde(deserialize_with = "hosts")]
+    pub hosts: Vec<Host>,
     pub export: Export,
 }
 
@@ -172,6 +175,18 @@ fn duration<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::Error> {
     let parsed = String::deserialize(value).ok().and_then(|text| parse_duration(&text));
     let expected = || D::Error::custom(r#"expected a duration such as "3s", "5m" or "30d""#);
     parsed.map(|duration| duration.min(CENTURY)).ok_or_else(expected)
+}
+
+fn hosts<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<Host>, D::Error> {
+    let hosts = Vec::<Host>::deserialize(value)?;
+    if hosts.len() > MAX_HOSTS {
+        return Err(D::Error::custom(format!("Echo follows at most {MAX_HOSTS} hosts")));
+    }
+    let mut names = BTreeSet::new();
+    match hosts.iter().find(|host| !names.insert(&host.name)) {
+        Some(host) => Err(D::Error::custom(format!("two hosts are called {}", host.name))),
+        None => Ok(hosts),
+    }
 }
 
 fn web_address<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {

@@ -1,13 +1,16 @@
 //! What every view and alert calls a session.
 //!
-//! A label is the name that the user gave, else `repo@branch`, else the project. Where sessions
-//! share one, each gets a qualifier in brackets: `api (work)`, `api (3f2a)`.
+//! A label is the name that the user gave, else `repo@branch`, else the project, with `HOST:` in
+//! front for another machine's. Where sessions share one, each gets a qualifier in brackets:
+//! `api (work)`, `api (3f2a)`.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display};
 use std::ops::Bound::{Excluded, Unbounded};
 
 use echo_proto::{Event, SessionStatus};
+
+use crate::host::prefixed;
 
 /// With nothing else to go by: enough of an id to differ among thousands of ended sessions.
 const ID_AS_LABEL_CHARS: usize = 8;
@@ -27,6 +30,7 @@ pub struct Label {
 /// What a session's label is made of.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct LabelParts<'a> {
+    pub host: Option<&'a str>,
     pub id: &'a str,
     pub name: Option<&'a str>,
     pub repo: Option<&'a str>,
@@ -41,21 +45,22 @@ pub struct LabelParts<'a> {
 pub struct Labels {
     /// By label, and then by id: the words that could qualify each session.
     groups: BTreeMap<String, BTreeMap<String, Vec<String>>>,
-    /// By id.
-    bases: HashMap<String, String>,
+    /// By key: the label and the id.
+    bases: HashMap<String, (String, String)>,
 }
 
 impl<'a> LabelParts<'a> {
     /// The label with no qualifier. With no branch checked out, the repository stands alone.
     pub fn base(self) -> String {
-        match (self.name, self.repo, self.branch) {
+        let own = match (self.name, self.repo, self.branch) {
             (Some(name), ..) => name.into(),
             (None, Some(repo), Some(branch)) => format!("{repo}@{branch}"),
             (None, repo, _) => match repo.or(self.project) {
                 Some(place) => place.into(),
                 None => self.id.chars().take(ID_AS_LABEL_CHARS).collect(),
             },
-        }
+        };
+        if self.host.is_some() { prefixed(self.host, &own) } else { own }
     }
 
     pub fn fits_qualifier(self, qualifier: &str) -> bool {
@@ -80,11 +85,12 @@ impl Labels {
     pub fn add<'a>(&mut self, session: impl Into<LabelParts<'a>>) {
         let parts = session.into();
         let base = parts.base();
-        if self.bases.get(parts.id) != Some(&base) {
-            self.remove(parts.id);
+        let key = prefixed(parts.host, parts.id);
+        if self.bases.get(&key).is_none_or(|(known, _)| *known != base) {
+            self.remove(&key);
             let words = parts.words().map(Into::into).collect();
             self.groups.entry(base.clone()).or_default().insert(parts.id.into(), words);
-            self.bases.insert(parts.id.into(), base);
+            self.bases.insert(key, (base, parts.id.into()));
         }
     }
 
@@ -96,10 +102,10 @@ impl Labels {
         }
     }
 
-    pub fn remove(&mut self, id: &str) {
-        let Some(base) = self.bases.remove(id) else { return };
+    pub fn remove(&mut self, key: &str) {
+        let Some((base, id)) = self.bases.remove(key) else { return };
         let Some(group) = self.groups.get_mut(&base) else { return };
-        group.remove(id);
+        group.remove(&id);
         if group.is_empty() {
             self.groups.remove(&base);
         }
@@ -165,6 +171,7 @@ impl Display for Label {
 impl<'a> From<&'a SessionStatus> for LabelParts<'a> {
     fn from(session: &'a SessionStatus) -> Self {
         Self {
+            host: session.host.as_deref(),
             id: &session.session_id,
             name: session.session_name.as_deref(),
             repo: session.repo.as_deref(),
@@ -180,6 +187,7 @@ impl<'a> From<&'a SessionStatus> for LabelParts<'a> {
 impl<'a> From<&'a Event> for LabelParts<'a> {
     fn from(event: &'a Event) -> Self {
         Self {
+            host: event.host.as_deref(),
             id: event.session_id.as_deref().unwrap_or(&event.agent),
             name: event.session_name.as_deref(),
             repo: event.repo.as_deref(),
@@ -233,6 +241,14 @@ mod tests {
         assert_eq!(labels([on("v1", one), on("v2", other)]), ["fix (v1)", "fix (v2)"]);
         let alike = [one, at("e13662aa", "/work/api"), at("ffff0000", "/oss/api")];
         assert_eq!(labels(alike), ["api (e13661)", "api (e13662)", "api (oss)"]);
+    }
+
+    #[test]
+    fn equal_sessions_on_two_machines_differ_by_their_host() {
+        let here = at("e13661f2", "/api");
+        let there = LabelParts { host: Some("build"), ..here };
+        let beside = LabelParts { id: "2b6002b3", ..there };
+        assert_eq!(labels([here, there, beside]), ["api", "build:api (e136)", "build:api (2b60)"]);
     }
 
     #[test]

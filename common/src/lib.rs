@@ -5,6 +5,7 @@ pub mod event_word;
 pub mod hook_copy;
 pub mod hook_line;
 pub mod hook_variables;
+pub mod host;
 pub mod label;
 pub mod panes;
 mod pattern;

@@ -9,6 +9,8 @@ pub enum State {
     Done,
     Working,
     Idle,
+    /// Its host cannot be reached.
+    Stale,
     Ended,
     /// Of a later release.
     Unknown,
@@ -16,6 +18,10 @@ pub enum State {
 
 impl State {
     pub fn of(session: &SessionStatus) -> Self {
+        if session.stale { Self::Stale } else { Self::last_known(session) }
+    }
+
+    pub fn last_known(session: &SessionStatus) -> Self {
         match session.state {
             SessionState::Blocked => Self::Blocked,
             SessionState::Working => Self::Working,
@@ -42,6 +48,7 @@ impl State {
             Self::Done => "done",
             Self::Working => "working",
             Self::Idle => "idle",
+            Self::Stale => "stale",
             Self::Ended => "ended",
             Self::Unknown => "unknown",
         }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    alert_test, decide, emit, export, jump, last, manual, mute, recap, send, show, stats, status,
-    tail, top, wait,
+    alert_test, bridge, decide, emit, export, host, jump, last, manual, mute, recap, send, show,
+    stats, status, tail, top, wait,
 };
 use crate::setup;
 
@@ -35,6 +35,9 @@ enum Command {
     Mute(mute::Mute),
     Unmute(mute::Unmute),
     Stats(stats::Args),
+    #[command(subcommand)]
+    Host(host::Command),
+    Bridge(bridge::Args),
     Export(export::Args),
     Emit(emit::Args),
     #[command(flatten)]
@@ -75,6 +78,8 @@ impl Cli {
             Command::Mute(args) => args.run(),
             Command::Unmute(args) => args.run(),
             Command::Stats(args) => args.run(),
+            Command::Host(command) => command.run(),
+            Command::Bridge(args) => args.run(),
             Command::Export(args) => args.run(),
             Command::Emit(args) => args.run(),
             Command::Setup(command) => command.run(),

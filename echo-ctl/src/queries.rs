@@ -59,9 +59,9 @@ pub(crate) fn labels(client: &Client) -> Labels {
 }
 
 /// `head` is that of the status which the user saw. The first release keeps no such mark.
-pub(crate) fn mark_seen(client: &Client, id: &str, head: Option<u64>) -> Result<(), Error> {
+pub(crate) fn mark_seen(client: &Client, key: &str, head: Option<u64>) -> Result<(), Error> {
     let mut seen = Seen::default();
-    seen.session_id = id.into();
+    seen.session_id = key.into();
     seen.through = head;
     client.request(Request::Seen(seen)).map(drop).or_else(|error| {
         match is_unknown_request(&error) {

@@ -53,6 +53,14 @@ pub(crate) fn pane_in_front() -> Option<TmuxPane> {
     Some(pane)
 }
 
+/// Runs a command in a new window of our own tmux.
+pub(crate) fn open_window(name: &str, words: &[&str]) -> Result<()> {
+    // As one string, since tmux would take a word that ends in `;` for the end of its command.
+    let command = shlex::try_join(words.iter().copied())?;
+    process::run(Command::new("tmux").args(["new-window", "-n", name, &command]), "", TIMEOUT)
+        .map(drop)
+}
+
 fn our_socket() -> Option<String> {
     Some(env::var("TMUX").ok()?.rsplitn(3, ',').last()?.to_owned()).filter(|it| !it.is_empty())
 }

@@ -2,16 +2,18 @@
 //!
 //! An input comes in by the `server` or the `sources`, is cleaned by `intake` and understood by
 //! one of the `adapters`. The `engine` runs it through the `tracker` and into the `journal`, where
-//! readers find it by cursor.
+//! readers find it by cursor. Other machines' events come in by `hosts`, ready made.
 //!
 //! This crate serves Echo's own binaries and promises nothing to others.
 
 mod adapters;
 mod alerts;
+mod child;
 mod daemon;
 mod engine;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
+mod hosts;
 mod intake;
 mod journal;
 mod model;

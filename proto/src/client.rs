@@ -102,13 +102,13 @@ pub struct StatusWatch {
 
 impl StatusWatch {
     fn apply(&mut self, reply: Reply) -> Option<Status> {
-        let Reply::StatusChanges(StatusChanges { daemon, changed, order }) = reply else {
+        let Reply::StatusChanges(StatusChanges { daemon, changed, order, hosts }) = reply else {
             return as_status(reply).inspect(|status| self.sessions.clone_from(&status.sessions));
         };
-        let known = self.sessions.drain(..).chain(changed).map(|it| (it.session_id.clone(), it));
+        let known = self.sessions.drain(..).chain(changed).map(|it| (it.key().into_owned(), it));
         let mut known: HashMap<_, _> = known.collect();
-        self.sessions.extend(order.iter().filter_map(|id| known.remove(id)));
-        Some(Status { daemon, sessions: self.sessions.clone() })
+        self.sessions.extend(order.iter().filter_map(|key| known.remove(key)));
+        Some(Status { daemon, sessions: self.sessions.clone(), hosts })
     }
 }
 

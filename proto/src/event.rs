@@ -1,11 +1,12 @@
 //! The normalized event, the same for every agent.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::is_default;
+use crate::{is_default, session_key};
 
 /// One thing that happened. Which optional fields are set depends on its type.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -71,7 +72,8 @@ pub struct Event {
     /// A prompt, a message, or a piece of a message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
-    /// Pairs an `agent_blocked` with its `block_updated` and its `agent_unblocked`.
+    /// Pairs an `agent_blocked` with its `block_updated` and its `agent_unblocked`. Another
+    /// machine's begins with `HOST:`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub block_id: Option<String>,
     /// What the agent waits for.
@@ -188,6 +190,13 @@ pub struct Event {
     /// A secret in the input was replaced.
     #[serde(default, skip_serializing_if = "is_default")]
     pub redacted: bool,
+}
+
+impl Event {
+    /// Its session's [key](crate::SessionStatus::key).
+    pub fn session_key(&self) -> Option<Cow<'_, str>> {
+        Some(session_key(self.host.as_deref(), self.session_id.as_deref()?))
+    }
 }
 
 /// What an [`Event`] is about.

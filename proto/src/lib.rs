@@ -53,9 +53,14 @@ pub use event::{
 pub use home::Home;
 pub use review::{DetailKind, Review};
 pub use status::{
-    DaemonStatus, SessionState, SessionStatus, Status, Subagent, TerminalPane, TmuxPane, Usage,
+    DaemonStatus, HostStatus, SessionState, SessionStatus, Status, Subagent, TerminalPane,
+    TmuxPane, Usage,
 };
 pub use subscription::{Cursor, Filter, Subscription, Update};
+
+fn session_key<'a>(host: Option<&str>, id: &'a str) -> std::borrow::Cow<'a, str> {
+    host.map_or(id.into(), |host| format!("{host}:{id}").into())
+}
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

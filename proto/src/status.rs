@@ -1,8 +1,10 @@
 //! The present state of the daemon and of every session.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, StopReason, is_default};
+use crate::{Event, StopReason, is_default, session_key};
 
 /// What `echo-ctl status --json` prints.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -11,8 +13,27 @@ use crate::{Event, StopReason, is_default};
 pub struct Status {
     /// The daemon's health.
     pub daemon: DaemonStatus,
-    /// Longest-blocked first, then idle and unseen, working, idle and ended ones.
+    /// Longest-blocked first, then idle and unseen, working, idle, stale and ended ones.
     pub sessions: Vec<SessionStatus>,
+    /// The other machines that the daemon follows.
+    #[serde(default)]
+    pub hosts: Vec<HostStatus>,
+}
+
+/// The link to another machine.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct HostStatus {
+    /// The name that the user gave it.
+    pub name: String,
+    /// Whether its events arrive.
+    pub connected: bool,
+    /// When that last changed, or else when the daemon began to follow it, in Unix seconds.
+    pub since: f64,
+    /// Why they do not, and what to do. Absent until an attempt has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 /// The daemon's health.
@@ -55,6 +76,9 @@ pub struct DaemonStatus {
     /// Until when the alerts of all sessions are muted, in Unix seconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub muted_until: Option<f64>,
+    /// The back end that the configuration sends traces to. Any trouble is among the `warnings`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exports_to: Option<String>,
 }
 
 /// One session.
@@ -64,6 +88,12 @@ pub struct DaemonStatus {
 pub struct SessionStatus {
     /// The agent's own id for it.
     pub session_id: String,
+    /// The name that the user gave the machine where it runs. Absent for this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// Its host cannot be reached or is still catching up, so this is the last state known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stale: bool,
     /// The agent's name.
     pub agent: String,
     /// What it is doing.
@@ -85,7 +115,7 @@ pub struct SessionStatus {
     /// The branch that is checked out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
-    /// The agent's process id.
+    /// The agent's process id, if it runs on this machine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,
     /// The model last seen in use.
@@ -142,12 +172,23 @@ pub struct SessionStatus {
     pub cost_estimated: bool,
     /// Tokens spent while Echo knew it, subagents included.
     pub usage: Usage,
-    /// Where it runs, if in tmux.
+    /// Where it runs, if in tmux on this machine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tmux: Option<TmuxPane>,
     /// Where it runs, if in another terminal program that Echo knows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub terminal: Option<TerminalPane>,
+    /// Where it runs, if in tmux on its host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_tmux: Option<TmuxPane>,
+}
+
+impl SessionStatus {
+    /// Its id, with `HOST:` in front for another machine's, since two machines can have the same
+    /// id. Every request that names a session takes it.
+    pub fn key(&self) -> Cow<'_, str> {
+        session_key(self.host.as_deref(), &self.session_id)
+    }
 }
 
 /// What a session is doing.

@@ -51,6 +51,9 @@ pub struct Filter {
     /// Only this agent's events.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
+    /// Only the events of the host with this name, or with `local` of this machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     /// Besides those of `types`, only events that `echo-ctl tail` marks with one of these words.
     #[serde(default, skip_serializing_if = "is_default")]
     pub words: Vec<String>,
@@ -93,7 +96,7 @@ impl Filter {
     }
 
     fn is_search(&self) -> bool {
-        let texts = [&self.grep, &self.project, &self.agent];
+        let texts = [&self.grep, &self.project, &self.agent, &self.host];
         self.until.is_some() || !self.words.is_empty() || texts.iter().any(|text| text.is_some())
     }
 }
@@ -106,6 +109,13 @@ pub struct Cursor {
     pub journal: String,
     /// Everything up to here has been read.
     pub seq: u64,
+}
+
+impl Cursor {
+    /// The place after the event `seq` of `journal`.
+    pub fn new(journal: impl Into<String>, seq: u64) -> Self {
+        Self { journal: journal.into(), seq }
+    }
 }
 
 /// What [`Subscription::next_update`] returns.

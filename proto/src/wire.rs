@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    DaemonStatus, Decision, Event, Filter, Review, SessionStatus, Status, TerminalPane, TmuxPane,
-    Via, is_default,
+    Cursor, DaemonStatus, Decision, Event, Filter, HostStatus, Review, SessionStatus, Status,
+    TerminalPane, TmuxPane, Via, is_default,
 };
 
 /// The version of these messages. It rises only for a change that an older peer would misread.
@@ -18,6 +18,9 @@ pub const PROTOCOL: u32 = 1;
 
 /// The size of the largest hook payload, transcript line or protocol line, in bytes.
 pub const MAX_INPUT_BYTES: usize = 64 << 20;
+
+/// The size of the longest [`Greeting`], in bytes.
+pub const MAX_GREETING_BYTES: usize = 256 << 10;
 
 /// The line by which a hook acknowledges an [`Answer`].
 pub const DELIVERED: &str = r#"{"delivered":true}"#;
@@ -68,6 +71,10 @@ pub enum Request {
     Recap(ReportQuery),
     /// Add up tokens, cost and waiting.
     Stats(ReportQuery),
+    /// Send this machine's own events and sessions, for another machine's daemon.
+    Follow(Follow),
+    /// Have the bridge on a session's host type a prompt into it.
+    Send(Prompt),
 }
 
 /// A line from the daemon.
@@ -99,6 +106,8 @@ pub enum Reply {
     Report(Report),
     /// How the status differs from the last one that was sent.
     StatusChanges(StatusChanges),
+    /// A [`Prompt`] has been typed.
+    Sent(Sent),
     /// A line from a later release. Skip it.
     #[serde(other)]
     Unknown,
@@ -196,15 +205,51 @@ pub struct StatusChanges {
     pub daemon: DaemonStatus,
     /// The sessions that are new or different.
     pub changed: Vec<SessionStatus>,
-    /// The id of every session, in order.
+    /// The [key](SessionStatus::key) of every session, in order.
     pub order: Vec<String>,
+    /// Every link to another machine.
+    #[serde(default)]
+    pub hosts: Vec<HostStatus>,
+}
+
+/// How far a follower has come.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Follow {
+    /// It has the events up to here. Without it, it gets all that are kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Cursor>,
+    /// It has the sessions that had ended by the event with this `seq`.
+    #[serde(default)]
+    pub ended_through: u64,
+}
+
+/// A prompt for another machine's session.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Prompt {
+    /// As in a [`StatusQuery`].
+    pub session: String,
+    /// What to type.
+    pub text: String,
+    /// Send it together with what is already typed there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub append: bool,
+}
+
+/// What became of a [`Prompt`].
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Sent {
+    /// Whether the agent has reported a prompt since.
+    pub confirmed: bool,
 }
 
 /// A session that the user has looked at.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Seen {
-    /// Its id.
+    /// Its [key](SessionStatus::key).
     pub session_id: String,
     /// The `head` of the status that they saw. A turn that has ended since stays unseen.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -308,6 +353,12 @@ pub struct Hello {
     pub pid: u32,
     /// The identity of its journal.
     pub journal: String,
+    /// Differs between daemons, even if one's folder is a copy of the other's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance: Option<String>,
+    /// The answer comes through `echo-ctl bridge --read-only`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_only: bool,
 }
 
 /// A decision, in the form that the agent reads.
@@ -327,14 +378,14 @@ pub struct Answer {
 pub struct Bookmark {
     /// Resume after this.
     pub seq: u64,
-    /// The session that the filter was found to name.
+    /// The [key](SessionStatus::key) of the session that the filter was found to name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session_id: Option<String>,
     /// The replay is over, and whatever follows is live.
     #[serde(default, skip_serializing_if = "is_default")]
     pub caught_up: bool,
-    /// The filter's `until`, `grep`, `project`, `agent` or `words` is applied. The first release
-    /// ignores them.
+    /// The filter's `until`, `grep`, `project`, `agent`, `host` or `words` is applied. The first
+    /// release ignores them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub searches: bool,
 }

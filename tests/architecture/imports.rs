@@ -11,17 +11,19 @@ type Layers = &'static [(&'static str, &'static str)];
 
 const DAEMON: Layers = &[
     ("model", ""),
+    ("child", ""),
     ("intake", "model"),
     ("adapters", "model"),
     ("tracker", "model"),
     ("journal", "model"),
-    ("alerts", "model journal"),
+    ("alerts", "model child journal"),
     ("engine", "model intake adapters tracker journal"),
     ("sources", "model intake adapters journal engine"),
+    ("hosts", "model child intake engine"),
     ("reports", "model adapters journal engine"),
-    ("server", "model intake adapters journal engine sources alerts reports"),
-    ("daemon", "model intake adapters journal engine sources alerts server"),
-    ("fuzz", "model intake adapters tracker"),
+    ("server", "model intake adapters journal engine sources hosts alerts reports"),
+    ("daemon", "model child intake adapters journal engine sources hosts alerts server"),
+    ("fuzz", "model intake adapters tracker engine hosts"),
 ];
 
 const CTL: Layers = &[

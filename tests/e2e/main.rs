@@ -6,6 +6,7 @@ mod approvals;
 mod daemon;
 mod events;
 mod export;
+mod hosts;
 mod protocol;
 mod sessions;
 mod setup;

@@ -6,6 +6,7 @@ mod backlog;
 mod client;
 mod history;
 mod hook;
+mod hosts;
 mod ingest;
 mod latency;
 mod p99;
@@ -42,6 +43,10 @@ pub(crate) enum Row {
     Checkpoint,
     /// The hook's p99 while the daemon catches up a transcript
     CatchUp,
+    /// The hook's p99 while the daemon catches up with a host
+    HostCatchUp,
+    /// A far block, catching up with a host, and the memory of 50 hosts
+    Hosts,
     /// A new block behind another session's 500 MB of transcript, or its 60,000 spooled hooks
     Backlog,
     /// From a socket write to a subscriber, against FastAPI with SSE
@@ -76,6 +81,8 @@ impl Row {
             Self::Pruning => p99::measure(options, p99::BulkWork::Pruning),
             Self::Checkpoint => p99::measure(options, p99::BulkWork::Checkpoint),
             Self::CatchUp => p99::measure(options, p99::BulkWork::CatchUp),
+            Self::HostCatchUp => p99::measure(options, p99::BulkWork::HostCatchUp),
+            Self::Hosts => hosts::measure(options),
             Self::Backlog => backlog::measure(options),
             Self::Latency => latency::measure(options),
             Self::Ingest => ingest::measure(options),

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
+use super::hosts;
 use crate::agent::{self, Agent};
 use crate::daemon::Daemon;
 use crate::options::Options;
@@ -37,6 +38,7 @@ pub(super) enum BulkWork {
     Pruning,
     Checkpoint,
     CatchUp,
+    HostCatchUp,
 }
 
 pub(super) fn measure(options: &Options, work: BulkWork) -> Result<Vec<Line>> {
@@ -50,6 +52,7 @@ pub(super) fn measure(options: &Options, work: BulkWork) -> Result<Vec<Line>> {
             BulkWork::Pruning => busy.prune()?,
             BulkWork::Checkpoint => busy.checkpoint()?,
             BulkWork::CatchUp => busy.catch_up()?,
+            BulkWork::HostCatchUp => busy.catch_up_with_a_host()?,
         }
         calm.rest(busy.samples.0.len())?;
         if busy.samples.0.len() >= options.scaled(SAMPLES) || began.elapsed() > TIME_ALLOWED {
@@ -60,15 +63,16 @@ pub(super) fn measure(options: &Options, work: BulkWork) -> Result<Vec<Line>> {
     let hooks = busy.samples.0.len();
     ensure!(hooks >= options.scaled(SAMPLES / 5), "only {hooks} hooks ran during the work");
 
-    let doing = match work {
-        BulkWork::Pruning => "pruning",
-        BulkWork::Checkpoint => "checkpointing",
-        BulkWork::CatchUp => "catching up a transcript",
+    let (doing, limit) = match work {
+        BulkWork::Pruning => ("pruning", 3.0),
+        BulkWork::Checkpoint => ("checkpointing", 3.0),
+        BulkWork::CatchUp => ("catching up a transcript", 3.0),
+        BulkWork::HostCatchUp => ("catching up with a host", 2.0),
     };
     let measure = format!("Hook p99 while {doing} ({} hooks)", grouped(hooks));
     let during = busy.samples.percentile(99);
     let at_rest = calm.samples.percentile(99);
-    let mut line = Line::within(3.0, measure, during, ("at rest", at_rest));
+    let mut line = Line::within(limit, measure, during, ("at rest", at_rest));
     if busy.has_spooled {
         line.figure += ", and some spooled";
         line.target = line.target.map(|target| Target { is_met: false, ..target });
@@ -167,6 +171,27 @@ impl<'a> Rig<'a> {
         }
         let generation = journal.log_generation()?;
         self.sample_while(|| Ok(journal.log_generation()? == generation))
+    }
+
+    /// A host is added that has a backlog, and is removed again.
+    fn catch_up_with_a_host(&mut self) -> Result<()> {
+        let journal = self.daemon.journal();
+        let far = Sandbox::new()?;
+        let daemon = Daemon::start(self.options, &far)?;
+        let id = payload::uuid();
+        let events = self.options.scaled(BULK).max(LEAST_BULK);
+        Agent::connect(&daemon)?.store(&daemon, agent::whole_session(&id, events, KB))?;
+        wait::until("its checkpoint to end", || Ok(!daemon.journal().is_checkpointing()?))?;
+
+        let key = format!("h0:{id}");
+        let start = journal.head()?;
+        hosts::follow(self.options, self.sandbox, &[&far])?;
+        wait::until("the catch-up to start", || Ok(journal.head()? > start + 1))?;
+        self.sample_while(|| Ok(!journal.has_session(&key)?))?;
+        let stored = journal.events_of(&key)?;
+        ensure!(stored == events, "{stored} of the host's {events} events were stored");
+        hosts::follow(self.options, self.sandbox, &[])?;
+        wait::until("the host to go", || Ok(self.daemon.status()?.hosts.is_empty()))
     }
 
     /// A large transcript appears, and all of it is new.

@@ -182,12 +182,16 @@ fn refuse_name_as_answer(word: &str, sessions: &[SessionStatus]) -> Result<()> {
     let is_session = sessions.iter().any(|session| {
         let names = [session.project.clone(), Some(LabelParts::from(session).base())];
         names.iter().flatten().any(|name| name.to_lowercase() == word.to_lowercase())
-            || session.session_id == word
+            || session.key() == word
             || word.len() >= MIN_ID_PREFIX && session.session_id.starts_with(word)
     });
     // By its shape, since the block may have ended.
-    let is_block =
-        word.strip_prefix('b').and_then(|id| id.split_once('-')).is_some_and(|(seq, salt)| {
+    let is_block = word
+        .rsplit(':')
+        .next()
+        .and_then(|id| id.strip_prefix('b'))
+        .and_then(|id| id.split_once('-'))
+        .is_some_and(|(seq, salt)| {
             seq.parse::<u64>().is_ok() && salt.len() == 4 && u16::from_str_radix(salt, 16).is_ok()
         });
     let (noun, flag) = if is_block { ("block", "--block") } else { ("session", "--session") };

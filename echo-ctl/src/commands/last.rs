@@ -52,7 +52,7 @@ pub(super) fn print(
 ) -> Result<bool> {
     output.print(recap::last_message(session, output.width()))?;
     if session.unseen {
-        queries::mark_seen(client, &session.session_id, status.daemon.head)?;
+        queries::mark_seen(client, &session.key(), status.daemon.head)?;
     }
     Ok(session.last_message.is_some())
 }

@@ -1,9 +1,11 @@
 //! One module for each command, with its arguments and help. Those that set Echo up are in `setup`.
 
 pub(crate) mod alert_test;
+pub(crate) mod bridge;
 pub(crate) mod decide;
 pub(crate) mod emit;
 pub(crate) mod export;
+pub(crate) mod host;
 pub(crate) mod jump;
 pub(crate) mod last;
 pub(crate) mod manual;

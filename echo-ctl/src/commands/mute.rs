@@ -66,7 +66,7 @@ pub(super) fn set(client: &Client, session: Option<String>, until: Option<Time>)
         let has_ended = session.state == SessionState::Ended && until.is_some();
         ensure!(!has_ended, "{label} has ended; `echo-ctl status` lists the live sessions");
         whose = format!("The alerts of {label}");
-        mute.session = Some(session.session_id);
+        mute.session = Some(session.key().into());
     }
     let is_for_all = mute.session.is_none();
     let status = queries::status_after(client, Request::Mute(mute))?;

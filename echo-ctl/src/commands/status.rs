@@ -9,7 +9,7 @@ use echo_proto::{Client, Error, Home, Status};
 use crate::exit::Exit;
 use crate::queries::query;
 use crate::render::units::{Clock, counted};
-use crate::render::{ColorFlag, Line, Output, facts, health, note, sessions, state, style};
+use crate::render::{ColorFlag, Line, Output, facts, health, hosts, note, sessions, state, style};
 
 /// A frozen daemon must not hold up a shell prompt for longer.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -85,6 +85,9 @@ fn short(status: &Status) -> Option<Line> {
     if let warnings @ 1.. = status.daemon.warnings.len() {
         parts.push(Line::new(style::BAD, counted(warnings as u64, "warning")));
     }
+    if let lost @ 1.. = status.hosts.iter().filter(|host| host.error.is_some()).count() {
+        parts.push(Line::new(style::BAD, format_args!("{} down", counted(lost as u64, "host"))));
+    }
     Some(Line::join(parts, ", ")).filter(|line| !line.is_empty())
 }
 
@@ -93,7 +96,11 @@ fn report(status: &Status, width: Option<usize>) -> Vec<Line> {
         [] => sessions::NO_SESSIONS.map(Line::plain).into(),
         sessions => sessions::table(sessions, &Clock::system(), width),
     };
-    lines.extend([Line::default(), health::version_line(&status.daemon)]);
+    let exports = status.daemon.exports_to.iter();
+    let exports = exports.map(|to| Line::new(style::FAINT, format_args!("exporting to {to}")));
+    let running = [health::version_line(&status.daemon), hosts::followed(&status.hosts)];
+    lines.extend([Line::default(), Line::join(running.into_iter().chain(exports), ", ")]);
+    lines.extend(hosts::problems(&status.hosts, &Clock::system()));
     let muted = facts::muted(status.daemon.muted_until, &Clock::system());
     let muted = muted.map(|muted| format!("All alerts are {muted}. `echo-ctl unmute` ends that."));
     lines.extend(muted.map(|muted| Line::new(style::CAUTION, muted)));

@@ -66,7 +66,7 @@ impl Args {
         let client = Client::from_env()?.timeout(reply_timeout);
         let first = client.query(query(self.session.as_deref(), false))?;
         // A name or a prefix could come to mean another session while we wait.
-        let session_id = self.session.and(first.sessions.first()).map(|one| one.session_id.clone());
+        let session_id = self.session.and(first.sessions.first()).map(|one| one.key().into_owned());
         let start_seq = first.daemon.head;
         let wanted = listed(&self.goals);
         let mut wait =
@@ -93,6 +93,8 @@ impl Goal {
     fn holds_of(self, session: &SessionStatus) -> bool {
         let is_idle = session.state == SessionState::Idle;
         match self {
+            // What is stale may no longer hold.
+            _ if session.stale => false,
             Self::Blocked => session.state == SessionState::Blocked,
             Self::Working => session.state == SessionState::Working,
             Self::Stopped => is_idle || session.stopped,
@@ -223,8 +225,7 @@ impl Wait {
 }
 
 fn occurrences(goal: Goal, session: &SessionStatus) -> Vec<ReachedGoal> {
-    let met =
-        |occurrence| ReachedGoal { goal, session_id: Some(session.session_id.clone()), occurrence };
+    let met = |occurrence| ReachedGoal { goal, session_id: Some(session.key().into()), occurrence };
     match goal {
         Goal::Blocked => session
             .blocks

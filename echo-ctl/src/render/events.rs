@@ -87,8 +87,8 @@ impl Log {
     fn name(&mut self, event: &Event, room: usize) -> Line {
         self.labels.add(event);
         let name = name(self.labels.of(event), room);
-        if let (EventType::SessionEnd, Some(id)) = (event.kind, &event.session_id) {
-            self.labels.remove(id);
+        if let (EventType::SessionEnd, Some(key)) = (event.kind, event.session_key()) {
+            self.labels.remove(&key);
         }
         self.name_width = self.name_width.max(name.width().min(MAX_NAME_WIDTH));
         name.pad(self.name_width.min(room))

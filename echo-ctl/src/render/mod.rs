@@ -12,6 +12,7 @@ pub(crate) mod events;
 pub(crate) mod examples;
 pub(crate) mod facts;
 pub(crate) mod health;
+pub(crate) mod hosts;
 mod line;
 mod markdown;
 mod names;

@@ -28,6 +28,11 @@ pub(crate) fn heading(recap: &SessionRecap, clock: &Clock) -> Line {
         Outcome::None if session.state == SessionState::Idle => badge(State::Idle),
         Outcome::None => Line::default(),
     };
+    let outcome = match session.stale {
+        true => badge(State::Stale)
+            .then(FAINT, format_args!(", was {}", State::last_known(session).word())),
+        false => outcome,
+    };
     let since = clock.since(Time::from_unix(session.since));
     let when = match session.state {
         SessionState::Blocked | SessionState::Working => format!("for {since}"),

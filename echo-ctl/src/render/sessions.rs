@@ -61,6 +61,10 @@ impl<'a> Row<'a> {
             (State::Done, Some(message)) => gist(PLAIN, message),
             (State::Failed, Some(message)) => gist(BAD, message),
             (State::Failed, None) => Line::new(BAD, self.summary()),
+            (State::Stale, _) => {
+                let state = State::last_known(self.session).word();
+                Line::new(FAINT, format_args!("Was {state}: {}", self.summary()))
+            }
             (State::Ended, _) => Line::new(FAINT, self.summary()),
             _ => Line::plain(self.summary()),
         }
@@ -117,7 +121,7 @@ impl<'a> Columns<'a> {
         let state = State::of(row.session);
         let style = match state {
             State::Blocked => WAITING,
-            State::Ended => FAINT,
+            State::Stale | State::Ended => FAINT,
             _ => PLAIN,
         };
         let since = Time::from_unix(row.block.map_or(row.session.since, |block| block.timestamp));

@@ -6,7 +6,7 @@ use echo_common::state::State;
 use echo_proto::SessionStatus;
 
 use super::Line;
-use super::style::{BAD, BLOCKED, FAINT, GOOD, PLAIN, WAITING};
+use super::style::{BAD, BLOCKED, CAUTION, FAINT, GOOD, PLAIN, WAITING};
 use super::units::Clock;
 
 /// As it stands in a column.
@@ -24,13 +24,14 @@ fn style(state: State) -> Style {
         State::Done => GOOD.bold(),
         State::Working => GOOD,
         State::Idle | State::Unknown => PLAIN,
+        State::Stale => CAUTION,
         State::Ended => FAINT,
     }
 }
 
 /// Counts by state. It holds no agent text, since prompts and status bars expand what they show.
 pub(crate) fn counts(sessions: &[SessionStatus], clock: &Clock) -> Line {
-    use State::{Blocked, Done, Ended, Failed, Idle, Working};
+    use State::{Blocked, Done, Ended, Failed, Idle, Stale, Working};
     let part = |state: State| {
         let mut matching = sessions.iter().filter(|session| State::of(session) == state);
         let Some(longest) = matching.next() else { return Line::default() };
@@ -41,7 +42,7 @@ pub(crate) fn counts(sessions: &[SessionStatus], clock: &Clock) -> Line {
             if state == Blocked { format!("{count} ({waited})") } else { count },
         )
     };
-    Line::join([Blocked, Failed, Done, Working, Idle, Ended].map(part), ", ")
+    Line::join([Blocked, Failed, Done, Working, Idle, Stale, Ended].map(part), ", ")
 }
 
 #[cfg(test)]

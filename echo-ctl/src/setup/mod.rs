@@ -4,6 +4,7 @@ mod agents;
 mod alert_jobs;
 mod choice;
 mod commands;
+mod config_file;
 mod daemon;
 mod doctor;
 mod files;
@@ -18,6 +19,7 @@ mod uninstall;
 
 pub(crate) use agents::prompt_layout;
 pub(crate) use alert_jobs::test_tmux;
+pub(crate) use config_file::edit_config;
 #[cfg(feature = "fuzzing")]
 pub(crate) use hooks::nested::check_round_trip;
 pub(crate) use paths::shown;

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use echo_common::config;
 use echo_proto::wire::{Channels, Verdict};
-use echo_proto::{Home, Review, SessionStatus, TmuxPane};
+use echo_proto::{Home, HostStatus, Review, SessionStatus, TmuxPane};
 use tokio::sync::watch;
 
 use self::channels::Setup;
@@ -43,7 +43,7 @@ pub(crate) trait Daemon: Send + Sync {
     fn sessions_changed(&self) -> BoxFuture<'_, ()>;
 
     /// Unlike a snapshot, it also knows the sessions that have ended.
-    fn is_muted(&self, session_id: &str) -> bool;
+    fn is_muted(&self, session_key: &str) -> bool;
 
     /// What `echo-ctl show` prints, unless the block has ended.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
@@ -67,6 +67,7 @@ pub(crate) trait Daemon: Send + Sync {
 pub(crate) struct Snapshot {
     pub(crate) head: u64,
     pub(crate) sessions: Vec<SessionStatus>,
+    pub(crate) hosts: Vec<HostStatus>,
 }
 
 pub(crate) struct Alerts {

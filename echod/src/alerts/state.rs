@@ -40,6 +40,9 @@ pub(super) struct State {
     /// The sockets of the tmux servers whose windows may have marks.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) marked: BTreeSet<String>,
+    /// The hosts whose present outage has had its alert.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) lost_hosts: BTreeSet<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! What an alert is about, and what the live sessions add to that: a label, a mute and a pane.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -35,14 +36,14 @@ impl Subject {
 }
 
 pub(super) struct LiveSessions<'a> {
-    by_id: HashMap<&'a str, &'a SessionStatus>,
+    by_key: HashMap<Cow<'a, str>, &'a SessionStatus>,
     labels: Labels,
 }
 
 impl<'a> LiveSessions<'a> {
     pub(super) fn new(sessions: &'a [SessionStatus]) -> Self {
-        let by_id = sessions.iter().map(|it| (it.session_id.as_str(), it)).collect();
-        Self { by_id, labels: Labels::among(sessions) }
+        let by_key = sessions.iter().map(|it| (it.key(), it)).collect();
+        Self { by_key, labels: Labels::among(sessions) }
     }
 
     /// Fills in what is known of its session now.
@@ -51,7 +52,8 @@ impl<'a> LiveSessions<'a> {
         if let Some(session) = self.session_of(&subject.event) {
             let block_id = subject.event.block_id.as_ref();
             subject.pane.clone_from(&session.tmux);
-            subject.is_muted = session.muted_until.is_some();
+            // A stale block may have ended. It keeps its alert, but gets none and no reminder.
+            subject.is_muted = session.muted_until.is_some() || session.stale && block_id.is_some();
             subject.is_answerable = block_id.is_some_and(|id| session.answerable.contains(id));
             subject.can_jump = can_jump_to(session);
         }
@@ -70,11 +72,11 @@ impl<'a> LiveSessions<'a> {
     }
 
     fn session_of(&self, event: &Event) -> Option<&'a SessionStatus> {
-        self.by_id.get(event.session_id.as_deref()?).copied()
+        self.by_key.get(&*event.session_key()?).copied()
     }
 }
 
 /// Whether it has a pane for `echo-ctl jump` to go to.
 fn can_jump_to(session: &SessionStatus) -> bool {
-    session.tmux.is_some() || session.terminal.is_some()
+    session.tmux.is_some() || session.terminal.is_some() || session.host_tmux.is_some()
 }

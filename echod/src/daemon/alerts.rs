@@ -5,23 +5,29 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use echo_proto::wire::Verdict;
-use echo_proto::{Home, Review};
+use echo_proto::{Home, Review, Status};
 use serde_json::Value;
 use tokio::sync::RwLock;
 
 use super::runtimes::new_runtime;
 use crate::alerts::{self, BoxFuture, Snapshot};
 use crate::engine::{Batch, Engine};
+use crate::hosts::Hosts;
 
 pub(super) struct EngineForAlerts {
     engine: Arc<Engine>,
+    hosts: Arc<Hosts>,
     /// Each decision under way holds it for reading, so that a stop can wait for them all.
     is_stopping: RwLock<bool>,
 }
 
 impl EngineForAlerts {
-    pub(super) fn new(engine: &Arc<Engine>) -> Arc<Self> {
-        Arc::new(Self { engine: Arc::clone(engine), is_stopping: RwLock::new(false) })
+    pub(super) fn new(engine: &Arc<Engine>, hosts: &Arc<Hosts>) -> Arc<Self> {
+        Arc::new(Self {
+            engine: Arc::clone(engine),
+            hosts: Arc::clone(hosts),
+            is_stopping: RwLock::new(false),
+        })
     }
 
     /// Returns once every decision under way has its outcome. No more are taken.
@@ -37,21 +43,20 @@ fn caller() -> Option<u32> {
 
 impl alerts::Daemon for EngineForAlerts {
     fn snapshot(&self) -> Snapshot {
-        let (daemon, sessions) = self.engine.status(None);
-        Snapshot { head: daemon.head.unwrap_or_default(), sessions }
+        let Status { daemon, sessions, hosts, .. } = self.engine.status(None);
+        Snapshot { head: daemon.head.unwrap_or_default(), sessions, hosts }
     }
 
     fn sessions_changed(&self) -> BoxFuture<'_, ()> {
         Box::pin(self.engine.alerts_outdated())
     }
 
-    fn is_muted(&self, session_id: &str) -> bool {
-        self.engine.is_muted(session_id)
+    fn is_muted(&self, session_key: &str) -> bool {
+        self.engine.is_muted(session_key)
     }
 
     fn review(&self, block_id: String) -> BoxFuture<'_, Option<Review>> {
-        let review = move |engine: &Engine| Ok(engine.review(&block_id, caller()).ok());
-        Box::pin(async { self.engine.off_thread(review).await.ok()? })
+        Box::pin(async { self.hosts.review(block_id, caller()).await.ok() })
     }
 
     fn decide(&self, verdict: Verdict) -> BoxFuture<'_, Result<(), String>> {
@@ -60,7 +65,7 @@ impl alerts::Daemon for EngineForAlerts {
             if *is_stopping {
                 return Err("echod is stopping; answer in the agent's terminal".into());
             }
-            self.engine.decide(verdict, caller()).await.map(drop).map_err(|it| it.message)
+            self.hosts.decide(verdict, caller()).await.map(drop).map_err(|it| it.message)
         })
     }
 

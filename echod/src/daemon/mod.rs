@@ -3,9 +3,11 @@
 mod alerts;
 mod config_links;
 mod detach;
+mod exporter;
 mod home_watch;
 mod lock;
 mod log;
+mod outside;
 mod reload;
 pub(crate) mod runtimes;
 mod serve;

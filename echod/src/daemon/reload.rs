@@ -85,6 +85,7 @@ impl ConfigFile {
         self: Arc<Self>,
         engine: Arc<Engine>,
         alerts: watch::Sender<config::Alerts>,
+        whole: watch::Sender<Arc<Config>>,
     ) {
         loop {
             let Loaded { version, warning, .. } = locked(&self.loaded).clone();
@@ -95,6 +96,7 @@ impl ConfigFile {
             } else if let Some(outcome) = self.read_settled(present).await {
                 let outcome = outcome.inspect(|config| apply(config, &engine, &alerts));
                 self.record(present, outcome);
+                whole.send_replace(self.current());
                 echo_platform::release_freed_memory();
             }
         }

@@ -1,4 +1,4 @@
-//! The two async runtimes, of one thread each: the main one, and the readers'.
+//! The async runtimes, of one thread each: the main one, the readers', and the hosts'.
 
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -7,25 +7,25 @@ use anyhow::Result;
 use tokio::runtime::{self, Handle, Runtime};
 use tokio::sync::oneshot;
 
-/// The thread that serves readers. Its tasks end when it is dropped.
-pub(crate) struct Readers {
+/// A thread with a runtime of its own. Its tasks end when it is dropped.
+pub(crate) struct TaskThread {
     pub(crate) handle: Handle,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
-impl Readers {
-    pub(crate) fn start() -> Result<Self> {
+impl TaskThread {
+    pub(crate) fn start(name: &str) -> Result<Self> {
         let runtime = new_runtime()?;
         let (stop, stopped) = oneshot::channel();
         let handle = runtime.handle().clone();
         let thread = thread::Builder::new()
-            .name("read".into())
+            .name(name.into())
             .spawn(move || drop(runtime.block_on(stopped)))?;
         Ok(Self { handle, running: Some((stop, thread)) })
     }
 }
 
-impl Drop for Readers {
+impl Drop for TaskThread {
     fn drop(&mut self) {
         if let Some((stop, thread)) = self.running.take() {
             drop(stop);

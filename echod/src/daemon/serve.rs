@@ -15,11 +15,13 @@ use tokio::task::JoinSet;
 use super::alerts::EngineForAlerts;
 use super::home_watch::HomeWatch;
 use super::lock::Lock;
+use super::outside::Outside;
 use super::reload::ConfigFile;
 use crate::adapters::ADAPTERS;
 use crate::alerts::Alerts;
-use crate::daemon::runtimes::{Readers, new_runtime};
+use crate::daemon::runtimes::{TaskThread, new_runtime};
 use crate::engine::{Content, Engine, Input, Pruner, SessionSources};
+use crate::hosts::Hosts;
 use crate::intake::Redactor;
 use crate::journal::{self, Journal, Loss};
 use crate::model::CatchUp;
@@ -112,8 +114,9 @@ async fn serve(
     publish_hook_variables(home);
     handover.had_hook_copy = home.hook().exists();
 
-    let readers = Readers::start()?;
-    let for_alerts = EngineForAlerts::new(&engine);
+    let readers = TaskThread::start("read")?;
+    let hosts = Hosts::new(&engine, home);
+    let for_alerts = EngineForAlerts::new(&engine, &hosts);
     let (set_alerts, alerts_config) = watch::channel(config.current().alerts.clone());
     let alerts = Alerts::new(for_alerts.clone(), alerts_config, home);
     let (announce, mut caught_up) = watch::channel(CatchUp::default());
@@ -131,8 +134,13 @@ async fn serve(
     let _ = tokio::time::timeout(SPOOL_SURVEY_WAIT, inbox.flush(SessionSources::default())).await;
     let _ = tokio::time::timeout(CATCH_UP_WAIT, caught_up.wait_for(|it| it.is_done)).await;
 
+    let (set_config, whole_config) = watch::channel(config.current());
+    let mut outside = Outside::new(&engine, &hosts, home);
+    outside.configure(&config.current()).await;
+
     readers.handle.spawn(alerting);
-    let server = Server::new(&engine, &inbox, Spool::of(home), alerts, readers.handle.clone());
+    let server =
+        Server::new(&engine, &inbox, Spool::of(home), alerts, &hosts, readers.handle.clone());
     let mut listener = Listener::bind(&home.socket())?;
     tracing::info!("echod {} is listening on {:?}", crate::VERSION, home.socket());
     ready();
@@ -141,7 +149,8 @@ async fn serve(
     let timers = Arc::clone(&engine);
     tasks.spawn(async move { timers.run_timers(caught_up).await });
     tasks.spawn(Arc::clone(&server).recover_decisions());
-    tasks.spawn(Arc::clone(config).follow(Arc::clone(&engine), set_alerts));
+    tasks.spawn(Arc::clone(config).follow(Arc::clone(&engine), set_alerts, set_config));
+    tasks.spawn(outside.follow(whole_config));
     tokio::pin!(stop);
     let ending = loop {
         tokio::select! {

@@ -30,11 +30,16 @@ impl Engine {
             let ids = match id {
                 Some(id) => vec![id.to_owned()],
                 None if until.is_some() => Vec::new(),
-                None => transaction.ids_of(|session| session.muted_until().is_some()),
+                None => [
+                    transaction.ids_of(|session| session.muted_until().is_some()),
+                    transaction.muted_far_keys(),
+                ]
+                .concat(),
             };
             for id in &ids {
                 transaction.load_stored(id)?;
                 transaction.step(id, |session, _| session.mute(until))?;
+                transaction.change_attention(id, |attention| attention.muted_until = until)?;
             }
             if id.is_none() { transaction.mute_all(until) } else { Ok(()) }
         })?;
@@ -45,7 +50,11 @@ impl Engine {
     /// Whether the session is muted now, also if it has ended. One that cannot be read is not.
     pub(crate) fn is_muted(&self, id: &str) -> bool {
         let state = locked(&self.state);
-        let stored = || stored_sessions::load(state.journal.sessions(), id).ok()??.muted_until();
+        let table = state.journal.sessions();
+        let stored = || match stored_sessions::load(table, id).ok()? {
+            Some(session) => session.muted_until(),
+            None => state.hosts.find(table, id).ok()??.attention.muted_until,
+        };
         let own = state.live.get(id).map_or_else(stored, Session::muted_until);
         own.max(state.muted_until) > Some(Time::now())
     }

@@ -11,6 +11,7 @@ mod files;
 mod guard;
 mod handoff;
 pub(crate) mod hook_payload;
+mod hosts;
 mod input;
 pub(crate) mod processes;
 mod pruner;
@@ -38,14 +39,17 @@ use echo_proto::wire::{AgentProcess, Refusal};
 use tokio::sync::{Notify, watch};
 
 pub(crate) use handoff::Handoff;
+pub(crate) use hosts::{Arrival, FarBatch};
 pub(crate) use input::{Batch, Content, Input, Requester, WholeRequest, oversized, unique_id};
 pub(crate) use pruner::Pruner;
+pub(crate) use review::review_of_stored;
 pub(crate) use session_sources::SessionSources;
 pub(crate) use status::by_urgency;
 pub(crate) use transaction::gap;
 
 use self::checkouts::Checkouts;
 use self::files::Disk;
+use self::hosts::Hosts;
 use self::requests::OpenRequests;
 use self::status::Counters;
 use self::transaction::Transaction;
@@ -69,6 +73,7 @@ pub(crate) struct Engine {
     /// Called when a session is new, or turns out to have a process or a transcript.
     follow: Box<dyn Fn(SessionSources) + Send + Sync>,
     warnings: Mutex<BTreeMap<&'static str, String>>,
+    exports_to: Mutex<Option<String>>,
     changed: watch::Sender<()>,
     deadline_moved: Notify,
     alerts_outdated: Notify,
@@ -81,6 +86,7 @@ struct State {
     journal: Journal,
     /// Ended sessions live in the journal alone, and are loaded if anything more is heard of them.
     live: HashMap<String, Session>,
+    hosts: Hosts,
     requests: OpenRequests,
     counters: Counters,
     probe: Option<String>,
@@ -98,12 +104,15 @@ impl Engine {
     ) -> Result<Self> {
         let feed = Arc::clone(journal.feed());
         let (live, unreadable) = stored_sessions::load_live(journal.sessions())?;
+        let mut hosts = Hosts::default();
+        hosts.load_sessions(journal.sessions())?;
         let counters = Counters::read(&feed)?;
         live.values().for_each(|session| follow(SessionSources::of(session)));
         let engine = Self {
             state: Mutex::new(State {
                 journal,
                 live,
+                hosts,
                 requests: OpenRequests::default(),
                 counters,
                 probe: None,
@@ -116,6 +125,7 @@ impl Engine {
             checkouts: Mutex::default(),
             follow: Box::new(follow),
             warnings: Mutex::default(),
+            exports_to: Mutex::default(),
             changed: watch::Sender::new(()),
             deadline_moved: Notify::new(),
             alerts_outdated: Notify::new(),
@@ -179,8 +189,18 @@ impl Engine {
         thread::sleep(if is_checkpointing { PAUSE_FOR_CHECKPOINT } else { PAUSE });
     }
 
+    /// The same, in a task whose thread has other tasks.
+    pub(crate) async fn yield_to_hooks_and_tasks(&self) {
+        if locked(&self.state).journal.is_checkpointing() {
+            return tokio::time::sleep(PAUSE_FOR_CHECKPOINT).await;
+        }
+        // Tokio's timers count whole milliseconds.
+        thread::sleep(PAUSE);
+        tokio::task::yield_now().await;
+    }
+
     /// Returns on changes that no event reports: a session has stopped, resumed, or been muted or
-    /// unmuted, or a block has become answerable or ceased to be.
+    /// unmuted, a block has become answerable or ceased to be, or a host has come or gone.
     pub(crate) async fn alerts_outdated(&self) {
         self.alerts_outdated.notified().await;
     }
@@ -254,7 +274,8 @@ impl Engine {
 
     /// The tracker has moved on, and the journal has not: the journal is right.
     fn roll_back(&self, state: &mut State) {
-        match stored_sessions::load_live(state.journal.sessions()) {
+        let table = state.journal.sessions();
+        match state.hosts.load_sessions(table).and_then(|()| stored_sessions::load_live(table)) {
             Ok((sessions, _)) => state.live = sessions,
             Err(error) => tracing::error!(
                 "cannot reload the sessions: {:#}",

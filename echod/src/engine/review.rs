@@ -73,6 +73,24 @@ impl Engine {
     }
 }
 
+/// Another machine's block as it is stored here, for when its request cannot be fetched.
+pub(crate) fn review_of_stored(block: Event, answerable: bool, why: &str) -> Review {
+    let request = stored_request(&block);
+    let mut review = Review::default();
+    review.block = block;
+    review.answerable = answerable;
+    describe(&mut review, &request, false);
+    let risks = request.dialog.all_risks(None, false);
+    review.warnings.extend(risks.into_iter().map(|risk| risk.warning().to_owned()));
+    review.warnings.push(format!("This is only what Echo stored of the request: {why}."));
+    if let Some(change) = &request.change {
+        review.block.detail =
+            Some(diff::of_change(change, &FileContent::Unknown, &mut review.warnings));
+        review.detail_kind = DetailKind::Diff;
+    }
+    review
+}
+
 /// `None` for a protocol agent's block, whatever that agent calls itself.
 pub(super) fn adapter_of(block: &Event) -> Option<&'static dyn Adapter> {
     adapters::named(&block.agent).filter(|_| block.source != Source::Protocol)

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use echo_common::host::prefixed;
 use echo_common::label::{Label, LabelParts, Labels};
 use echo_common::state::State;
 use echo_proto::SessionStatus;
@@ -21,9 +22,15 @@ const LIVE: bool = true;
 const ENDED: bool = false;
 
 impl Engine {
-    /// The id of the one session that `name` means.
+    /// The key of the one session that `name` means.
     pub(crate) fn session_named(&self, name: &str) -> Result<Result<String, Refusal>> {
         let mut ids = self.candidates(name)?;
+        // Only now, so that no other machine can take a name away from this one.
+        if ids.is_empty() && !name.is_empty() {
+            for host in self.host_names() {
+                ids = union(ids, self.candidates(&prefixed(Some(&host), name))?);
+            }
+        }
         let name = wording::quote(name);
         Ok(match ids.len() {
             1 => Ok(ids.remove(0)),
@@ -98,7 +105,7 @@ impl Engine {
         ids.truncate(MAX_QUALIFIED);
         let sessions = self.stored_sessions(&ids)?.into_iter();
         let fitting = sessions.filter(|it| LabelParts::from(it).fits_qualifier(&qualifier));
-        Ok(fitting.map(|session| session.session_id).collect())
+        Ok(fitting.map(|session| session.key().into_owned()).collect())
     }
 
     fn either(&self, [one, other]: [Match; 2], name: &str, are_live: bool) -> Result<Vec<String>> {
@@ -122,11 +129,12 @@ fn ambiguous(name: &str, listed: &[SessionStatus], count: usize) -> Refusal {
     let labels = Labels::among(listed);
     let mut message = format!("\"{name}\" could mean several sessions; give one's label or id:");
     for session in listed {
-        let SessionStatus { session_id, cwd, branch, .. } = session;
+        let SessionStatus { cwd, branch, .. } = session;
         let state = State::of(session).word();
         let place = cwd.iter().map(|cwd| format!("in {cwd}"));
         let place = Vec::from_iter(place.chain(branch.iter().map(|it| format!("on {it}"))));
-        let entry = format!("{}  {state}  {}  {session_id}", labels.of(session), place.join(" "));
+        let entry =
+            format!("{}  {state}  {}  {}", labels.of(session), place.join(" "), session.key());
         // A line break in an agent's text must not pass for another candidate.
         message += &format!("\n  {}", entry.replace('\n', r"\n"));
     }

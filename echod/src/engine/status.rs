@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use anyhow::Result;
 use echo_common::Time;
 use echo_common::prices::Prices;
-use echo_proto::{DaemonStatus, SessionState, SessionStatus};
+use echo_proto::{SessionState, SessionStatus, Status};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
@@ -38,13 +38,15 @@ impl Counters {
 
 impl Engine {
     /// The daemon's health, but for the spool, and the live sessions as of its `head`.
-    pub(crate) fn status(&self, only: Option<&str>) -> (DaemonStatus, Vec<SessionStatus>) {
-        let mut daemon = DaemonStatus::default();
+    pub(crate) fn status(&self, only: Option<&str>) -> Status {
+        let mut status = Status::default();
+        let daemon = &mut status.daemon;
         daemon.running = true;
         daemon.pid = Some(std::process::id());
         daemon.version = Some(crate::VERSION.into());
         daemon.journal = Some(self.feed.id().into());
         daemon.warnings = locked(&self.warnings).values().cloned().collect();
+        daemon.exports_to.clone_from(&locked(&self.exports_to));
 
         let prices = self.prices();
         let now = Time::now();
@@ -57,7 +59,27 @@ impl Engine {
         daemon.probe.clone_from(&state.probe);
         let sessions =
             state.live.values().filter(|session| only.is_none_or(|id| id == session.id()));
-        (daemon, sessions.map(|session| state.describe(session, &prices, now)).collect())
+        status.sessions.extend(sessions.map(|session| state.describe(session, &prices, now)));
+        for (mut far, muted_until) in state.hosts.describe(only) {
+            far.muted_until = state.end_of_mute(muted_until, now);
+            status.sessions.push(far);
+        }
+        status.hosts = state.hosts.statuses();
+        status
+    }
+
+    /// The head, and this machine's live sessions as of then.
+    pub(crate) fn own_sessions(&self) -> (u64, Vec<SessionStatus>) {
+        let prices = self.prices();
+        let now = Time::now();
+        let state = locked(&self.state);
+        let sessions = state.live.values().map(|session| state.describe(session, &prices, now));
+        (self.feed.head(), sessions.collect())
+    }
+
+    pub(crate) fn set_exports_to(&self, back_end: Option<String>) {
+        *locked(&self.exports_to) = back_end;
+        self.changed.send_replace(());
     }
 
     /// Changes whenever the status may have.
@@ -88,11 +110,15 @@ impl Engine {
 impl State {
     fn describe(&self, session: &Session, prices: &Prices, now: Time) -> SessionStatus {
         let mut status = session.status(prices);
-        let muted_until = session.muted_until().max(self.muted_until);
-        status.muted_until = muted_until.filter(|&until| until > now).map(Time::unix);
+        status.muted_until = self.end_of_mute(session.muted_until(), now);
         let ids = status.blocks.iter().filter_map(|block| block.block_id.clone());
         status.answerable = ids.filter(|id| self.requests.waiting_on(id).is_some()).collect();
         status
+    }
+
+    /// Of a session's own mute, or that of all.
+    fn end_of_mute(&self, own: Option<Time>, now: Time) -> Option<f64> {
+        own.max(self.muted_until).filter(|&until| until > now).map(Time::unix)
     }
 }
 
@@ -100,16 +126,17 @@ impl State {
 /// latest change.
 pub(crate) fn by_urgency(a: &SessionStatus, b: &SessionStatus) -> Ordering {
     let rank = |session: &SessionStatus| match session.state {
+        _ if session.stale => (4, -session.since),
         SessionState::Blocked => (0, session.since),
         SessionState::Idle if session.unseen => (1, session.since),
         SessionState::Working => (2, -session.since),
         SessionState::Idle => (3, -session.since),
-        _ => (4, -session.since),
+        _ => (5, -session.since),
     };
     let (a_group, a_time) = rank(a);
     let (b_group, b_time) = rank(b);
     a_group
         .cmp(&b_group)
         .then(a_time.total_cmp(&b_time))
-        .then_with(|| a.session_id.cmp(&b.session_id))
+        .then_with(|| (&a.host, &a.session_id).cmp(&(&b.host, &b.session_id)))
 }

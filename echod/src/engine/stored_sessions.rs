@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use echo_proto::SessionStatus;
 
-use super::Engine;
+use super::{Engine, hosts};
 use crate::adapters;
 use crate::journal::SessionTable;
 use crate::tracker::Session;
@@ -21,7 +21,7 @@ pub(super) fn load(table: SessionTable, id: &str) -> Result<Option<Session>> {
 pub(super) fn load_live(table: SessionTable) -> Result<(HashMap<String, Session>, Vec<String>)> {
     let mut sessions = HashMap::new();
     let mut unreadable = Vec::new();
-    for id in table.ids(true)? {
+    for id in table.live_ids(true)? {
         match load(table, &id)? {
             Some(session) => _ = sessions.insert(id, session),
             None => unreadable.push(id),
@@ -36,13 +36,16 @@ impl Engine {
     pub(crate) fn stored_sessions(&self, ids: &[String]) -> Result<Vec<SessionStatus>> {
         let prices = self.prices();
         self.feed.read_sessions(|table| {
-            let status = |id: &String| Ok(load(table, id)?.map(|session| session.status(&prices)));
+            let status = |id: &String| match load(table, id)? {
+                Some(session) => Ok(Some(session.status(&prices))),
+                None => Ok(hosts::load(table, id)?.map(|far| far.to_status())),
+            };
             ids.iter().map(status).filter_map(Result::transpose).collect()
         })
     }
 
     pub(crate) fn ended_sessions(&self) -> Result<Vec<SessionStatus>> {
-        self.stored_sessions(&self.feed.read_sessions(|table| table.ids(false))?)
+        self.stored_sessions(&self.feed.read_sessions(|table| table.ended_ids())?)
     }
 
     /// The `seq` from which a session's events are what the user has not been there for.

@@ -9,6 +9,7 @@ use echo_proto::wire::AgentProcess;
 use echo_proto::{Event, EventType, Source};
 
 use super::attention::MUTED_NOTE;
+use super::hosts::Hosts;
 use super::requests::OpenRequests;
 use super::status::Counters;
 use super::timers::MAX_LIVE_SESSIONS;
@@ -26,7 +27,8 @@ pub(super) struct Transaction<'a> {
     pub(super) live: &'a mut HashMap<String, Session>,
     pub(super) requests: &'a mut OpenRequests,
     pub(super) next_deadline: &'a mut Option<Time>,
-    commit: Commit<'a>,
+    pub(super) hosts: &'a mut Hosts,
+    pub(super) commit: Commit<'a>,
     files: &'a dyn Files,
     counters: &'a mut Counters,
     probe: &'a mut Option<String>,
@@ -36,7 +38,7 @@ pub(super) struct Transaction<'a> {
     new_muted_until: Option<Time>,
     new_requests: Vec<NewRequest>,
     endings: Vec<Event>,
-    outdates_alerts: bool,
+    pub(super) outdates_alerts: bool,
     /// The sessions that were changed, and their sources before that.
     touched: HashMap<String, SessionSources>,
 }
@@ -56,10 +58,12 @@ pub(super) struct Outcome {
 
 impl<'a> Transaction<'a> {
     pub(super) fn begin(state: &'a mut State, files: &'a dyn Files, now: Time) -> Result<Self> {
-        let State { journal, live, requests, counters, probe, muted_until, next_deadline } = state;
+        let State { journal, live, hosts, requests, counters, probe, muted_until, next_deadline } =
+            state;
         Ok(Self {
             now,
             live,
+            hosts,
             requests,
             files,
             next_deadline,
@@ -281,7 +285,7 @@ impl<'a> Transaction<'a> {
         Ok(Some(result))
     }
 
-    fn counters(&mut self) -> &mut Counters {
+    pub(super) fn counters(&mut self) -> &mut Counters {
         self.new_counters.get_or_insert_with(|| self.counters.clone())
     }
 

@@ -7,21 +7,29 @@ use std::time::Duration;
 
 use echo_common::Time;
 use echo_common::config::Config;
-use echo_proto::wire::Delivery;
-use echo_proto::{EventType, Source};
+use echo_common::host::link;
+use echo_proto::wire::{Delivery, Hello};
+use echo_proto::{Event, EventType, Source};
 use serde_json::Value;
 
 use crate::adapters::live_protocol::{self, Incoming};
 use crate::adapters::{self, ADAPTERS, Adapter};
+use crate::engine::Arrival;
+use crate::hosts::Stream;
 use crate::intake::{self, Line, LineSplitter, Redactor, Streams};
 use crate::model::limits::MAX_EVENT_BYTES;
-use crate::model::{FieldNames, Fields, Marks, NoFiles, Observation};
+use crate::model::{FieldNames, Fields, Marks, NoFiles, Observation, Progress};
 use crate::tracker::{Context, Session};
 
 type Target = (&'static str, fn(&[u8]));
 
-pub const TARGETS: [Target; 4] =
-    [("json", json), ("adapters", adapters), ("live_protocol", live_protocol), ("config", config)];
+pub const TARGETS: [Target; 5] = [
+    ("json", json),
+    ("adapters", adapters),
+    ("live_protocol", live_protocol),
+    ("host", host),
+    ("config", config),
+];
 
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| Redactor::new(Vec::new()));
 
@@ -84,6 +92,32 @@ fn live_protocol(input: &[u8]) {
         observed.push(message.observation);
         observed
     });
+}
+
+/// Whatever a host sends is marked as its own, and names no process or pane of ours.
+fn host(input: &[u8]) {
+    let mut stream = Stream::new("far", Hello::default(), Progress::default(), HashMap::new());
+    for line in input.split(|&byte| byte == b'\n') {
+        let _ = link::hello_in(line);
+        let _ = stream.take(line, &REDACTOR, Time::from_unix(1_798_176_000.0));
+    }
+    let check = |event: &Event| {
+        assert_eq!(event.host.as_deref(), Some("far"));
+        assert!(event.block_id.iter().all(|id| id.starts_with("far:")));
+        assert!(event.timestamp.is_finite());
+    };
+    for arrival in stream.take_arrivals() {
+        match arrival {
+            Arrival::Event(event) => check(&event),
+            Arrival::Session(session) => {
+                let status = session.status;
+                assert!(status.key().starts_with("far:"));
+                assert!(status.pid.is_none() && status.tmux.is_none() && status.terminal.is_none());
+                status.blocks.iter().for_each(check);
+            }
+            Arrival::LiveSessions(keys) => assert!(keys.iter().all(|key| key.starts_with("far:"))),
+        }
+    }
 }
 
 fn config(input: &[u8]) {

@@ -28,7 +28,7 @@ pub(crate) fn remove_email_addresses(observation: &mut Observation) {
     }
 }
 
-pub(super) fn without_email_addresses(mut value: Value, marks: &mut Marks) -> Value {
+pub(crate) fn without_email_addresses(mut value: Value, marks: &mut Marks) -> Value {
     match &mut value {
         Value::String(text) => scrub(text, marks),
         Value::Array(items) => {

@@ -46,6 +46,11 @@ impl LineSplitter {
         self.partial.len()
     }
 
+    /// What is held of it.
+    pub(crate) fn partial(&self) -> &[u8] {
+        &self.partial
+    }
+
     fn take(&mut self) -> Line {
         let line = std::mem::take(&mut self.partial);
         if std::mem::take(&mut self.skipping) { Line::Oversized } else { Line::Whole(line) }

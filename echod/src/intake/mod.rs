@@ -17,7 +17,7 @@ use self::bounded::Limits;
 use crate::model::limits::{MAX_LABEL_BYTES, MAX_WHOLE_BYTES};
 use crate::model::{FieldNames, Fields, Marks};
 
-pub(crate) use addresses::remove_email_addresses;
+pub(crate) use addresses::{remove_email_addresses, without_email_addresses};
 pub(crate) use lines::{Line, LineSplitter};
 pub(crate) use redact::Redactor;
 pub(crate) use stream::Streams;

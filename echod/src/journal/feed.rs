@@ -57,6 +57,7 @@ struct Recent {
 pub(crate) struct StoredEvent<'a> {
     pub(crate) seq: u64,
     pub(crate) kind: EventType,
+    /// With `HOST:` in front for another machine's.
     pub(crate) session_id: Option<&'a str>,
     pub(crate) timestamp: Time,
     pub(crate) json: &'a [u8],
@@ -72,6 +73,15 @@ pub(crate) struct Page {
     pub(crate) damaged: Option<RangeInclusive<u64>>,
     /// The cursor for the next page.
     pub(crate) next: u64,
+}
+
+impl<'a> StoredEvent<'a> {
+    /// It comes straight after the `seq`, and has nothing to escape.
+    pub(crate) fn host(&self) -> Option<&'a str> {
+        let after_seq = &self.json[memchr::memchr(b',', self.json)?..];
+        let name = after_seq.strip_prefix(br#","host":""#)?;
+        str::from_utf8(&name[..memchr::memchr(b'"', name)?]).ok()
+    }
 }
 
 impl Stored {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use echo_common::Time;
 use echo_proto::EventType;
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error as ValueError, StrDeserializer};
@@ -85,6 +85,15 @@ impl Feed {
         let sql = "SELECT min(seq) FROM events INDEXED BY events_by_time WHERE timestamp >= ?";
         let first: Option<u64> = db.query_one(sql, [time.unix()], |row| row.get(0))?;
         Ok(first.map_or(end, |first| end.min(first - 1)))
+    }
+
+    /// When a session's first event from `seq` on happened.
+    pub(crate) fn time_from(&self, id: &str, seq: u64) -> Result<Option<Time>> {
+        let db = self.db();
+        let sql =
+            "SELECT timestamp FROM events WHERE session = ? AND seq >= ? ORDER BY seq LIMIT 1";
+        let time = db.prepare_cached(sql)?.query_one(params![id, seq], |row| row.get(0));
+        Ok(time.optional()?.map(Time::from_unix))
     }
 
     pub(crate) fn positions(&self) -> Result<HashMap<u64, Position>> {

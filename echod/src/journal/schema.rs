@@ -10,8 +10,12 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
 /// Each takes the schema from its index to the next version. Add to the end; never edit one.
-const MIGRATIONS: [&str; 3] =
-    [include_str!("v1.sql"), include_str!("v2.sql"), include_str!("v3.sql")];
+const MIGRATIONS: [&str; 4] = [
+    include_str!("v1.sql"),
+    include_str!("v2.sql"),
+    include_str!("v3.sql"),
+    include_str!("v4.sql"),
+];
 
 /// A file up to this size is checked whole at start. Damage in a larger one is met on reading.
 const MAX_CHECKED_BYTES: u64 = 4 << 20;

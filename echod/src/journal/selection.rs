@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use echo_common::host::{LOCAL, prefixed};
 use echo_common::label::LabelParts;
 use echo_common::{Time, event_word};
 use echo_proto::wire::Refusal;
@@ -17,6 +18,8 @@ use crate::model::wording;
 pub(crate) struct Selection {
     /// The journal has an index for this.
     pub(crate) session_id: Option<String>,
+    /// A name, or [`LOCAL`].
+    pub(crate) host: Option<String>,
     pub(crate) types: Vec<EventType>,
     pub(crate) since: Option<Time>,
     pub(crate) until: Option<Time>,
@@ -76,6 +79,7 @@ impl Selection {
             whole_types: filter.types.clone(),
         };
         Ok(Self {
+            host: filter.host.clone(),
             types,
             since: filter.since.map(Time::from_unix),
             until: filter.until.map(Time::from_unix),
@@ -85,14 +89,14 @@ impl Selection {
     }
 
     pub(crate) fn takes_everything(&self) -> bool {
-        let Self { session_id, types, since, until, namesakes, search } = self;
+        let Self { session_id, host, types, since, until, namesakes, search } = self;
         let is_narrowed = session_id.is_some() || namesakes.is_some() || search.is_some();
-        !is_narrowed && types.is_empty() && since.or(*until).is_none()
+        !is_narrowed && host.is_none() && types.is_empty() && since.or(*until).is_none()
     }
 
     /// Whether it needs what the first release would ignore in a filter.
     pub(crate) fn is_search(&self) -> bool {
-        self.search.is_some() || self.until.is_some()
+        self.search.is_some() || self.until.is_some() || self.host.is_some()
     }
 
     /// A quick look, which is true of every event that it takes.
@@ -106,6 +110,7 @@ impl Selection {
             && self.since.is_none_or(|since| event.timestamp >= since)
             && self.until.is_none_or(|until| event.timestamp < until)
             && self.session_id.as_deref().is_none_or(|id| event.session_id == Some(id))
+            && self.host.as_deref().is_none_or(|host| event.host().unwrap_or(LOCAL) == host)
             && self.namesakes.as_ref().is_none_or(|namesakes| namesakes.include(event))
             && self.search.as_ref().is_none_or(|search| search.finds(event.json))
     }
@@ -114,7 +119,8 @@ impl Selection {
 impl Namesakes {
     fn include(&self, stored: &StoredEvent) -> bool {
         let has_name = |event: Event| {
-            [&event.project, &event.repo].into_iter().flatten().any(|name| *name == self.name)
+            let mut places = [&event.project, &event.repo].into_iter().flatten();
+            places.any(|name| prefixed(event.host.as_deref(), name) == self.name)
                 || LabelParts::from(&event).base() == self.name
         };
         stored.session_id.is_some_and(|id| {

@@ -23,8 +23,18 @@ pub(crate) enum Match {
 }
 
 impl SessionTable<'_> {
-    pub(crate) fn ids(self, are_live: bool) -> Result<Vec<String>> {
-        self.ids_from(if are_live { "sessions WHERE live" } else { "sessions WHERE NOT live" }, [])
+    /// This machine's, or those of all the others.
+    pub(crate) fn live_ids(self, are_own: bool) -> Result<Vec<String>> {
+        self.ids_from("sessions WHERE live AND (host IS NULL) = ?", [are_own])
+    }
+
+    pub(crate) fn ended_ids(self) -> Result<Vec<String>> {
+        self.ids_from("sessions WHERE NOT live", [])
+    }
+
+    /// This machine's ended sessions that have changed since the event `seq`.
+    pub(crate) fn ended_after(self, seq: u64) -> Result<Vec<String>> {
+        self.ids_from("sessions WHERE NOT live AND host IS NULL AND seq > ? ORDER BY seq", [seq])
     }
 
     /// The live ones, or the ended ones, that `name` fits in this way. The latest come first.
@@ -49,9 +59,9 @@ impl SessionTable<'_> {
         self.ids_from(&format!("{table} AND {condition} ORDER BY seq DESC"), [name])
     }
 
-    /// Those that last began, ended or changed their label, the latest first.
+    /// Those of this machine that last began, ended or changed their label, the latest first.
     pub(crate) fn latest(self, count: usize) -> Result<Vec<String>> {
-        self.ids_from("sessions ORDER BY rowid DESC LIMIT ?", [count])
+        self.ids_from("sessions WHERE host IS NULL ORDER BY rowid DESC LIMIT ?", [count])
     }
 
     /// Those that ended with a turn that the user has not seen, the latest first.
@@ -66,15 +76,20 @@ impl SessionTable<'_> {
     }
 
     pub(crate) fn row(self, id: &str) -> Result<Option<Vec<u8>>> {
-        self.state("sessions", &id)
+        self.state("sessions WHERE host IS NULL AND", &id)
+    }
+
+    /// That of another machine's session.
+    pub(crate) fn far_row(self, key: &str) -> Result<Option<Vec<u8>>> {
+        self.state("sessions WHERE host IS NOT NULL AND", &key)
     }
 
     pub(crate) fn part(self, id: u64) -> Result<Option<Vec<u8>>> {
-        self.state("parts", &id.cast_signed())
+        self.state("parts WHERE", &id.cast_signed())
     }
 
-    fn state(self, table: &str, id: &dyn ToSql) -> Result<Option<Vec<u8>>> {
-        let sql = format!("SELECT CAST(state AS BLOB) FROM {table} WHERE id = ?");
+    fn state(self, rows: &str, id: &dyn ToSql) -> Result<Option<Vec<u8>>> {
+        let sql = format!("SELECT CAST(state AS BLOB) FROM {rows} id = ?");
         Ok(self.0.prepare_cached(&sql)?.query_one([id], |row| row.get(0)).optional()?.flatten())
     }
 }
@@ -112,13 +127,14 @@ impl Commit<'_> {
                 None => self.run("DELETE FROM parts WHERE id = ?", [id]),
             }?;
         }
-        let SessionRows { id, is_live, project, label, is_unseen, state, .. } = rows;
-        let row = params![id, is_live, project, self.next_seq() - 1, state, label, is_unseen];
+        let SessionRows { id, host, is_live, project, label, is_unseen, state, .. } = rows;
+        let row = params![id, is_live, project, self.next_seq() - 1, state, label, is_unseen, host];
         // Assigning an indexed column rewrites its index, even with the same value.
         let update = "UPDATE sessions SET seq = ?4, state = ?5
-                      WHERE id = ?1 AND live = ?2 AND project IS ?3 AND label = ?6 AND unseen = ?7";
+                      WHERE id = ?1 AND live = ?2 AND project IS ?3 AND label = ?6 AND unseen = ?7
+                      AND host IS ?8";
         if self.run(update, row)? == 0 {
-            self.run("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
+            self.run("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)?;
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! One transaction. Nothing in it is acknowledged or shown until all of it is committed.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use echo_common::Time;
 use echo_proto::Event;
@@ -48,7 +50,8 @@ impl Commit<'_> {
     pub(crate) fn append(&mut self, event: Event) -> Result<()> {
         debug_assert_eq!(event.seq, self.next_seq());
         let json = serde_json::to_string(&event)?;
-        let Event { seq, kind, session_id, timestamp, .. } = event;
+        let session_id = event.session_key().map(Cow::into_owned);
+        let Event { seq, kind, timestamp, .. } = event;
         let row = params![seq, kind.to_string(), session_id, timestamp, self.now.unix(), json];
         self.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)?;
         self.stored.push(Stored {
@@ -114,6 +117,12 @@ impl Commit<'_> {
             T::default()
         })
     }
+
+    /// What [`SeenIds::replace`] last stored under `key`.
+    pub(crate) fn seen_value(&self, key: &[u8]) -> rusqlite::Result<Option<String>> {
+        let mut query = self.journal.db.prepare_cached("SELECT value FROM seen WHERE key = ?")?;
+        query.query_one([key], |row| Ok(row.get(0).unwrap_or_default())).optional()
+    }
 }
 
 impl SeenIds for Commit<'_> {
@@ -131,10 +140,7 @@ impl SeenIds for Commit<'_> {
 
     fn replace(&mut self, key: &[u8], value: &str) -> Option<String> {
         let replace = || {
-            let mut query =
-                self.journal.db.prepare_cached("SELECT value FROM seen WHERE key = ?")?;
-            let earlier: Option<String> =
-                query.query_one([key], |row| Ok(row.get(0).unwrap_or_default())).optional()?;
+            let earlier = self.seen_value(key)?;
             if earlier.as_deref() != Some(value) {
                 let row = params![key, self.next_seq(), value];
                 self.run("INSERT OR REPLACE INTO seen VALUES (?, ?, ?)", row)?;

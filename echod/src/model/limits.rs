@@ -9,6 +9,8 @@ use serde_json::Value;
 /// Ids, names and paths are cut here, so that only content can make an event large.
 pub(crate) const MAX_LABEL_BYTES: usize = 2 << 10;
 
+const MAX_TARGET_BYTES: usize = 4 << 10;
+
 /// Any longer string is cut.
 pub(crate) const MAX_STRING_BYTES: usize = 64 << 10;
 
@@ -32,6 +34,14 @@ pub(crate) fn cut(text: &mut String, limit: usize) -> bool {
     let too_long = text.len() > limit;
     text.truncate(text.floor_char_boundary(limit));
     too_long
+}
+
+/// Cuts a command, path or URL, and shows that it did. One that has been cut stays as it is.
+pub(crate) fn cut_target(target: &mut String) {
+    let was_cut = target.strip_suffix(ELLIPSIS).is_some_and(|it| it.len() <= MAX_TARGET_BYTES);
+    if !was_cut && cut(target, MAX_TARGET_BYTES) {
+        target.push_str(ELLIPSIS);
+    }
 }
 
 /// Cuts a value down to what an event could hold. Returns whether it had to.

@@ -5,8 +5,10 @@ mod catch_up;
 pub(crate) mod cost;
 mod decision;
 pub(crate) mod digest;
+mod far_session;
 mod fields;
 mod files;
+mod follow;
 pub(crate) mod limits;
 mod marks;
 mod observation;
@@ -22,8 +24,10 @@ pub(crate) mod wording;
 pub(crate) use call::{AwaitedCommand, Call, CallResult, Dialog, Target};
 pub(crate) use catch_up::CatchUp;
 pub(crate) use decision::{Choice, UserDecision};
+pub(crate) use far_session::{FarAttention, FarSession};
 pub(crate) use fields::{FieldNames, Fields, whole_number};
 pub(crate) use files::{Checkout, FileFacts, Files, Head, NoFiles};
+pub(crate) use follow::{FollowLine, Progress};
 pub(crate) use marks::Marks;
 pub(crate) use observation::{
     Fact, Failure, InputRequest, ModelTotal, Observation, Origin, Start, Totals, TurnEnd,

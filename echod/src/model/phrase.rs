@@ -3,11 +3,10 @@
 use echo_proto::{Action, Outcome};
 use serde::{Deserialize, Serialize};
 
-use super::limits::{self, ELLIPSIS};
+use super::limits;
 use super::wording::{last_component, quote};
 
 /// The whole of a longer command is in the event's `tool_input`.
-const MAX_TARGET_BYTES: usize = 4 << 10;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -88,11 +87,7 @@ impl Phrase {
     /// Adds the command, path or URL that the call acts on.
     pub(crate) fn with_target(self, target: Option<&str>) -> Self {
         let mut target = target.map(str::to_owned);
-        if let Some(target) = &mut target
-            && limits::cut(target, MAX_TARGET_BYTES)
-        {
-            target.push_str(ELLIPSIS);
-        }
+        target.iter_mut().for_each(limits::cut_target);
         Self { target, ..self }
     }
 

@@ -3,6 +3,7 @@
 /// One small row, and a row for each of its larger parts.
 pub(crate) struct SessionRows<'a> {
     pub(crate) id: &'a str,
+    pub(crate) host: Option<&'a str>,
     pub(crate) is_live: bool,
     pub(crate) project: Option<String>,
     pub(crate) label: String,

@@ -8,6 +8,7 @@ use echo_proto::{BlockReason, Event, EventType, StopReason};
 const MAX_QUOTE_CHARS: usize = 100;
 
 pub(crate) const CRASHED: &str = "Died in the middle of a turn";
+pub(crate) const SEEN: &str = "You saw how its turn ended";
 pub(crate) const PAUSED: &str = "it has paused, with a dialog open";
 
 pub(crate) fn session_started(reason: &str) -> &'static str {

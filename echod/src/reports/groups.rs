@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 use echo_common::Time;
+use echo_common::host::LOCAL;
 use echo_common::reports::{Group, Totals};
 use echo_proto::Usage;
 use jiff::Timestamp;
@@ -14,7 +15,6 @@ use jiff::tz::TimeZone;
 use crate::model::cost::{Cost, add_tokens, token_sum};
 
 const UNKNOWN: &str = "unknown";
-const THIS_HOST: &str = "local";
 /// A longer wait is the work of a wrong clock, and would make a row of each of its days.
 const LONGEST_STRETCH: Duration = Duration::from_hours(366 * 24);
 
@@ -31,6 +31,7 @@ pub(crate) enum Grouping {
 /// Whose tokens or time something is.
 #[derive(Debug, Default)]
 pub(super) struct Owner {
+    pub(super) host: Option<CompactString>,
     pub(super) project: Option<CompactString>,
     pub(super) agent: CompactString,
     pub(super) model: Option<CompactString>,
@@ -73,7 +74,7 @@ impl Groups {
             Grouping::Project => owner.project.as_deref(),
             Grouping::Agent => Some(&*owner.agent),
             Grouping::Model => owner.model.as_deref(),
-            Grouping::Host => Some(THIS_HOST),
+            Grouping::Host => Some(owner.host.as_deref().unwrap_or(LOCAL)),
         };
         Some(self.named(name.unwrap_or(UNKNOWN)))
     }

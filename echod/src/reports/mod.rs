@@ -21,6 +21,7 @@ use crate::model::cost::Tokens;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 struct Brief {
+    host: Option<CompactString>,
     agent: CompactString,
     project: Option<CompactString>,
     repo: Option<CompactString>,

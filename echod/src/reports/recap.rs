@@ -19,7 +19,7 @@ const MAX_ENDED_AGE: Duration = Duration::from_hours(24);
 
 /// With neither a session nor a time, it has what the user has not seen.
 pub(crate) fn recap(engine: &Engine, only: Option<&str>, since: Option<Time>) -> Result<Recap> {
-    let (_, live) = engine.status(None);
+    let live = engine.status(None).sessions;
     let mut recap = Recap::default();
     let mut work = HashMap::new();
     let mut sessions = match (only, since) {
@@ -39,13 +39,14 @@ pub(crate) fn recap(engine: &Engine, only: Option<&str>, since: Option<Time>) ->
     sessions.sort_by(by_urgency);
     let labels = Labels::among(live.iter().chain(&sessions));
     for session in sessions {
-        let id = &session.session_id;
+        let id = &*session.key();
         let Work { files, denials, .. } = match work.remove(id) {
             Some(work) => work,
             None => work_of(engine, id, since)?,
         };
         let is_just_working = session.state == SessionState::Working
             && !session.unseen
+            && !session.stale
             && files.is_empty()
             && denials.is_empty();
         if !is_just_working || only.is_some() || since.is_some() {
@@ -69,8 +70,7 @@ fn with_ids(
     ids: Vec<String>,
 ) -> Result<Vec<SessionStatus>> {
     let mut wanted = HashSet::<_>::from_iter(ids);
-    let mut sessions =
-        Vec::from_iter(live.iter().filter(|it| wanted.remove(&it.session_id)).cloned());
+    let mut sessions = Vec::from_iter(live.iter().filter(|it| wanted.remove(&*it.key())).cloned());
     sessions.extend(engine.stored_sessions(&Vec::from_iter(wanted))?);
     Ok(sessions)
 }
@@ -98,6 +98,8 @@ fn work_since(engine: &Engine, since: Time) -> Result<HashMap<String, Work>> {
 
 /// With no time, since the user last set the session to work.
 fn work_of(engine: &Engine, id: &str, since: Option<Time>) -> Result<Work> {
+    let far = engine.far_session(id)?;
+    let since = since.or(far.map(|far| far.work_began));
     let first = if since.is_some() { 0 } else { engine.work_began(id)? };
     let mut work = Work::default();
     engine.feed().each_of_session(id, first.saturating_sub(1), |event| {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use echo_common::host::{LOCAL, prefixed};
 use echo_common::reports::RecurringPrompt;
 use echo_proto::{BlockReason, Decision, Event, Outcome, Source};
 
@@ -63,11 +64,15 @@ impl Recurring {
             (None, Some(target)) => [tool, target],
             (None, None) => [tool, &block.summary],
         };
-        let key = digest::of([&block.agent, what[0], what[1]]);
-        let Event { agent, summary, call_id, tool_name, target, repo, project, .. } = block;
+        // What was approved on one machine is no reason for a rule on another.
+        let key =
+            digest::of([block.host.as_deref().unwrap_or(LOCAL), &block.agent, what[0], what[1]]);
+        let Event { host, agent, summary, call_id, tool_name, target, repo, project, .. } = block;
         let first_seen = (!self.0.contains_key(&key))
             .then(|| Prompt { agent, summary, rule, ..Prompt::default() }.into());
-        Some(Asked { key, call_id, tool_name, target, project: repo.or(project), first_seen })
+        let project = repo.or(project).or(host.as_ref().map(|_| String::new()));
+        let project = project.map(|project| prefixed(host.as_deref(), &project));
+        Some(Asked { key, call_id, tool_name, target, project, first_seen })
     }
 
     /// Counts a prompt whose block has ended, or has been open until now.

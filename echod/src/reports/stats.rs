@@ -40,8 +40,8 @@ pub(crate) fn stats(
         tally.add(sessions.entry(session).or_default(), content, at);
     })?;
     let now = Time::now();
-    for live in engine.status(None).1 {
-        let Some(session) = sessions.get_mut(&digest::of([&live.session_id])) else { continue };
+    for live in engine.status(None).sessions.into_iter().filter(|session| !session.stale) {
+        let Some(session) = sessions.get_mut(&digest::of([&*live.key()])) else { continue };
         if live.state == SessionState::Idle && live.unseen {
             tally.end_unseen(session, now);
         }
@@ -182,6 +182,7 @@ impl Tally<'_> {
         let earlier_model = std::mem::replace(&mut session.owner.model, event.model.take());
         session.owner.project = event.repo.or(event.project);
         session.owner.agent = event.agent;
+        session.owner.host = event.host;
         if kind == EventType::Usage {
             let row = self.groups.row_of(&session.owner, at);
             row.inspect(|&row| add_tokens(&mut self.groups.sums(row).tokens, tokens.usage));
@@ -195,6 +196,7 @@ impl Tally<'_> {
         let opened_at = Time::from_unix(block.timestamp);
         let is_idle = block.block_reason == Some(BlockReason::IdlePrompt);
         let is_update = block.kind == EventType::BlockUpdated;
+        session.owner.host = block.host.as_deref().map(Into::into);
         session.owner.agent = block.agent.as_str().into();
         session.owner.project = block.repo.as_deref().or(block.project.as_deref()).map(Into::into);
         let asked = self.recurring.asked(block);

@@ -1,7 +1,7 @@
-//! Answers `seen`, `mute` and `check_send`.
+//! Answers `seen`, `mute`, `check_send` and `send`.
 
 use echo_common::Time;
-use echo_proto::wire::{Mute, Reply, Seen, StatusQuery};
+use echo_proto::wire::{Mute, Prompt, Refusal, Reply, Seen, StatusQuery};
 use tokio::net::UnixStream;
 
 use super::{Failure, Server, send, status};
@@ -14,7 +14,7 @@ pub(super) async fn seen(
 ) -> Result<(), Failure> {
     let id = status::resolve(&server.engine, &seen.session_id).await?;
     let through = seen.through.unwrap_or(u64::MAX);
-    server.engine.off_thread(move |engine| engine.mark_seen(&id, through, caller)).await?;
+    server.hosts.mark_seen(id, through, caller).await?;
     Ok(send(stream, &Reply::Stored).await?)
 }
 
@@ -35,6 +35,20 @@ pub(super) async fn check_send(
 ) -> Result<(), Failure> {
     let id = status::resolve(&server.engine, &query.session.unwrap_or_default()).await?;
     let status = status::snapshot(server, Some(id.clone()), false).await?;
+    if status.sessions.iter().any(|session| session.host.is_some()) {
+        let message = "it runs on another machine, which a `send` request reaches";
+        return Err(Refusal::new("not_idle", message).into());
+    }
     server.engine.check_send(&id, caller)?;
     Ok(send(stream, &Reply::Status(status)).await?)
+}
+
+pub(super) async fn prompt(
+    server: &Server,
+    stream: &UnixStream,
+    mut prompt: Prompt,
+    caller: Option<u32>,
+) -> Result<(), Failure> {
+    prompt.session = status::resolve(&server.engine, &prompt.session).await?;
+    Ok(send(stream, &Reply::Sent(server.hosts.send(prompt, caller).await?)).await?)
 }

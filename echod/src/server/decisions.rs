@@ -24,9 +24,7 @@ pub(super) async fn show(
     caller: Option<u32>,
 ) -> Result<(), Failure> {
     server.await_hooks().await;
-    let engine = Arc::clone(&server.engine);
-    let review = tokio::task::spawn_blocking(move || engine.review(&query.block_id, caller));
-    let review = review.await.map_err(std::io::Error::from)??;
+    let review = server.hosts.review(query.block_id, caller).await?;
     Ok(send(stream, &Reply::Review(Box::new(review))).await?)
 }
 
@@ -37,7 +35,7 @@ pub(super) async fn decide(
     caller: Option<u32>,
 ) -> Result<(), Failure> {
     server.await_hooks().await;
-    let decided = server.engine.decide(verdict, caller).await?;
+    let decided = server.hosts.decide(verdict, caller).await?;
     Ok(send(stream, &Reply::Decided(Box::new(decided))).await?)
 }
 

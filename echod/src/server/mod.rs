@@ -7,6 +7,7 @@ mod admission;
 mod agent;
 mod attention;
 mod decisions;
+mod follow;
 mod frames;
 mod hook;
 mod listener;
@@ -22,7 +23,9 @@ use std::time::Duration;
 use echo_common::Time;
 use echo_common::spool::Spool;
 use echo_platform::Peer;
-use echo_proto::wire::{Greeting, Hello, PROTOCOL, Refusal, Reply, Request, StatusQuery};
+use echo_proto::wire::{
+    Greeting, Hello, MAX_GREETING_BYTES, PROTOCOL, Refusal, Reply, Request, StatusQuery,
+};
 use serde::Serialize;
 use tokio::net::UnixStream;
 use tokio::runtime::Handle;
@@ -34,6 +37,7 @@ use self::admission::{Admission, Ticket};
 use self::frames::Frames;
 use crate::alerts::Alerts;
 use crate::engine::{Content, Engine, Input};
+use crate::hosts::Hosts;
 use crate::intake::{Line, Streams};
 use crate::sources::Inbox;
 
@@ -42,14 +46,12 @@ pub(crate) use listener::Listener;
 /// How long accepting pauses when there is no room for another connection.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(20);
 
-/// Anything longer is no greeting.
-const MAX_GREETING_BYTES: usize = 256 << 10;
-
 pub(crate) struct Server {
     engine: Arc<Engine>,
     collector: Arc<Inbox>,
     spool: Spool,
     alerts: Alerts,
+    hosts: Arc<Hosts>,
     readers: Handle,
     admission: Arc<Admission>,
     large_inputs: Arc<Semaphore>,
@@ -65,6 +67,7 @@ impl Server {
         collector: &Arc<Inbox>,
         spool: Spool,
         alerts: Alerts,
+        hosts: &Arc<Hosts>,
         readers: Handle,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -72,6 +75,7 @@ impl Server {
             collector: Arc::clone(collector),
             spool,
             alerts,
+            hosts: Arc::clone(hosts),
             readers,
             admission: Admission::new(),
             large_inputs: frames::large_input_slots(),
@@ -127,9 +131,11 @@ impl Server {
             Some(Ok(Request::Hook(delivery))) => {
                 hook::serve(&self, &stream, frames, delivery, peer).await
             }
-            Some(Ok(Request::Subscribe(_) | Request::Status(StatusQuery { watch: true, .. })))
-                if self.admission.is_crowded() =>
-            {
+            Some(Ok(
+                Request::Subscribe(_)
+                | Request::Follow(_)
+                | Request::Status(StatusQuery { watch: true, .. }),
+            )) if self.admission.is_crowded() => {
                 send(&stream, &Reply::Error(Refusal::new("busy", self.admission.complaint()))).await
             }
             Some(Ok(request)) => {
@@ -176,10 +182,12 @@ impl Server {
         hello.version = crate::VERSION.into();
         hello.pid = std::process::id();
         hello.journal = self.engine.feed().id().into();
+        hello.instance = Some(self.hosts.instance().into());
         send(&stream, &Reply::Hello(hello)).await?;
         let served = match request {
             Request::Status(query) => status::serve(&self, &stream, query).await,
             Request::Subscribe(filter) => subscribe::serve(&self.engine, &stream, filter).await,
+            Request::Follow(follow) => follow::serve(&self, &stream, follow).await,
             Request::Show(query) => decisions::show(&self, &stream, query, peer.pid).await,
             Request::Decide(verdict) => decisions::decide(&self, &stream, verdict, peer.pid).await,
             Request::Seen(seen) => attention::seen(&self, &stream, seen, peer.pid).await,
@@ -187,6 +195,7 @@ impl Server {
             Request::CheckSend(query) => {
                 attention::check_send(&self, &stream, query, peer.pid).await
             }
+            Request::Send(prompt) => attention::prompt(&self, &stream, prompt, peer.pid).await,
             Request::Recap(query) => reports::recap(&self, &stream, query).await,
             Request::Stats(query) => reports::stats(&self, &stream, query).await,
             Request::AlertChannels => {

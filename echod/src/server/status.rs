@@ -41,8 +41,7 @@ pub(super) async fn serve(
             }
             return Ok(());
         }
-        let pause = (WATCH_PAUSE_PER_SESSION * status.sessions.len() as u32)
-            .clamp(WATCH_PAUSE, LONGEST_WATCH_PAUSE);
+        let pause = pause_between_snapshots(status.sessions.len(), WATCH_PAUSE);
         let mute_ends = first_end_of_a_mute(&status);
         sent = Some(status);
         tokio::time::sleep(pause).await;
@@ -55,16 +54,19 @@ pub(super) async fn serve(
     }
 }
 
+pub(super) fn pause_between_snapshots(sessions: usize, shortest: Duration) -> Duration {
+    (WATCH_PAUSE_PER_SESSION * sessions as u32).clamp(shortest, LONGEST_WATCH_PAUSE)
+}
+
 pub(super) async fn snapshot(
     server: &Server,
     only: Option<String>,
     all: bool,
 ) -> Result<Status, Failure> {
-    let mut status = Status::default();
     // Before the rest: when this is 0, what was spooled is in the sessions below.
     let spooled = server.spool.count();
     let engine = &server.engine;
-    (status.daemon, status.sessions) = engine.status(only.as_deref());
+    let mut status = engine.status(only.as_deref());
     status.daemon.spooled = spooled;
     status.daemon.warnings.extend(server.spool.complaint().filter(|_| spooled > 0));
     status
@@ -79,20 +81,20 @@ pub(super) async fn snapshot(
         _ => Vec::new(),
     };
     // One that ended between the two looks would be listed twice.
-    ended
-        .retain(|session| status.sessions.iter().all(|live| live.session_id != session.session_id));
+    ended.retain(|session| status.sessions.iter().all(|live| live.key() != session.key()));
     status.sessions.append(&mut ended);
     status.sessions.sort_by(by_urgency);
     Ok(status)
 }
 
 fn changes_between(old: &Status, new: &Status) -> Reply {
-    let old = HashMap::<_, _>::from_iter(old.sessions.iter().map(|it| (&it.session_id, it)));
-    let changed = new.sessions.iter().filter(|it| old.get(&it.session_id) != Some(it));
+    let old = HashMap::<_, _>::from_iter(old.sessions.iter().map(|it| (it.key(), it)));
+    let changed = new.sessions.iter().filter(|it| old.get(&it.key()) != Some(it));
     let mut changes = StatusChanges::default();
     changes.daemon = new.daemon.clone();
     changes.changed = changed.cloned().collect();
-    changes.order = new.sessions.iter().map(|session| session.session_id.clone()).collect();
+    changes.order = new.sessions.iter().map(|session| session.key().into_owned()).collect();
+    changes.hosts.clone_from(&new.hosts);
     Reply::StatusChanges(changes)
 }
 
@@ -101,7 +103,7 @@ fn first_end_of_a_mute(status: &Status) -> Option<Time> {
     ends.flatten().map(Time::from_unix).min()
 }
 
-/// The id of the one session that `name` means.
+/// The key of the one session that `name` means.
 pub(super) async fn resolve(engine: &Arc<Engine>, name: &str) -> Result<String, Failure> {
     let name = name.to_owned();
     Ok(engine.off_thread(move |engine| engine.session_named(&name)).await??)

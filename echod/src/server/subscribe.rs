@@ -23,32 +23,11 @@ pub(super) async fn serve(
     stream: &UnixStream,
     filter: Filter,
 ) -> Result<(), Failure> {
-    let feed = engine.feed();
-    let head = feed.head();
-    let (selection, later) = select(engine, &filter, head).await?;
-    let invalid_cursor = invalid_cursor(&filter, feed, head);
-    let cursor = match &invalid_cursor {
-        Some((cursor, _)) => *cursor,
-        None => {
-            let filter = filter.clone();
-            let selection = selection.clone();
-            feed.off_thread(move |feed| start(&filter, &selection, feed, head)).await?
-        }
-    };
-
-    let session_id = later.session_id.clone();
-    let mut reader = Reader { engine, stream, selection, session_id, cursor, last_sent: cursor };
-    // Until the reader has the gap, its own cursor stands: a reconnection must not lose the gap.
-    reader.bookmark(invalid_cursor.as_ref().and(filter.after).unwrap_or(cursor), false).await?;
-    if let Some((seq, message)) = invalid_cursor {
-        send(stream, &engine::gap(seq, Time::now(), message, None)).await?;
-    }
-    reader.send_through(head).await?;
+    let mut reader = Reader::replay(engine, stream, &filter).await?;
     reader.bookmark(reader.cursor, true).await?;
     if filter.no_follow {
         return Ok(());
     }
-    reader.selection = later;
     tokio::select! {
         followed = reader.follow() => followed,
         () = outgoing::hangup(stream, Duration::from_mins(1)) => Ok(()),
@@ -111,18 +90,59 @@ fn start(filter: &Filter, selection: &Selection, feed: &Feed, head: u64) -> anyh
     })
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     engine: &'a Engine,
     stream: &'a UnixStream,
     selection: Selection,
     /// The one session that the filter was found to name.
     session_id: Option<String>,
-    cursor: u64,
+    pub(super) cursor: u64,
+    /// The `seq` at which it began.
+    pub(super) began_at: u64,
     /// About where the reader believes itself to be.
-    last_sent: u64,
+    pub(super) last_sent: u64,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    /// Sends the stored events that `filter` asks for.
+    pub(super) async fn replay(
+        engine: &'a Arc<Engine>,
+        stream: &'a UnixStream,
+        filter: &Filter,
+    ) -> Result<Self, Failure> {
+        let feed = engine.feed();
+        let head = feed.head();
+        let (selection, later) = select(engine, filter, head).await?;
+        let invalid_cursor = invalid_cursor(filter, feed, head);
+        let cursor = match &invalid_cursor {
+            Some((cursor, _)) => *cursor,
+            None => {
+                let filter = filter.clone();
+                let selection = selection.clone();
+                feed.off_thread(move |feed| start(&filter, &selection, feed, head)).await?
+            }
+        };
+
+        let session_id = later.session_id.clone();
+        let mut reader = Self {
+            engine,
+            stream,
+            selection,
+            session_id,
+            cursor,
+            began_at: cursor,
+            last_sent: cursor,
+        };
+        // Until the reader has the gap, its own cursor stands: a reconnection must not lose the gap.
+        reader.bookmark(invalid_cursor.as_ref().and(filter.after).unwrap_or(cursor), false).await?;
+        if let Some((seq, message)) = invalid_cursor {
+            send(stream, &engine::gap(seq, Time::now(), message, None)).await?;
+        }
+        reader.send_through(head).await?;
+        reader.selection = later;
+        Ok(reader)
+    }
+
     async fn follow(&mut self) -> Result<(), Failure> {
         loop {
             self.engine.feed().beyond(self.cursor).await;
@@ -133,7 +153,7 @@ impl Reader<'_> {
         }
     }
 
-    async fn send_through(&mut self, end: u64) -> Result<(), Failure> {
+    pub(super) async fn send_through(&mut self, end: u64) -> Result<(), Failure> {
         let feed = self.engine.feed();
         while self.cursor < end {
             let ahead = feed.read_ahead(self.cursor, end, &self.selection);
@@ -184,7 +204,7 @@ impl Reader<'_> {
         Ok(send(self.stream, &engine::gap(last, Time::now(), message, None)).await?)
     }
 
-    async fn bookmark(&mut self, seq: u64, caught_up: bool) -> Result<(), Failure> {
+    pub(super) async fn bookmark(&mut self, seq: u64, caught_up: bool) -> Result<(), Failure> {
         let mut bookmark = Bookmark::default();
         bookmark.seq = seq;
         bookmark.caught_up = caught_up;

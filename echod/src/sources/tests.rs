@@ -51,7 +51,7 @@ async fn after_a_panic_the_collector_says_so_and_carries_on() {
         fs::write(client_dir.join(format!("projects/-shop/{session}.jsonl")), format!("{line}\n"))
             .unwrap();
         let is_read = || {
-            let (daemon, sessions) = engine.status(Some(session));
+            let echo_proto::Status { daemon, sessions, .. } = engine.status(Some(session));
             (sessions.len(), daemon.warnings.len()) == (1, warnings)
         };
         while !is_read() {

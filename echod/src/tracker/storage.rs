@@ -52,6 +52,7 @@ impl Session {
         *self.blocks.rows() = blocks;
         Ok(SessionRows {
             id: &self.id,
+            host: None,
             is_live: self.is_live(),
             project: self.project(),
             label: self.label(),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::{DEADLINE, Sandbox, eventually, until};
 
-pub(super) struct Agent<'a> {
+pub(crate) struct Agent<'a> {
     sandbox: &'a Sandbox,
     id: String,
     project: String,
@@ -18,11 +18,11 @@ pub(super) struct Agent<'a> {
 
 impl<'a> Agent<'a> {
     /// A session that is at work on its first prompt.
-    pub(super) fn start(sandbox: &'a Sandbox, id: &str, project: &str) -> Self {
+    pub(crate) fn start(sandbox: &'a Sandbox, id: &str, project: &str) -> Self {
         Self::start_with_env(sandbox, id, project, &[])
     }
 
-    pub(super) fn start_with_env(
+    pub(crate) fn start_with_env(
         sandbox: &'a Sandbox,
         id: &str,
         project: &str,
@@ -35,51 +35,51 @@ impl<'a> Agent<'a> {
     }
 
     /// Returns once the daemon, if it runs, has stored the hook.
-    pub(super) fn send(&self, event: &str, fields: Value) {
+    pub(crate) fn send(&self, event: &str, fields: Value) {
         self.sandbox.hook_bytes(self.payload(event, fields).as_bytes(), &self.env);
         let spooled = || self.sandbox.client().status().map_or(0, |status| status.daemon.spooled);
         until("an empty spool", || spooled() == 0);
     }
 
-    pub(super) fn prompt(&self, text: &str) {
+    pub(crate) fn prompt(&self, text: &str) {
         self.send("UserPromptSubmit", json!({"prompt": text}));
     }
 
-    pub(super) fn ran(&self, command: &str) {
+    pub(crate) fn ran(&self, command: &str) {
         self.send("PostToolUse", bash(command));
     }
 
     /// Opens a block that only the agent's own terminal can resolve.
-    pub(super) fn block(&self, command: &str) {
+    pub(crate) fn block(&self, command: &str) {
         self.send("PermissionRequest", bash(command));
     }
 
-    pub(super) fn stop(&self) {
+    pub(crate) fn stop(&self) {
         self.send("Stop", json!({}));
     }
 
-    pub(super) fn finish(&self, message: &str) {
+    pub(crate) fn finish(&self, message: &str) {
         self.send("Stop", json!({"last_assistant_message": message}));
         until("an idle session", || self.status().state == SessionState::Idle);
     }
 
-    pub(super) fn fail(&self, message: &str) {
+    pub(crate) fn fail(&self, message: &str) {
         self.send(
             "StopFailure",
             json!({"error": "server_error", "last_assistant_message": message}),
         );
     }
 
-    pub(super) fn rename(&self, name: &str) {
+    pub(crate) fn rename(&self, name: &str) {
         self.send("Setup", json!({"session_title": name}));
     }
 
-    pub(super) fn end(&self) {
+    pub(crate) fn end(&self) {
         self.send("SessionEnd", json!({"reason": "other"}));
     }
 
     /// Opens a block and waits on it as the first release's hook does, with no acknowledgement.
-    pub(super) fn ask(&self, call: Value) -> Asking {
+    pub(crate) fn ask(&self, call: Value) -> Asking {
         let mut socket = UnixStream::connect(self.sandbox.echo_home().socket()).unwrap();
         socket.set_read_timeout(Some(DEADLINE)).unwrap();
         let greeting = json!({"echo": PROTOCOL, "request": "hook", "can_wait": true});
@@ -90,7 +90,7 @@ impl<'a> Agent<'a> {
         Asking { replies, block_id }
     }
 
-    pub(super) fn status(&self) -> SessionStatus {
+    pub(crate) fn status(&self) -> SessionStatus {
         let sessions = self.sandbox.client().status().unwrap().sessions;
         sessions.into_iter().find(|session| session.session_id == self.id).expect("it is live")
     }
@@ -103,14 +103,14 @@ impl<'a> Agent<'a> {
     }
 }
 
-pub(super) struct Asking {
+pub(crate) struct Asking {
     replies: BufReader<UnixStream>,
-    pub(super) block_id: String,
+    pub(crate) block_id: String,
 }
 
 impl Asking {
     /// What the hook is given to tell the agent.
-    pub(super) fn decision(mut self) -> Value {
+    pub(crate) fn decision(mut self) -> Value {
         next_reply(&mut self.replies)["output"]["hookSpecificOutput"]["decision"].take()
     }
 }
@@ -119,12 +119,12 @@ fn next_reply(replies: &mut impl BufRead) -> Value {
     serde_json::from_str(&replies.lines().next().expect("a reply").unwrap()).unwrap()
 }
 
-pub(super) fn bash(command: &str) -> Value {
+pub(crate) fn bash(command: &str) -> Value {
     json!({"tool_name": "Bash", "tool_input": {"command": command}})
 }
 
 /// One single choice, then one multiple choice.
-pub(super) fn two_questions() -> Value {
+pub(crate) fn two_questions() -> Value {
     let question = |text: &str, labels: &[&str], multi: bool| {
         let options: Vec<_> = labels.iter().map(|label| json!({"label": label})).collect();
         json!({"question": text, "options": options, "multiSelect": multi})

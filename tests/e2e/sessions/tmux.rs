@@ -2,25 +2,25 @@
 
 use crate::support::{Running, Sandbox, until};
 
-pub(super) struct Tmux<'a> {
+pub(crate) struct Tmux<'a> {
     sandbox: &'a Sandbox,
-    pub(super) socket: String,
+    pub(crate) socket: String,
 }
 
 impl<'a> Tmux<'a> {
-    pub(super) fn new(sandbox: &'a Sandbox, name: &str) -> Self {
+    pub(crate) fn new(sandbox: &'a Sandbox, name: &str) -> Self {
         sandbox.link_tmux();
         Self { sandbox, socket: sandbox.path(name).display().to_string() }
     }
 
     #[track_caller]
-    pub(super) fn run(&self, args: &[&str]) -> String {
+    pub(crate) fn run(&self, args: &[&str]) -> String {
         self.spawn(args).finish(b"").succeeded().stdout.trim_end().to_owned()
     }
 
     /// Runs a shell command in a session of its own, and returns its pane, which outlives it.
     #[track_caller]
-    pub(super) fn open(&self, width: u16, height: u16, command: &str) -> String {
+    pub(crate) fn open(&self, width: u16, height: u16, command: &str) -> String {
         let width = width.to_string();
         let height = height.to_string();
         let script = format!("{command}; echo \"exit status $?\"; exec cat");
@@ -28,18 +28,18 @@ impl<'a> Tmux<'a> {
         self.run(&[&new[..], &["sh", "-c", &script]].concat())
     }
 
-    pub(super) fn keys(&self, pane: &str, keys: &[&str]) {
+    pub(crate) fn keys(&self, pane: &str, keys: &[&str]) {
         self.run(&[&["send-keys", "-t", pane], keys].concat());
     }
 
     /// The value of a tmux format for this pane.
-    pub(super) fn show(&self, pane: &str, format: &str) -> String {
+    pub(crate) fn show(&self, pane: &str, format: &str) -> String {
         self.run(&["display-message", "-p", "-t", pane, format])
     }
 
     /// Waits until the pane shows `text`, and returns all that it shows.
     #[track_caller]
-    pub(super) fn await_text(&self, pane: &str, text: &str) -> String {
+    pub(crate) fn await_text(&self, pane: &str, text: &str) -> String {
         let screen = || self.run(&["capture-pane", "-p", "-t", pane]);
         until(&format!("{text:?} on the screen"), || screen().contains(text));
         screen()

@@ -1,5 +1,6 @@
 //! `echo-ctl send`.
 
+mod far;
 mod screen;
 mod turn;
 mod typing;

@@ -11,6 +11,7 @@ use echo_proto::wire::Request;
 use echo_proto::{Client, EventType, Filter, SessionState, SessionStatus, Status};
 use nix::fcntl::OFlag;
 
+use super::far;
 use super::screen::{self, Input};
 use crate::process::poll;
 use crate::queries::{self, query};
@@ -39,7 +40,7 @@ pub(crate) struct Sent {
     /// The journal's head before the paste.
     pub(super) head: u64,
     /// Whether the agent has reported a prompt since.
-    pub(super) is_confirmed: bool,
+    pub(crate) is_confirmed: bool,
 }
 
 impl Prompt {
@@ -84,7 +85,12 @@ pub(crate) fn send(client: &Client, name: &str, prompt: &Prompt, append: bool) -
     let label = label(&session, &live).to_string();
     refuse_a_guess(name, &session, &live)?;
     let not_sent = || format!("nothing was sent to {label}");
-    let session_id = session.session_id;
+    let session_id = session.key().into_owned();
+    if session.host.is_some() {
+        let head = client.status()?.daemon.head.unwrap_or_default();
+        let is_confirmed = far::send(client, &session_id, &prompt.0, append)?;
+        return Ok(Sent { session_id, label, head, is_confirmed });
+    }
 
     let (_, session) = ready(client, &session_id).with_context(not_sent)?;
     let place =
@@ -129,11 +135,10 @@ pub(crate) fn send(client: &Client, name: &str, prompt: &Prompt, append: bool) -
 /// in the first release. A prompt cannot be taken back.
 fn refuse_a_guess(name: &str, chosen: &SessionStatus, live: &[SessionStatus]) -> Result<()> {
     let base = |session: &SessionStatus| LabelParts::from(session).base();
-    let others =
-        live.iter().filter(|it| it.session_id != chosen.session_id && base(it).starts_with(name));
+    let others = live.iter().filter(|it| it.key() != chosen.key() && base(it).starts_with(name));
     let labels =
         Vec::from_iter([chosen].into_iter().chain(others).map(|it| label(it, live).to_string()));
-    let is_exact = chosen.session_id == name || base(chosen) == name;
+    let is_exact = chosen.key() == name || base(chosen) == name;
     ensure!(
         is_exact || labels.len() == 1,
         "\"{name}\" could mean {}; give one's label, and send it again",

@@ -14,6 +14,7 @@ use std::{io, process, thread};
 use anyhow::{Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use echo_common::Time;
+use echo_common::host::prefixed;
 use echo_common::label::LabelParts;
 use echo_proto::{Client, Event, Filter, Update};
 use nix::errno::Errno;
@@ -69,6 +70,9 @@ pub(crate) struct Args {
     /// Only this agent
     #[arg(long, value_name = "A", value_parser = NonEmptyStringValueParser::new())]
     agent: Option<String>,
+    /// Only this host, or with `local` this machine
+    #[arg(long, value_name = "H", value_parser = NonEmptyStringValueParser::new())]
+    host: Option<String>,
     /// Only events with a prompt, message, command, path or result that matches this pattern
     #[arg(long, value_name = "RE", value_parser = echo_common::search_pattern, allow_hyphen_values = true)]
     grep: Option<Regex>,
@@ -184,6 +188,7 @@ impl Args {
         filter.namesakes = true;
         filter.project = self.project.clone();
         filter.agent = self.agent.clone();
+        filter.host = self.host.clone();
         filter.grep = self.grep.as_ref().map(Regex::to_string);
         filter.no_follow = self.no_follow || self.until.is_some_and(|until| until <= Time::now());
         filter
@@ -194,7 +199,8 @@ impl Args {
 fn whole_name(client: &Client, name: String) -> String {
     let sessions = client.query(query(Some(&name), false)).unwrap_or_default().sessions;
     let by_label = sessions.iter().filter(|session| {
-        !session.session_id.starts_with(&name) && session.project.as_ref() != Some(&name)
+        let project = session.project.as_ref().map(|it| prefixed(session.host.as_deref(), it));
+        !session.key().starts_with(&name) && project.as_ref() != Some(&name)
     });
     let mut labels = by_label.map(|session| LabelParts::from(session).base());
     labels.find(|label| label.starts_with(&name)).unwrap_or(name)

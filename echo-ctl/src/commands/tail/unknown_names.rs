@@ -1,7 +1,8 @@
-//! Explains a search that found nothing because its `--project` or `--agent` is misspelt.
+//! Explains a search that found nothing because its `--project`, `--agent` or `--host` is misspelt.
 //!
 //! It is no error: the first session of that name may be yet to come.
 
+use echo_common::host::LOCAL;
 use echo_proto::{Client, Filter};
 
 use crate::queries::query;
@@ -10,13 +11,17 @@ use crate::render::note;
 const MOST_NAMES: usize = 8;
 
 pub(super) fn explain(client: &Client, filter: &Filter) {
-    if filter.project.is_none() && filter.agent.is_none() {
+    if filter.project.is_none() && filter.agent.is_none() && filter.host.is_none() {
         return;
     }
     let Ok(status) = client.query(query(None, true)) else { return };
     if let Some(wanted) = &filter.project {
         let known = status.sessions.iter().flat_map(|it| it.repo.iter().chain(&it.project));
         note_if_unknown("project", wanted, known);
+    }
+    if let Some(wanted) = &filter.host {
+        let local = LOCAL.to_owned();
+        note_if_unknown("host", wanted, status.hosts.iter().map(|it| &it.name).chain([&local]));
     }
     if let Some(wanted) = &filter.agent {
         note_if_unknown("agent", wanted, status.sessions.iter().map(|it| &it.agent));

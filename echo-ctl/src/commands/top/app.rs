@@ -40,7 +40,7 @@ pub(super) enum Input {
     },
     /// The outcome of a [`Task::Reply`] that failed.
     NotSent {
-        session_id: String,
+        session_key: String,
         text: String,
         why: Line,
     },
@@ -132,8 +132,8 @@ impl App {
             && self.connected
             && !recent.is_fetching
         {
-            let session_id = session.session_id.clone();
-            self.tasks.push(Task::FetchRecent { session_id, with_recap: session.stopped });
+            let session_key = session.key().into_owned();
+            self.tasks.push(Task::FetchRecent { session_key, with_recap: session.stopped });
             let events = mem::take(&mut recent.events);
             let asked_for = Some(session.clone());
             *recent = Recent { events, asked_for, head, asked_at: now, is_fetching: true };
@@ -168,8 +168,8 @@ impl App {
                 self.connected = false;
                 self.recent.asked_for = None;
             }
-            Input::NotSent { session_id, text, why } => {
-                self.unsent_replies.insert(session_id, text);
+            Input::NotSent { session_key, text, why } => {
+                self.unsent_replies.insert(session_key, text);
                 self.notice = Some(why.then(style::PLAIN, " Press r to get your text back."));
             }
             Input::Recent { events, recap } => {
@@ -186,14 +186,14 @@ impl App {
         let menu = self.menu.as_ref().map(|menu| FullScreen::Block(menu.block_id.clone()));
         self.board.cursor().filter(|cursor| match menu.as_ref().or(self.full_screen.as_ref()) {
             Some(FullScreen::Block(id)) => cursor.row.block_id() == Some(id),
-            Some(FullScreen::Session(id)) => cursor.row.session.session_id == *id,
+            Some(FullScreen::Session(id)) => cursor.row.session.key() == *id,
             None => true,
         })
     }
 
     fn mark_what_was_read(&mut self, now: Time) {
-        if let Some(session_id) = self.reading.take_read(now) {
-            self.mark_seen(session_id);
+        if let Some(session_key) = self.reading.take_read(now) {
+            self.mark_seen(session_key);
         }
     }
 

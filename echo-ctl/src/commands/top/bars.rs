@@ -6,7 +6,7 @@ use super::sessions::takes_a_reply;
 use crate::commands::jump;
 use crate::render::style::{BAD, CAUTION, FAINT, PLAIN, STRONG};
 use crate::render::units::Clock;
-use crate::render::{Line, block, facts, health, state};
+use crate::render::{Line, block, facts, health, hosts, state};
 
 const MAX_NOTICE_LINES: usize = 3;
 
@@ -24,7 +24,11 @@ pub(super) fn header(app: &App, clock: &Clock) -> Vec<Line> {
         filter.unwrap_or_default(),
     ];
     let problem = match app.connected {
-        true => health::problems(&status.daemon).into_iter().next().unwrap_or_default(),
+        true => {
+            let problems =
+                [hosts::problems(&status.hosts, clock), health::problems(&status.daemon)];
+            problems.into_iter().flatten().next().unwrap_or_default()
+        }
         false => Line::new(
             BAD.bold(),
             "echod is not answering, so this may be out of date. Reconnecting…",
@@ -90,9 +94,9 @@ fn keys(app: &App, width: usize) -> Vec<Line> {
 
 fn hint(app: &App, prompt: &Prompt) -> Line {
     let is_open = |id| app.board.rows().iter().any(|row| row.block_id() == Some(id));
-    if let Purpose::Reply { session_id, .. } = &prompt.purpose {
+    if let Purpose::Reply { session_key, .. } = &prompt.purpose {
         let mut sessions = app.board.status().sessions.iter();
-        let can_be_sent = sessions.any(|it| it.session_id == *session_id && takes_a_reply(it));
+        let can_be_sent = sessions.any(|it| it.key() == *session_key && takes_a_reply(it));
         return Line::new(
             BAD.bold(),
             if can_be_sent { "" } else { "Only an idle session in tmux takes a reply." },

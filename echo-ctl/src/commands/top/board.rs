@@ -19,7 +19,7 @@ pub(super) struct Board {
 
 #[derive(Debug)]
 struct Selection {
-    session_id: String,
+    session_key: String,
     block: Option<Event>,
     /// Where it stood while it was unseen. It stays there once read, so that `↓` skips no row.
     held_at: Option<usize>,
@@ -50,12 +50,12 @@ impl Board {
     }
 
     pub(super) fn update(&mut self, mut status: Status) {
-        if let Some(Selection { session_id, held_at, .. }) = &mut self.selection {
+        if let Some(Selection { session_key, held_at, .. }) = &mut self.selection {
             let place_as = |state: fn(State) -> bool, status: &Status| {
                 status
                     .sessions
                     .iter()
-                    .position(|it| it.session_id == *session_id && state(State::of(it)))
+                    .position(|it| it.key() == *session_key && state(State::of(it)))
             };
             let now_at = place_as(|state| state == State::Idle, &status);
             *held_at =
@@ -68,7 +68,7 @@ impl Board {
         self.status = status;
         if self.selection.is_none() {
             let beside = |session: &SessionStatus| Selection {
-                session_id: session.session_id.clone(),
+                session_key: session.key().into_owned(),
                 block: None,
                 held_at: None,
             };
@@ -102,10 +102,10 @@ impl Board {
 
     /// `None` if the selected session has ended or is filtered out.
     pub(super) fn cursor(&self) -> Option<Cursor<'_>> {
-        let Selection { session_id, block, .. } = self.selection.as_ref()?;
+        let Selection { session_key, block, .. } = self.selection.as_ref()?;
         let rows = self.rows().into_iter().enumerate();
         let cursors =
-            rows.filter(|(_, row)| row.session.session_id == *session_id).map(|(index, row)| {
+            rows.filter(|(_, row)| row.session.key() == *session_key).map(|(index, row)| {
                 let is_selected = row.block.is_none() || row.block == block.as_ref();
                 Cursor { index, row, is_selected }
             });
@@ -138,8 +138,8 @@ impl Board {
     pub(super) fn select(&mut self, index: usize) {
         let rows = self.rows();
         let Some(row) = rows.get(index).or(rows.last()) else { return };
-        let session_id = row.session.session_id.clone();
+        let session_key = row.session.key().into_owned();
         let block = row.block.cloned();
-        self.selection = Some(Selection { session_id, block, held_at: None });
+        self.selection = Some(Selection { session_key, block, held_at: None });
     }
 }

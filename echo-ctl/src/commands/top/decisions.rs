@@ -108,9 +108,10 @@ impl App {
             Some(mem::take(&mut prompt.text).trim().to_owned()).filter(|text| !text.is_empty());
         let verdict = match &mut prompt.purpose {
             Purpose::Filter => None,
-            Purpose::Reply { session_id, .. } => {
-                self.tasks
-                    .extend(text.map(|text| Task::Reply { session_id: session_id.clone(), text }));
+            Purpose::Reply { session_key, .. } => {
+                self.tasks.extend(
+                    text.map(|text| Task::Reply { session_key: session_key.clone(), text }),
+                );
                 None
             }
             Purpose::Denial { block_id } => Some(UserDecision::Deny(text).on(block_id, Via::Top)),

@@ -45,8 +45,8 @@ pub(super) fn instead_of_request(app: &App, cursor: Cursor<'_>, width: usize) ->
 
 /// The session's last `count` events, oldest first.
 pub(super) fn recent(app: &App, cursor: Cursor<'_>, count: usize, clock: &Clock) -> Vec<Line> {
-    let id = &cursor.row.session.session_id;
-    let own = app.recent.events.iter().filter(|event| event.session_id.as_ref() == Some(id));
+    let key = Some(cursor.row.session.key());
+    let own = app.recent.events.iter().filter(|event| event.session_key() == key);
     let line = |event: &Event| {
         let time = Line::new(FAINT, clock.time_of_day(Time::from_unix(event.timestamp)));
         Line::join([time, events::kind(event).append(events::summary(event))], "  ")

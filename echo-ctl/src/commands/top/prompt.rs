@@ -16,7 +16,7 @@ pub(super) struct Prompt {
 #[derive(Debug)]
 pub(super) enum Purpose {
     Filter,
-    Reply { session_id: String, label: String },
+    Reply { session_key: String, label: String },
     Denial { block_id: String },
     Answers { block_id: String, questions: Vec<Question>, given: Vec<String> },
 }

@@ -33,7 +33,7 @@ struct Layout {
 /// An unseen turn whose end is on the screen.
 #[derive(Debug)]
 struct Shown {
-    session_id: String,
+    session_key: String,
     idle_since: Time,
     shown_at: Time,
     /// A `top` that nobody looks at must not mark anything as seen, so it takes a key.
@@ -50,7 +50,7 @@ impl Reading {
     pub(super) fn lines(&mut self, session: &SessionStatus, width: usize) -> &[Line] {
         self.layout.take_if(|layout| layout.width != width || layout.session != *session);
         let lay_out = || {
-            let own = self.recap.as_ref().filter(|it| it.session.session_id == session.session_id);
+            let own = self.recap.as_ref().filter(|it| it.session.key() == session.key());
             let files = own.map_or(&[][..], |recap| &recap.files_changed);
             let denials = own.map_or(&[][..], |recap| &recap.denials);
             let mut lines = recap::body(session, files, denials, Some(width));
@@ -74,9 +74,9 @@ impl Reading {
         self.shown = unseen.map(|session| {
             let idle_since = Time::from_unix(session.since);
             let is_same =
-                |it: &Shown| it.session_id == session.session_id && it.idle_since == idle_since;
+                |it: &Shown| it.session_key == session.key() && it.idle_since == idle_since;
             self.shown.take().filter(is_same).unwrap_or_else(|| Shown {
-                session_id: session.session_id.clone(),
+                session_key: session.key().into_owned(),
                 idle_since,
                 shown_at: now,
                 is_attended,
@@ -91,6 +91,6 @@ impl Reading {
             shown.is_attended && !shown.is_reported && now.since(shown.shown_at) >= READING_TIME
         })?;
         shown.is_reported = true;
-        Some(shown.session_id.clone())
+        Some(shown.session_key.clone())
     }
 }

@@ -11,15 +11,16 @@ type Outcome = Result<(), &'static str>;
 
 /// Whether `r` can work, as far as the status tells.
 pub(super) fn takes_a_reply(session: &SessionStatus) -> bool {
-    session.state == SessionState::Idle && session.tmux.is_some() && session.pid.is_some()
+    let is_in_tmux = session.tmux.is_some() && session.pid.is_some() || session.host_tmux.is_some();
+    session.state == SessionState::Idle && is_in_tmux && !session.stale
 }
 
 impl App {
     pub(super) fn read_session(&mut self) -> Outcome {
-        let session_id = self.session()?.session_id.clone();
-        self.full_screen = Some(FullScreen::Session(session_id.clone()));
+        let session_key = self.session()?.key().into_owned();
+        self.full_screen = Some(FullScreen::Session(session_key.clone()));
         self.viewport.first_detail_line = 0;
-        self.mark_seen(session_id);
+        self.mark_seen(session_key);
         Ok(())
     }
 
@@ -28,9 +29,9 @@ impl App {
     pub(super) fn begin_reply(&mut self) -> Outcome {
         let session = self.session()?;
         let label = self.board.labels().of(session).to_string();
-        let session_id = session.session_id.clone();
-        let text = self.unsent_replies.remove(&session_id).unwrap_or_default();
-        self.prompt = Some(Prompt { purpose: Purpose::Reply { session_id, label }, text });
+        let session_key = session.key().into_owned();
+        let text = self.unsent_replies.remove(&session_key).unwrap_or_default();
+        self.prompt = Some(Prompt { purpose: Purpose::Reply { session_key, label }, text });
         Ok(())
     }
 
@@ -40,7 +41,7 @@ impl App {
             return Err("All sessions are muted. `echo-ctl unmute` ends that.");
         }
         let until = session.muted_until.is_none().then_some(FOREVER);
-        self.tasks.push(Task::Mute { session_id: session.session_id.clone(), until });
+        self.tasks.push(Task::Mute { session_key: session.key().into_owned(), until });
         Ok(())
     }
 
@@ -51,9 +52,9 @@ impl App {
         Ok(())
     }
 
-    pub(super) fn mark_seen(&mut self, session_id: String) {
-        if self.session().is_ok_and(|it| it.unseen && it.session_id == session_id) {
-            self.tasks.push(Task::MarkSeen { session_id, head: self.board.status().daemon.head });
+    pub(super) fn mark_seen(&mut self, session_key: String) {
+        if self.session().is_ok_and(|it| it.unseen && it.key() == session_key) {
+            self.tasks.push(Task::MarkSeen { session_key, head: self.board.status().daemon.head });
         }
     }
 

@@ -44,22 +44,22 @@ pub(super) enum Task {
         label: String,
     },
     Reply {
-        session_id: String,
+        session_key: String,
         text: String,
     },
     /// With no time, it unmutes.
     Mute {
-        session_id: String,
+        session_key: String,
         until: Option<Time>,
     },
     /// `head` is that of the status on the screen.
     MarkSeen {
-        session_id: String,
+        session_key: String,
         head: Option<u64>,
     },
     /// The recap too, if its turn is over.
     FetchRecent {
-        session_id: String,
+        session_key: String,
         with_recap: bool,
     },
     FetchReview(String),
@@ -82,29 +82,29 @@ impl Task {
             Self::Jump { session, label } => {
                 jump::go_to(client, &session, &label, None).map(|(report, _)| Line::plain(report))
             }
-            Self::Reply { session_id, text } => {
+            Self::Reply { session_key, text } => {
                 let prompt = send::Prompt::new(&text);
-                match prompt.and_then(|prompt| send::send(client, &session_id, &prompt, false)) {
+                match prompt.and_then(|prompt| send::send(client, &session_key, &prompt, false)) {
                     Ok(sent) => Ok(Line::plain(sent.describe())),
                     Err(error) => {
-                        return Some(Input::NotSent { session_id, text, why: failure(&error) });
+                        return Some(Input::NotSent { session_key, text, why: failure(&error) });
                     }
                 }
             }
-            Self::Mute { session_id, until } => {
-                mute::set(client, Some(session_id), until).map(Line::plain)
+            Self::Mute { session_key, until } => {
+                mute::set(client, Some(session_key), until).map(Line::plain)
             }
-            Self::MarkSeen { session_id, head } => {
-                Err(queries::mark_seen(client, &session_id, head).err()?.into())
+            Self::MarkSeen { session_key, head } => {
+                Err(queries::mark_seen(client, &session_key, head).err()?.into())
             }
             Self::FetchReview(id) => {
                 return Some(Input::Review(client.review(&id).ok().map(Box::new)));
             }
-            Self::FetchRecent { session_id, with_recap } => {
+            Self::FetchRecent { session_key, with_recap } => {
                 let recap =
-                    with_recap.then(|| queries::recap(client, Some(session_id.clone()), None));
+                    with_recap.then(|| queries::recap(client, Some(session_key.clone()), None));
                 let recap = recap.and_then(|recap| recap.ok()?.sessions.pop()).map(Box::new);
-                let events = recent(client, session_id).unwrap_or_default();
+                let events = recent(client, session_key).unwrap_or_default();
                 return Some(Input::Recent { events, recap });
             }
         };
@@ -116,8 +116,8 @@ fn failure(error: &anyhow::Error) -> Line {
     Line::new(style::BAD, format_args!("{error:#}"))
 }
 
-fn recent(client: &Client, session_id: String) -> Result<Vec<Event>, echo_proto::Error> {
-    let mut filter = Filter::new().session(session_id).types(RECENT_TYPES).no_follow();
+fn recent(client: &Client, session_key: String) -> Result<Vec<Event>, echo_proto::Error> {
+    let mut filter = Filter::new().session(session_key).types(RECENT_TYPES).no_follow();
     filter.last = Some(RECENT_EVENTS);
     client.subscribe(filter)?.collect()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use echo_common::spool::Spool;
 use echo_proto::wire::{Channel, ChannelState, Reply, Request};
-use echo_proto::{Client, Error, Home};
+use echo_proto::{Client, Error, Home, HostStatus, Status};
 
 use super::finding::{Check, Finding};
 use super::hooks::{DELIVERY_TIMEOUT, Diagnosed};
@@ -25,6 +25,9 @@ pub(super) fn check(home: &Home, agents: &[Diagnosed], findings: &mut Vec<Findin
     let can_probe = is_up && paths::is_program(&home.hook());
     findings.extend(agents.iter().map(|agent| agent.round_trip(home, can_probe)));
     findings.extend([spool(home, is_up), service(home)]);
+    findings.extend(
+        is_up.then(|| Client::new(home.clone()).status()).iter().flatten().flat_map(outside),
+    );
     if is_up
         && let Ok(Reply::Channels(found)) =
             Client::new(home.clone()).request(Request::AlertChannels)
@@ -73,6 +76,21 @@ fn service(home: &Home) -> Finding {
         Some(Ok(())) => check.ok("enabled and running"),
         Some(Err((fault, fix))) => check.fail(fault, fix),
     }
+}
+
+/// A failing exporter is among the daemon's warnings.
+fn outside(status: &Status) -> Vec<Finding> {
+    let link = |HostStatus { name, connected, error, .. }: &HostStatus| match error {
+        Some(why) => Check("host").fail(
+            format_args!("{name}: {why}"),
+            format_args!("mend that, and echod reconnects; or run `echo-ctl host remove {name}`"),
+        ),
+        None if *connected => Check("host").ok(format_args!("{name} is connected")),
+        None => Check("host").info(format_args!("connecting to {name}")),
+    };
+    let exports = status.daemon.exports_to.iter();
+    let exports = exports.map(|to| Check("export").info(format_args!("traces go to {to}")));
+    status.hosts.iter().map(link).chain(exports).collect()
 }
 
 fn channel(Channel { name, state, detail, .. }: Channel) -> Finding {

@@ -73,13 +73,13 @@ pub(crate) fn update(
 }
 
 /// Root may write anything, but a file without write bits is not meant to be written.
-fn is_writable(path: &Path) -> bool {
+pub(super) fn is_writable(path: &Path) -> bool {
     let meant_to_be = |path| io::Result::Ok(!fs::metadata(path)?.permissions().readonly());
     access(path, AccessFlags::W_OK).is_ok() && meant_to_be(path).unwrap_or(false)
 }
 
 /// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.
-fn follow_links(path: &Path) -> PathBuf {
+pub(super) fn follow_links(path: &Path) -> PathBuf {
     let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     let chain = std::iter::successors(Some(path.to_owned()), next);
     chain.take(MAX_LINKS).last().unwrap_or_default()

@@ -5,13 +5,12 @@ use std::io::ErrorKind;
 use std::process::Stdio;
 use std::time::Duration;
 
-use nix::sys::signal::{SIGKILL, killpg};
-use nix::unistd::Pid;
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::time;
 
 use super::{ChannelError, Outcome};
+use crate::child::Group;
 use crate::model::wording;
 
 /// Output beyond this is read and thrown away.
@@ -91,24 +90,4 @@ async fn read_capped(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
     let Some(mut pipe) = pipe else { return };
     let _ = (&mut pipe).take(MAX_OUTPUT_BYTES).read_to_end(kept).await;
     let _ = io::copy(&mut pipe, &mut io::sink()).await;
-}
-
-/// A child and whatever it has started. If it is still running when dropped, all of them die.
-///
-/// `process-wrap` would not replace this: on drop it kills the child alone, as tokio does.
-struct Group(Child);
-
-impl Group {
-    fn kill(&self) {
-        // A child that has been reaped has no id, so this never hits a reused pid.
-        if let Some(leader) = self.0.id() {
-            let _ = killpg(Pid::from_raw(leader.cast_signed()), SIGKILL);
-        }
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.kill();
-    }
 }

@@ -234,6 +234,6 @@ fn without_muted<'a>(
         return Some(Cow::Borrowed(notification));
     }
     let mut heard = subjects.clone();
-    heard.retain(|it| !it.event.session_id.as_ref().is_some_and(|id| daemon.is_muted(id)));
+    heard.retain(|it| !it.event.session_key().is_some_and(|key| daemon.is_muted(&key)));
     (!heard.is_empty()).then(|| Cow::Owned(Notification::about(*action, *id, heard)))
 }

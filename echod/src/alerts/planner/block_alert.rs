@@ -82,7 +82,7 @@ impl BlockAlert {
     }
 
     pub(super) fn unended(&self) -> Option<(u64, Option<String>)> {
-        (self.ending.seq == 0).then(|| (self.id, self.ending.session_id.clone()))
+        (self.ending.seq == 0).then(|| (self.id, self.ending.session_key().map(Into::into)))
     }
 
     pub(super) fn note_ending(&mut self, event: &Event) {
@@ -198,6 +198,7 @@ fn stand_in_ending(block: &Event, now: Time) -> Event {
     ending.source = Source::Daemon;
     ending.timestamp = now.unix();
     ending.summary = "No longer waiting".into();
+    ending.host.clone_from(&block.host);
     ending.session_id.clone_from(&block.session_id);
     ending.block_id.clone_from(&block.block_id);
     ending.agent.clone_from(&block.agent);

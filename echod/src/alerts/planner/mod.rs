@@ -5,6 +5,7 @@
 //! never raised and one that is open is never missed, whatever was read before.
 
 mod block_alert;
+mod lost_hosts;
 mod marks;
 mod one_shot;
 mod pending_blocks;
@@ -22,6 +23,7 @@ use echo_proto::{BlockReason, Event, EventType, SessionStatus, Source};
 
 pub(super) use self::block_alert::BlockAlert;
 use self::block_alert::Round;
+pub(super) use self::lost_hosts::LostHosts;
 pub(super) use self::marks::{Counts, Marks, PaneMarks};
 pub(super) use self::one_shot::{MAX_AGE_AFTER_RESTART, OneShots};
 use self::pending_blocks::PendingBlocks;
@@ -240,6 +242,7 @@ impl Planner {
 
     fn is_surely_open(&self, block: &Event) -> bool {
         block.source == Source::Protocol
+            || block.host.is_some()
             || self.catching_up_since.is_none_or(|since| time_of(block) >= since)
             || block.session_id.as_ref().is_some_and(|id| self.caught_up.contains(id))
     }

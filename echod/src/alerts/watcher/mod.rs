@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use echo_common::Time;
+use echo_common::config::Occasion;
 use echo_proto::{Event, EventType};
 use tokio::sync::watch;
 
 use super::channels::{self, ChannelName, Marker, Queues, Report, Setup, Shown};
 use super::notification::Action;
-use super::planner::{self, Planner, Viewers};
+use super::planner::{self, LostHosts, Planner, Viewers};
 use super::state::{Progress, State, StateFile};
 use super::unsent::Unsent;
 use super::{Snapshot, parse_json};
@@ -33,6 +34,7 @@ pub(super) struct Watcher {
     feed: Arc<Feed>,
     cursor: u64,
     planner: Planner,
+    lost_hosts: LostHosts,
     unsent: Vec<Unsent>,
     /// Those of them that the previous daemon left, and that have not been sent again yet.
     left_unsent: Vec<Unsent>,
@@ -48,7 +50,13 @@ impl Watcher {
     pub(super) fn new(setup: &Setup, feed: &Arc<Feed>) -> Self {
         let (file, state) = StateFile::open(&setup.home, feed);
         let marker = Marker::new(state.marked_servers());
-        let State { raised, progress: Progress { cursor, one_shots, unsent }, desktop, .. } = state;
+        let State {
+            raised,
+            progress: Progress { cursor, one_shots, unsent },
+            desktop,
+            lost_hosts,
+            ..
+        } = state;
         let config = setup.config();
         let head = feed.head();
         let now = Time::now();
@@ -58,6 +66,7 @@ impl Watcher {
             feed: Arc::clone(feed),
             cursor: cursor.map_or(head, |it| it.clamp(head.saturating_sub(MAX_UNREAD), head)),
             planner: Planner::new(config, raised, one_shots, now),
+            lost_hosts: LostHosts::new(lost_hosts),
             left_unsent: unsent.clone(),
             unsent,
             is_caught_up: false,
@@ -94,17 +103,22 @@ impl Watcher {
     async fn send_due(&mut self, queues: &Queues) -> Result<()> {
         // Taken first, so that nothing falls due whose pane has not been checked.
         let now = Time::now();
-        let (Snapshot { head, sessions }, viewers) = self.look_around(now).await;
+        let (Snapshot { head, sessions, hosts }, viewers) = self.look_around(now).await;
         self.read_through(head).await?;
         if self.is_caught_up {
             self.send_again(&sessions, queues).await?;
         }
         self.planner.drop_one_shots_of(|session| self.setup.daemon.is_muted(session));
-        let notifications = self.planner.plan(&sessions, &viewers, now);
+        let mut notifications = self.planner.plan(&sessions, &viewers, now);
         let channels = queues.channels();
         if !channels.is_empty() {
             let raises = notifications.iter().filter(|it| it.action == Action::Raise);
             self.unsent.extend(raises.map(|raise| Unsent::new(raise, channels.clone())));
+        }
+        if self.setup.config.borrow().on.contains(&Occasion::Error) {
+            notifications.extend(self.lost_hosts.plan(&hosts, &sessions, now));
+        } else {
+            self.lost_hosts = LostHosts::default();
         }
         self.marker.set(self.planner.marks(&sessions), &notifications);
         // No channel runs before this is done, so the next daemon knows of whatever one has shown.
@@ -131,7 +145,9 @@ impl Watcher {
         queues: &mut Queues,
         caught_up: &mut watch::Receiver<CatchUp>,
     ) -> Result<()> {
-        let alarm = sleep_until(self.planner.next_due());
+        let alarm = sleep_until(
+            self.planner.next_due().into_iter().chain(self.lost_hosts.next_due()).min(),
+        );
         tokio::pin!(alarm);
         let mut config = self.setup.config.clone();
         loop {
@@ -186,6 +202,7 @@ impl Watcher {
                 unsent: self.unsent.clone(),
             },
             desktop: self.desktop.clone(),
+            lost_hosts: self.lost_hosts.reported().clone(),
             marked: self.marker.servers().clone(),
         };
         self.file.save(state, &*self.setup.daemon);

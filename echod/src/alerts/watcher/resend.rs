@@ -54,7 +54,7 @@ impl Watcher {
         let blocks = blocks.filter(|block| self.planner.alert_for(block.seq) == Some(unsent.id));
         let mut current: Vec<_> = blocks.cloned().collect();
         let is_muted =
-            |it: &Event| it.session_id.as_ref().is_some_and(|id| self.setup.daemon.is_muted(id));
+            |it: &Event| it.session_key().is_some_and(|key| self.setup.daemon.is_muted(&key));
         for seq in unsent.seqs() {
             let page = self.feed.page(seq.saturating_sub(1), seq, &Selection::default()).await?;
             current.extend(events(&page).filter(|it| is_recent_one_shot(it) && !is_muted(it)));

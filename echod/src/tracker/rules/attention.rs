@@ -5,7 +5,7 @@ use echo_proto::{Event, EventType, Source, StopReason};
 
 use super::lifecycle::CLEARED;
 use crate::model::limits::{self, ELLIPSIS, MAX_STRING_BYTES};
-use crate::model::{Fact, Observation, Origin, Quirks};
+use crate::model::{Fact, Observation, Origin, Quirks, wording};
 use crate::tracker::parts::LastMessage;
 use crate::tracker::step::Step;
 use crate::tracker::{Context, Session};
@@ -34,7 +34,7 @@ impl Session {
         if self.attention.mark_seen(through, cx.now) {
             let origin = Origin::new(Source::Daemon, cx.now);
             let mut step = Step { session: self, cx, origin: &origin };
-            step.append(step.event(EventType::SessionSeen, "You saw how its turn ended"));
+            step.append(step.event(EventType::SessionSeen, wording::SEEN));
         }
     }
 

@@ -13,7 +13,10 @@ pub(super) fn session_start(event: &Event, reason: Option<&str>) -> Message {
         cwd: event.cwd.clone(),
         pid: None,
         model: event.model.clone(),
-        parent_session_id: event.parent_session_id.clone(),
+        parent_session_id: event
+            .parent_session_id
+            .as_ref()
+            .map(|id| echo_common::host::prefixed(event.host.as_deref(), id)),
         metadata: event.metadata.clone(),
     })
 }

@@ -39,7 +39,8 @@ impl Export {
         if matches!(event.kind, EventType::Usage | EventType::SessionSeen) {
             return Vec::new();
         }
-        let session_id = event.session_id.as_deref().unwrap_or(NO_SESSION);
+        let key = event.session_key();
+        let session_id = key.as_deref().unwrap_or(NO_SESSION);
         let mut messages = Vec::new();
         if event.kind == EventType::Gap {
             let lost = event.lost.unwrap_or(1);

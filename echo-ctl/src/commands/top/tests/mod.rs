@@ -300,7 +300,7 @@ fn at_every_size_a_key_approves_only_if_all_of_the_request_is_drawn() {
 fn recent_events_are_fetched_for_the_sessions_own_changes_and_seldom_for_others() {
     let mut top = Top::new(status());
     let session_id = &status().sessions[0].session_id;
-    let fetch = || [Task::FetchRecent { session_id: session_id.clone(), with_recap: false }];
+    let fetch = || [Task::FetchRecent { session_key: session_id.clone(), with_recap: false }];
     let fetched = || Input::Recent { events: events(), recap: None };
     assert_eq!(top.tasks(), fetch());
     assert_eq!(top.send(fetched()).update(status()).later(5).tasks(), []);

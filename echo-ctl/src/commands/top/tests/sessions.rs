@@ -9,7 +9,7 @@ impl Top {
     /// The start of the id of each session that was marked as seen.
     fn seen(&mut self) -> Vec<String> {
         let id = |task| {
-            if let Task::MarkSeen { session_id, .. } = task { Some(session_id) } else { None }
+            if let Task::MarkSeen { session_key, .. } = task { Some(session_id) } else { None }
         };
         self.tasks().into_iter().filter_map(id).map(|id| id[..4].into()).collect()
     }
@@ -101,11 +101,11 @@ fn a_reply_goes_to_the_session_that_it_was_begun_for_and_is_never_lost() {
     let mut top = Top::new(after_lunch());
     let session_id = after_lunch().sessions[1].session_id.clone();
     let text = "add a quota".to_owned();
-    let reply = Task::Reply { session_id: session_id.clone(), text: text.clone() };
+    let reply = Task::Reply { session_key: session_id.clone(), text: text.clone() };
     top.types("jradd a").update(status()).types(" quota\n");
     assert!(top.tasks().contains(&reply));
     top.update(after_lunch());
-    top.send(Input::NotSent { session_id, text, why: Line::new(style::BAD, "No.") });
+    top.send(Input::NotSent { session_key, text, why: Line::new(style::BAD, "No.") });
     assert!(top.types("r\n").tasks().contains(&reply));
 }
 
@@ -121,7 +121,7 @@ fn m_mutes_and_unmutes() {
     let mut top = Top::new(after_lunch());
     let id = |index: usize| after_lunch().sessions[index].session_id.clone();
     assert!(
-        top.types("m").tasks().contains(&Task::Mute { session_id: id(0), until: Some(FOREVER) })
+        top.types("m").tasks().contains(&Task::Mute { session_key: id(0), until: Some(FOREVER) })
     );
-    assert!(top.types("jjm").tasks().contains(&Task::Mute { session_id: id(2), until: None }));
+    assert!(top.types("jjm").tasks().contains(&Task::Mute { session_key: id(2), until: None }));
 }

@@ -1,6 +1,5 @@
 //! The buttons on a notification, and what a click on each does.
 
-use std::env;
 use std::time::Duration;
 
 use echo_proto::wire::Verdict;
@@ -11,6 +10,7 @@ use crate::alerts::Daemon;
 use crate::alerts::channels::{ChannelError, Setup, program};
 use crate::alerts::notification::Notification;
 use crate::alerts::subject::Subject;
+use crate::child;
 
 /// The key that a server sends for a click on the notification itself.
 const DEFAULT_KEY: &str = "default";
@@ -56,10 +56,10 @@ pub(super) async fn offer(
         buttons.push(Button { key, session_label: subject.label.clone(), effect });
     };
     if let Some(subject) = notification.subjects.iter().find(|subject| subject.can_jump)
-        && let Some(session_id) = &subject.event.session_id
+        && let Some(session_id) = subject.event.session_key()
     {
         for key in [DEFAULT_KEY, "jump"] {
-            add(key.into(), subject, Effect::Jump { session_id: session_id.clone() });
+            add(key.into(), subject, Effect::Jump { session_id: session_id.to_string() });
         }
     }
     if let [block @ Subject { is_answerable: true, .. }] = &notification.subjects[..]
@@ -124,8 +124,7 @@ fn verdict(block_id: &str, decision: Decision) -> Verdict {
 }
 
 async fn jump(session_id: &str, setup: &Setup) -> Result<(), String> {
-    let echod = env::current_exe().map_err(|error| format!("cannot find echo-ctl: {error}"))?;
-    let ctl = echod.with_file_name("echo-ctl");
+    let ctl = child::ctl().map_err(|error| format!("cannot find echo-ctl: {error}"))?;
     let home = setup.home.dir().to_string_lossy();
     // The pane that the daemon was started in is not where the user is now.
     let variables = [("ECHO_HOME", &*home), ("TMUX", ""), ("TMUX_PANE", "")];

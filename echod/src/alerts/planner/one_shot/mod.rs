@@ -93,12 +93,12 @@ impl OneShots {
     pub(super) fn track_running(&mut self, sessions: &[SessionStatus], now: Time) {
         for session in sessions.iter().filter(|session| session.state != SessionState::Idle) {
             let work = Unattended::new(Time::from_unix(session.since), now);
-            self.unattended.entry(session.session_id.clone()).or_insert(work);
+            self.unattended.entry(session.key().into()).or_insert(work);
         }
     }
 
     pub(super) fn observe(&mut self, event: Event, now: Time) {
-        let Some(session) = event.session_id.clone() else { return };
+        let Some(session) = event.session_key().map(String::from) else { return };
         let work = Unattended::new(time_of(&event), now);
         match event.kind {
             EventType::PromptSubmitted if !event.automated => {
@@ -153,17 +153,18 @@ impl OneShots {
     /// Finishes the turns of the sessions that are idle. Records their panes now, since a session
     /// may be gone by the time that its alert is due.
     pub(super) fn follow(&mut self, sessions: &[SessionStatus], now: Time) {
-        let live = HashSet::<_>::from_iter(sessions.iter().map(|session| &session.session_id));
-        self.unattended.retain(|session, _| live.contains(session));
+        let live = HashSet::<_>::from_iter(sessions.iter().map(SessionStatus::key));
+        self.unattended.retain(|session, _| live.contains(session.as_str()));
         for session in sessions {
-            if session.state == SessionState::Idle {
-                self.finish(&session.session_id, Some(session), now);
-            } else if session.stopped {
-                self.report_question(&session.session_id, now);
+            let key = &*session.key();
+            if session.state == SessionState::Idle && !session.stale {
+                self.finish(key, Some(session), now);
+            } else if session.stopped && !session.stale {
+                self.report_question(key, now);
             }
             if session.muted_until.is_some() {
-                self.pending.remove(&session.session_id);
-            } else if let Some(pending) = self.pending.get_mut(&session.session_id) {
+                self.pending.remove(key);
+            } else if let Some(pending) = self.pending.get_mut(key) {
                 pending.subject.pane.clone_from(&session.tmux);
                 // The clock may have been set back.
                 pending.due = pending.due.min(now + ERROR_INTERVAL);
@@ -258,8 +259,9 @@ impl OneShots {
         } else {
             self.started_at.max(now - MAX_AGE)
         };
-        // A protocol agent has no backlog, so its events are recent whatever its clock says.
-        let is_recent = event.source == Source::Protocol || time_of(event) >= oldest;
+        // A protocol agent here has no backlog, so its events are recent whatever its clock says.
+        let has_no_backlog = event.source == Source::Protocol && event.host.is_none();
+        let is_recent = has_no_backlog || time_of(event) >= oldest;
         is_recent && self.on.contains(&occasion)
     }
 }

@@ -1,5 +1,7 @@
 //! `echo-ctl jump`.
 
+mod far;
+
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail};
@@ -27,6 +29,9 @@ Without S, it goes round the sessions that need you: blocked ones first, then fa
 pub(crate) struct Args {
     #[arg(value_name = "S", value_parser = selector, help = SESSION_HELP)]
     session: Option<String>,
+    /// For a jump from another machine: show the pane here, even if another terminal does
+    #[arg(long, hide = true)]
+    attach: bool,
 }
 
 impl Args {
@@ -46,8 +51,16 @@ impl Args {
             )
         };
         let name = queries::labels(&client).of(session).to_string();
-        let (report, unattached) = go_to(&client, session, &name, status.daemon.head)?;
         let at_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+        if session.host.is_some() && at_a_terminal && !tmux::is_inside() {
+            let jump = far::Jump::to(session, &name)?;
+            let _ = queries::mark_seen(&client, &session.key(), status.daemon.head);
+            return Err(jump.in_this_terminal());
+        }
+        let (report, mut unattached) = go_to(&client, session, &name, status.daemon.head)?;
+        if self.attach {
+            unattached = session.tmux.as_ref().map(Pane::new).transpose()?;
+        }
         if let Some(pane) = unattached.filter(|_| at_a_terminal && !tmux::is_inside()) {
             return Err(pane.attach());
         }
@@ -66,6 +79,9 @@ pub(super) fn go_to<'a>(
     head: Option<u64>,
 ) -> Result<(String, Option<Pane<'a>>)> {
     let focus = || {
+        if session.host.is_some() {
+            return Ok((far::Jump::to(session, name)?.beside_this_terminal(name)?, None));
+        }
         if let Some(report) = terminals::focus(session, name)? {
             return Ok((report, None));
         }
@@ -78,12 +94,12 @@ pub(super) fn go_to<'a>(
     // A pane that cannot be reached counts as visited too, or the round would never get past it.
     // The jump stands, whether or not the daemon can note it.
     let through = if outcome.is_ok() { head } else { Some(0) };
-    let _ = queries::mark_seen(client, &session.session_id, through);
+    let _ = queries::mark_seen(client, &session.key(), through);
     outcome
 }
 
 pub(super) fn has_pane(session: &SessionStatus) -> bool {
-    session.tmux.is_some() || session.terminal.is_some()
+    session.tmux.is_some() || session.terminal.is_some() || session.host_tmux.is_some()
 }
 
 /// The most urgent one that has not been visited since it began to need the user, or else the one

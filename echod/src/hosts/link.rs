@@ -1,0 +1,283 @@
+//! One run of a host's command: the greeting, then events in and requests out, until it fails.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use echo_common::Time;
+use echo_common::host::link::{self, MAX_ANSWER_BYTES, MAX_BANNER_BYTES, SILENCE, TAG_PREFIX};
+use echo_platform::uptime;
+use echo_proto::wire::{Greeting, Hello, Request};
+use serde::Serialize;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::{ChildStdin, ChildStdout, Command};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+
+use super::follower::{Follower, Question};
+use super::stream::Stream;
+use crate::child::{self, Group};
+use crate::engine::FarBatch;
+use crate::intake::{Line, LineSplitter};
+use crate::model::Progress;
+use crate::{FAULT, locked, unless_it_panics};
+
+/// What one read brings is one commit, and hooks wait for a commit.
+const READ_BYTES: usize = 12 << 10;
+/// A daemon sends none of half this size.
+const MAX_LINE_BYTES: usize = 1 << 20;
+/// How many requests may wait to be sent, and how many for their answer.
+const MAX_QUESTIONS: usize = 64;
+/// How often a silent link is looked at. A timer for all of its time would stand still in a suspend.
+const SILENCE_CHECK: Duration = Duration::from_secs(3);
+/// How long the command's exit and its last words may trail the end of its output.
+const EXIT_TIME: Duration = Duration::from_secs(1);
+
+pub(super) struct Failure {
+    /// With the next step, for the user.
+    pub(super) why: String,
+    /// Whether the link was good for a while, and so is worth trying again at once.
+    pub(super) has_worked: bool,
+}
+
+enum End {
+    Closed,
+    Silent,
+    Refused(String),
+}
+
+/// By tag: the requests that have been sent.
+type Unanswered = Mutex<BTreeMap<u64, oneshot::Sender<Vec<u8>>>>;
+
+pub(super) async fn follow(follower: &Follower) -> Failure {
+    let Follower { engine, host, .. } = follower;
+    let failure = |why| Failure { why, has_worked: false };
+    let stored = match engine.progress_with(&host.name) {
+        Ok(progress) => progress,
+        Err(error) => return failure(format!("cannot read its cursor here: {error:#}")),
+    };
+    let mut group = match Command::from(host.command()).spawn() {
+        Ok(child) => Group(child),
+        Err(error) => return failure(link::explain_spawn_error(host, &error)),
+    };
+    let (Some(stdin), Some(stdout)) = (group.0.stdin.take(), group.0.stdout.take()) else {
+        return failure("its command has no pipes".into());
+    };
+
+    let (ask, questions) = mpsc::channel(MAX_QUESTIONS);
+    let unanswered = Unanswered::default();
+    let writing = write(stdin, Request::Follow(stored.follow.clone()), questions, &unanswered);
+    let mut reader =
+        Reader { follower, stored, ask, unanswered: &unanswered, banner: Vec::new(), stream: None };
+    let mut errors = Vec::new();
+    let mut exit = None;
+    let end = {
+        let hearing = child::read_errors(group.0.stderr.take(), &mut errors);
+        tokio::pin!(hearing);
+        let mut has_heard_all = false;
+        // Only the output says when the link is over: the last events may still be in that pipe.
+        let end = tokio::select! {
+            end = reader.read(stdout) => end,
+            end = async {
+                let _ = tokio::join!(writing, async { (&mut hearing).await; has_heard_all = true });
+                std::future::pending().await
+            } => end,
+        };
+        if matches!(end, End::Closed) {
+            exit = timeout(EXIT_TIME, group.0.wait()).await.ok().and_then(Result::ok);
+            if !has_heard_all {
+                let _ = timeout(EXIT_TIME, hearing).await;
+            }
+        }
+        end
+    };
+
+    let has_worked = !matches!(end, End::Refused(_)) && reader.has_worked();
+    let printed_no_hello = reader.stream.is_none() && !reader.banner.is_empty();
+    let why = match end {
+        End::Refused(why) => why,
+        End::Silent if reader.stream.is_some() => "the link has gone silent".into(),
+        End::Silent => link::explain_no_answer(),
+        End::Closed if printed_no_hello && exit.is_none_or(|exit| exit.success()) => {
+            link::explain_no_hello(&reader.banner)
+        }
+        End::Closed => link::explain_exit(host, exit, &String::from_utf8_lossy(&errors)),
+    };
+    Failure { why, has_worked }
+}
+
+async fn write(
+    mut stdin: ChildStdin,
+    first: Request,
+    mut questions: mpsc::Receiver<Question>,
+    unanswered: &Unanswered,
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Tagged {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        tag: Option<u64>,
+        #[serde(flatten)]
+        greeting: Greeting,
+    }
+    let line = |tag, request: Request| {
+        let json = serde_json::to_string(&Tagged { tag, greeting: request.into() })?;
+        io::Result::Ok(json + "\n")
+    };
+
+    stdin.write_all(line(None, first)?.as_bytes()).await?;
+    let mut tag = 0;
+    while let Some(Question { request, answer }) = questions.recv().await {
+        // Whoever has given up must not have it carried out after all.
+        if !answer.is_closed() {
+            tag += 1;
+            locked(unanswered).retain(|&earlier, _| tag - earlier < MAX_QUESTIONS as u64);
+            locked(unanswered).insert(tag, answer);
+            stdin.write_all(line(Some(tag), request)?.as_bytes()).await?;
+        }
+    }
+    Ok(())
+}
+
+struct Reader<'a> {
+    follower: &'a Follower,
+    /// As the journal has it.
+    stored: Progress,
+    ask: mpsc::Sender<Question>,
+    unanswered: &'a Unanswered,
+    /// What came before the hello.
+    banner: Vec<u8>,
+    /// From the hello on.
+    stream: Option<Stream>,
+}
+
+impl Reader<'_> {
+    async fn read(&mut self, mut stdout: ChildStdout) -> End {
+        let mut buffer = vec![0; READ_BYTES];
+        let mut splitter = LineSplitter::new(MAX_ANSWER_BYTES + READ_BYTES);
+        let mut heard_at = uptime();
+        loop {
+            let time_left = (heard_at + SILENCE).saturating_sub(uptime());
+            let read = timeout(time_left.min(SILENCE_CHECK), stdout.read(&mut buffer)).await;
+            // Also if there is something to read: after a suspend, that is hours old.
+            if uptime().saturating_sub(heard_at) > SILENCE {
+                return End::Silent;
+            }
+            let count = match read {
+                Ok(Ok(0) | Err(_)) => {
+                    if let (Some(Line::Whole(rest)), None) = (splitter.finish(), &self.stream) {
+                        self.banner.extend(rest);
+                    }
+                    return End::Closed;
+                }
+                Ok(Ok(count)) => count,
+                Err(_) => continue,
+            };
+            let taken = unless_it_panics(|| self.take(&buffer[..count], &mut splitter));
+            let taken = taken.unwrap_or_else(|| Err(format!("its link was closed {FAULT}")));
+            // What came before a bad line is good.
+            if let Err(why) = self.commit().and(taken) {
+                return End::Refused(why);
+            }
+            if let Some(stream) = &self.stream {
+                heard_at = uptime();
+                if stream.has_worked() {
+                    let Follower { engine, host, .. } = self.follower;
+                    let takes_answers = host.answers && !stream.is_read_only();
+                    engine.note_host_heard(&host.name, stream.is_caught_up(), takes_answers);
+                }
+            }
+            if count == READ_BYTES {
+                self.follower.engine.yield_to_hooks_and_tasks().await;
+            } else {
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+
+    fn has_worked(&self) -> bool {
+        self.stream.as_ref().is_some_and(Stream::has_worked)
+    }
+
+    fn take(&mut self, mut bytes: &[u8], splitter: &mut LineSplitter) -> Result<(), String> {
+        while !bytes.is_empty() {
+            let (taken, line) = splitter.push(bytes);
+            bytes = &bytes[taken..];
+            match line {
+                Some(Line::Whole(line)) => self.take_line(line)?,
+                _ => self.check_length(splitter.partial())?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Of a line, or as much of one as has come. Only an answer that was asked for may be long.
+    fn check_length(&self, line: &[u8]) -> Result<(), String> {
+        if self.stream.is_none() && self.banner.len() + line.len() > MAX_BANNER_BYTES {
+            return Err(link::explain_no_hello(&[&self.banner, line].concat()));
+        }
+        let is_awaited = tag_of(line).is_some_and(|tag| locked(self.unanswered).contains_key(&tag));
+        match if is_awaited { MAX_ANSWER_BYTES } else { MAX_LINE_BYTES } {
+            limit if line.len() <= limit => Ok(()),
+            limit => Err(Stream::refusal(&format!("a line of over {} MiB", limit >> 20))),
+        }
+    }
+
+    fn take_line(&mut self, line: Vec<u8>) -> Result<(), String> {
+        self.check_length(&line)?;
+        match (&mut self.stream, tag_of(&line)) {
+            (None, _) => match link::hello_in(&line) {
+                Some(hello) => self.begin(hello?)?,
+                None => self.banner.extend(line.iter().chain(b"\n")),
+            },
+            (Some(_), Some(tag)) => {
+                _ = locked(self.unanswered).remove(&tag).map(|it| it.send(line))
+            }
+            (Some(stream), None) => {
+                stream.take(&line, &self.follower.engine.redactor(), Time::now())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, hello: Hello) -> Result<(), String> {
+        let Follower { engine, host, own_instance, questions } = self.follower;
+        if let Some(instance) = &hello.instance {
+            let remove = format!("run `echo-ctl host remove {}`", host.name);
+            if instance == own_instance {
+                return Err(format!("its command leads back to this machine; {remove}"));
+            }
+            let is_the_same = |other: &String| {
+                *other != host.name
+                    && engine.progress_with(other).is_ok_and(|it| it.instance == hello.instance)
+            };
+            if let Some(other) = engine.host_names().into_iter().find(is_the_same) {
+                return Err(format!("it is already followed as {other}; {remove}"));
+            }
+        }
+        let sizes = engine.far_session_sizes(&host.name);
+        self.stream = Some(Stream::new(&host.name, hello, self.stored.clone(), sizes));
+        *locked(questions) = Some(self.ask.clone());
+        self.banner = Vec::new();
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<(), String> {
+        let Some(stream) = &mut self.stream else { return Ok(()) };
+        let arrivals = stream.take_arrivals();
+        let progress = stream.progress();
+        if !arrivals.is_empty() || *progress != self.stored {
+            let batch = FarBatch { host: &self.follower.host.name, arrivals, progress };
+            let stored = self.follower.engine.commit_far(batch);
+            stored.map_err(|error| format!("cannot store its events here: {error:#}"))?;
+            self.stored.clone_from(progress);
+        }
+        Ok(())
+    }
+}
+
+fn tag_of(line: &[u8]) -> Option<u64> {
+    let rest = line.strip_prefix(TAG_PREFIX.as_bytes())?;
+    let digits = rest.iter().take(20).take_while(|byte| byte.is_ascii_digit()).count();
+    str::from_utf8(&rest[..digits]).ok()?.parse().ok()
+}
