@@ -32,6 +32,7 @@ SCENARIO = {
         {"start": ["--permission-mode", "default"]},
         {"type": "make a file"},
         {"wait": "Do you want to"},
+        {"write": "dialog-is-drawn", "text": ""},
         {"wait": "That was all"},
         {"until": ["ls", "${HOME}"], "prints": "finished", "timeout_s": 60},
     ],
@@ -125,6 +126,7 @@ class Check:
         alert = json.loads(eventually("an alert", lambda: alerts.exists() and alerts.read_text(), 120))
         assert (alert["action"], alert["title"]) == ("raise", "build:project is waiting"), alert
         assert "hunter2" not in json.dumps(alert)
+        eventually("the dialog", (self.far.home / "project/dialog-is-drawn").exists)
         expect(self.ctl("status"), "build:project", "BLOCKED")
         expect(self.ctl("show"), COMMAND)
         assert not (self.far.home / "project/made.txt").exists()
