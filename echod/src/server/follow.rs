@@ -3,6 +3,8 @@
 //! What has come from other hosts is never passed on, so no arrangement of machines makes a loop.
 
 use std::collections::HashMap;
+use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,9 +15,11 @@ use echo_proto::{Filter, SessionState, SessionStatus};
 use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::outgoing::Outgoing;
 use super::subscribe::Reader;
 use super::{Failure, Server, outgoing, send, status};
 use crate::engine::Engine;
+use crate::journal::Feed;
 use crate::model::FollowLine;
 
 /// A third of the silence after which a follower gives up.
@@ -41,12 +45,8 @@ pub(super) async fn serve(
     send(stream, &FollowLine::Heartbeat { now: Time::now() }).await?;
     let mut beat_at = Instant::now();
     let mut reader = Reader::replay(engine, stream, &filter).await?;
-    let mut sessions = Sessions {
-        server,
-        stream,
-        sent: HashMap::new(),
-        ended_through: follow.ended_through.min(reader.began_at),
-    };
+    let ended_through = follow.ended_through.min(reader.began_at);
+    let mut sessions = Sessions { sent: HashMap::new(), ended_through };
     server.await_hooks().await;
     let mut changes = engine.changes();
     let mut owes_bookmark = true;
@@ -57,9 +57,11 @@ pub(super) async fn serve(
         let (head, live) = engine.own_sessions();
         reader.send_through(head).await?;
         let pause = status::pause_between_snapshots(live.len(), SHORTEST_PAUSE);
-        if sessions.send(head, live).await? || owes_bookmark || reader.last_sent != last_sent {
+        let has_sent_sessions = sessions.send(engine, &mut reader.out, head, live).await?;
+        if has_sent_sessions || reader.last_sent != last_sent || owes_bookmark {
             reader.bookmark(reader.cursor, true).await?;
         }
+        reader.out.flush().await?;
 
         sleep(pause).await;
         tokio::select! {
@@ -67,61 +69,55 @@ pub(super) async fn serve(
             () = sleep_until(beat_at + HEARTBEAT) => {}
             () = outgoing::hangup(stream, HEARTBEAT) => return Ok(()),
         }
+        // A block's event and its session are then one commit there, as they were here.
+        reader.out.hold();
         owes_bookmark = beat_at.elapsed() >= CLOCK_INTERVAL;
         if owes_bookmark {
-            send(stream, &FollowLine::Heartbeat { now: Time::now() }).await?;
+            reader.out.send(&FollowLine::Heartbeat { now: Time::now() }).await?;
             beat_at = Instant::now();
         }
     }
 }
 
-struct Sessions<'a> {
-    server: &'a Server,
-    stream: &'a UnixStream,
-    /// By id: the live ones, as the follower has them.
+/// What the follower has of the sessions.
+struct Sessions {
+    /// The live ones, by id.
     sent: HashMap<String, SessionStatus>,
     ended_through: u64,
 }
 
-impl Sessions<'_> {
+impl Sessions {
     /// Those that have changed or ended. Returns whether there were any.
-    async fn send(&mut self, head: u64, live: Vec<SessionStatus>) -> Result<bool, Failure> {
-        let engine = &self.server.engine;
+    async fn send(
+        &mut self,
+        engine: &Arc<Engine>,
+        out: &mut Outgoing<'_>,
+        head: u64,
+        live: Vec<SessionStatus>,
+    ) -> Result<bool, Failure> {
         let live = HashMap::from_iter(live.into_iter().map(|it| (it.session_id.clone(), it)));
-        let mut before = std::mem::replace(&mut self.sent, live);
-        let mut changed = Vec::new();
-        for (id, session) in &self.sent {
-            changed.extend((before.remove(id).as_ref() != Some(session)).then(|| session.clone()));
-        }
-        for chunk in changed.chunks(SESSIONS_AT_ONCE).map(<[_]>::to_vec) {
-            let lines = engine.off_thread(|engine| lines_of(engine, chunk)).await?;
-            outgoing::write_all(self.stream, &lines).await?;
-        }
+        let mut before = mem::replace(&mut self.sent, live);
+        let has_changed = |it: &&SessionStatus| before.remove(&it.session_id).as_ref() != Some(it);
+        let mut changed = Vec::from_iter(self.sent.values().filter(has_changed).cloned());
 
-        let mut ended = Vec::new();
-        let after = std::mem::replace(&mut self.ended_through, head);
-        if after < head {
-            ended = engine
-                .feed()
-                .off_thread(move |feed| feed.read_sessions(|it| it.ended_after(after)))
-                .await?;
-            ended.retain(|id| !self.sent.contains_key(id));
-        }
-        // What is left has no row that says so: its state was lost, or it is live again by now.
+        let after = mem::replace(&mut self.ended_through, head);
+        let ended_after = move |feed: &Feed| feed.read_sessions(|table| table.ended_after(after));
+        let mut ended =
+            if after < head { engine.feed().off_thread(ended_after).await? } else { Vec::new() };
+        ended.retain(|id| !self.sent.contains_key(id));
         ended.iter().for_each(|id| _ = before.remove(id));
+        // The rest have gone with no row that says so: their state was lost, or they are back by now.
         before.values_mut().for_each(|session| session.state = SessionState::Ended);
-        let is_any_lost = !before.is_empty();
-        if is_any_lost {
-            let lines =
-                engine.off_thread(|it| lines_of(it, before.into_values().collect())).await?;
-            outgoing::write_all(self.stream, &lines).await?;
+        changed.extend(before.into_values());
+
+        for sessions in changed.chunks(SESSIONS_AT_ONCE).map(<[_]>::to_vec) {
+            out.write(&engine.off_thread(|engine| lines_of(engine, sessions)).await?).await?;
         }
         for ids in ended.chunks(SESSIONS_AT_ONCE).map(<[_]>::to_vec) {
-            let lines =
-                engine.off_thread(move |it| lines_of(it, it.stored_sessions(&ids)?)).await?;
-            outgoing::write_all(self.stream, &lines).await?;
+            let lines = move |engine: &Engine| lines_of(engine, engine.stored_sessions(&ids)?);
+            out.write(&engine.off_thread(lines).await?).await?;
         }
-        Ok(!changed.is_empty() || !ended.is_empty() || is_any_lost)
+        Ok(!changed.is_empty() || !ended.is_empty())
     }
 }
 

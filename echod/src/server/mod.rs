@@ -35,6 +35,7 @@ use tokio::time::Instant;
 
 use self::admission::{Admission, Ticket};
 use self::frames::Frames;
+use self::outgoing::Outgoing;
 use crate::alerts::Alerts;
 use crate::engine::{Content, Engine, Input};
 use crate::hosts::Hosts;
@@ -275,7 +276,5 @@ fn unknown_request(why: &str) -> Refusal {
 }
 
 async fn send(stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    outgoing::write_all(stream, &line).await
+    Outgoing::new(stream).send(message).await
 }

@@ -3,7 +3,47 @@
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
+use serde::Serialize;
 use tokio::net::UnixStream;
+
+/// More than this is written at once, whatever is still to come.
+const MAX_HELD_BYTES: usize = 64 << 10;
+
+/// A connection's writing half, which can hold lines back so that they arrive together.
+pub(super) struct Outgoing<'a> {
+    stream: &'a UnixStream,
+    held: Option<Vec<u8>>,
+}
+
+impl<'a> Outgoing<'a> {
+    pub(super) fn new(stream: &'a UnixStream) -> Self {
+        Self { stream, held: None }
+    }
+
+    /// Until [`Self::flush`].
+    pub(super) fn hold(&mut self) {
+        self.held.get_or_insert_default();
+    }
+
+    pub(super) async fn flush(&mut self) -> io::Result<()> {
+        write_all(self.stream, &self.held.take().unwrap_or_default()).await
+    }
+
+    pub(super) async fn write(&mut self, lines: &[u8]) -> io::Result<()> {
+        let Some(held) = &mut self.held else { return write_all(self.stream, lines).await };
+        held.extend(lines);
+        if held.len() > MAX_HELD_BYTES {
+            write_all(self.stream, &std::mem::take(held)).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        self.write(&line).await
+    }
+}
 
 pub(super) async fn write_all(stream: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {

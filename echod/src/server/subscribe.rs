@@ -11,7 +11,8 @@ use echo_proto::Filter;
 use echo_proto::wire::{Bookmark, Reply};
 use tokio::net::UnixStream;
 
-use super::{Failure, outgoing, send, status};
+use super::outgoing::Outgoing;
+use super::{Failure, outgoing, status};
 use crate::engine::{self, Content, Engine, Input};
 use crate::journal::{self, Feed, Namesakes, Page, Selection};
 
@@ -92,7 +93,7 @@ fn start(filter: &Filter, selection: &Selection, feed: &Feed, head: u64) -> anyh
 
 pub(super) struct Reader<'a> {
     engine: &'a Engine,
-    stream: &'a UnixStream,
+    pub(super) out: Outgoing<'a>,
     selection: Selection,
     /// The one session that the filter was found to name.
     session_id: Option<String>,
@@ -126,7 +127,7 @@ impl<'a> Reader<'a> {
         let session_id = later.session_id.clone();
         let mut reader = Self {
             engine,
-            stream,
+            out: Outgoing::new(stream),
             selection,
             session_id,
             cursor,
@@ -136,7 +137,7 @@ impl<'a> Reader<'a> {
         // Until the reader has the gap, its own cursor stands: a reconnection must not lose the gap.
         reader.bookmark(invalid_cursor.as_ref().and(filter.after).unwrap_or(cursor), false).await?;
         if let Some((seq, message)) = invalid_cursor {
-            send(stream, &engine::gap(seq, Time::now(), message, None)).await?;
+            reader.out.send(&engine::gap(seq, Time::now(), message, None)).await?;
         }
         reader.send_through(head).await?;
         reader.selection = later;
@@ -173,7 +174,7 @@ impl<'a> Reader<'a> {
         if let Some(seq) = page.missed_through {
             self.report_pruned(seq).await?;
         }
-        outgoing::write_all(self.stream, &page.lines).await?;
+        self.out.write(&page.lines).await?;
         if let Some(stretch) = &page.damaged {
             self.report_damaged(stretch).await?;
         }
@@ -185,23 +186,23 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    async fn report_pruned(&self, last: u64) -> Result<(), Failure> {
+    async fn report_pruned(&mut self, last: u64) -> Result<(), Failure> {
         let cursor = self.cursor;
         let is_count_known = self.selection.takes_everything()
             && self.engine.feed().off_thread(move |feed| feed.is_unbroken_after(cursor)).await?;
         let message = format!("Events {} to {last} were pruned before they were read", cursor + 1);
         let lost = is_count_known.then_some(last - cursor);
-        Ok(send(self.stream, &engine::gap(last, Time::now(), message, lost)).await?)
+        Ok(self.out.send(&engine::gap(last, Time::now(), message, lost)).await?)
     }
 
     /// To this reader in its place, and to everybody once.
-    async fn report_damaged(&self, stretch: &RangeInclusive<u64>) -> Result<(), Failure> {
+    async fn report_damaged(&mut self, stretch: &RangeInclusive<u64>) -> Result<(), Failure> {
         let message = journal::describe_damage(stretch);
         let last = *stretch.end();
         let loss = Content::Lost { message: message.clone(), count: None };
         let once = Some(format!("damaged through {last}").into_bytes());
         let _ = self.engine.commit(Input { once, ..loss.into() }.into());
-        Ok(send(self.stream, &engine::gap(last, Time::now(), message, None)).await?)
+        Ok(self.out.send(&engine::gap(last, Time::now(), message, None)).await?)
     }
 
     pub(super) async fn bookmark(&mut self, seq: u64, caught_up: bool) -> Result<(), Failure> {
@@ -211,6 +212,6 @@ impl<'a> Reader<'a> {
         bookmark.session_id.clone_from(&self.session_id);
         bookmark.searches = self.selection.is_search();
         self.last_sent = self.cursor;
-        Ok(send(self.stream, &Reply::Bookmark(bookmark)).await?)
+        Ok(self.out.send(&Reply::Bookmark(bookmark)).await?)
     }
 }
