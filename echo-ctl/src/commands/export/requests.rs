@@ -103,3 +103,20 @@ fn attribute(key: String, value: Value) -> KeyValue {
 fn nanoseconds(time: Time) -> u64 {
     Timestamp::from(time).as_nanosecond().try_into().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_machines_spans_have_its_name() {
+        let resource = Resource::from([("host.name".into(), "here".into())]);
+        let spans = [None, Some("build".into()), None].map(|host| Span { host, ..Span::default() });
+        let request = pack(spans.into(), &resource, false).next().unwrap();
+        let groups = request.resource_spans.into_iter();
+        let groups =
+            groups.map(|it| (it.resource.unwrap().attributes, it.scope_spans[0].spans.len()));
+        let named = |host: &str| vec![attribute("host.name".into(), Value::Text(host.into()))];
+        assert_eq!(Vec::from_iter(groups), [(named("here"), 2), (named("build"), 1)]);
+    }
+}

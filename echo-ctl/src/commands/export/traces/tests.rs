@@ -304,10 +304,12 @@ fn every_text_is_content_and_is_kept_only_if_asked_for() {
     for content in [false, true] {
         let mut stream = Stream { content, ..Stream::default() };
         for kind in kinds.split(' ') {
-            stream.at(0.0, kind, texts.clone());
+            let mut fields = texts.clone();
+            fields["agent_id"] = json!(kind.starts_with("subagent").then_some("a"));
+            stream.at(0.0, kind, fields);
         }
         assert_eq!(format!("{:?}", stream.traces).contains("MARK"), content);
-        assert_eq!(stream.finish().ended.len(), 5);
+        assert_eq!(stream.finish().ended.len(), 5, "a turn, a call, a wait, a subagent and a gap");
         stream.ended.iter_mut().for_each(|span| span.content.clear());
         assert!(!format!("{:?}", stream.ended).contains("MARK"));
     }
