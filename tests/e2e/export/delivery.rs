@@ -12,7 +12,7 @@ use prost::Message;
 
 use super::back_end::{BackEnd, names, text};
 use super::{Fixture, prompt, request, response, start, stop};
-use crate::support::{assert_fails, assert_has, until};
+use crate::support::{assert_fails, assert_has, strings, until};
 
 const TURN: [&str; 2] = ["execute_tool shell", "invoke_agent toy"];
 
@@ -98,6 +98,21 @@ fn a_damaged_state_means_the_same_spans_again() {
     assert_has(&fixture.export_stored().succeeded().stderr, &["is damaged"]);
     let spans = fixture.back_end.spans();
     assert_eq!(spans[..2], spans[2..]);
+}
+
+#[test]
+fn pruned_events_are_a_gap_only_for_an_export_that_had_begun() {
+    let mut fixture = Fixture::new();
+    fixture.export_stored().succeeded();
+    fixture.turn("s");
+    fixture.sandbox.write(".echo-copilot/config.toml", "[retention]\nmax_age = \"1s\"");
+    until("everything to be pruned", || strings(&fixture.sandbox.events(), "type") == ["gap"]);
+    assert_has(&fixture.export_stored().succeeded().stderr, &["have a gap", "pruned"]);
+    assert_eq!(names(&fixture.back_end.spans()), ["echo.gap"]);
+
+    fixture.back_end = BackEnd::start(None);
+    assert_eq!(fixture.export_stored().succeeded().stderr, "");
+    assert!(fixture.back_end.requests().is_empty());
 }
 
 #[test]

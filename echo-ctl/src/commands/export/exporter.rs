@@ -1,11 +1,12 @@
 //! The loop: read events, send the spans that they end, and only then save how far reading came.
 
+use std::mem;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use echo_common::Time;
-use echo_proto::EventType;
+use echo_proto::{Cursor, Event, EventType};
 
 use super::backend::Backend;
 use super::health::Health;
@@ -31,66 +32,76 @@ pub(super) struct Exporter {
     pub(super) state: State,
 }
 
+/// What has happened since the state was last saved.
+#[derive(Default)]
+struct Batch {
+    spans: Vec<Span>,
+    /// Absent while nothing has.
+    due: Option<Instant>,
+}
+
 impl Exporter {
     pub(super) fn run(mut self, updates: &Updates) -> Result<()> {
         self.file.save(&self.state)?;
         self.health.well();
-        let mut ended = Vec::new();
-        let mut commit_at: Option<Instant> = None;
+        let mut batch = Batch::default();
         let mut is_caught_up = false;
         loop {
-            let traces = &mut self.state.traces;
-            let until_commit = commit_at.map(|at| at.saturating_duration_since(Instant::now()));
-            let until_release = traces.until_release(Time::now()).filter(|_| is_caught_up);
-            let update = match until_commit.into_iter().chain(until_release).min() {
+            let release = self.state.traces.until_release(Time::now()).filter(|_| is_caught_up);
+            let received = match batch.time_left().into_iter().chain(release).min() {
                 Some(wait) => updates.recv_timeout(wait.max(SILENCE)),
                 None => updates.recv().map_err(RecvTimeoutError::from),
             };
-            let mut has_read = false;
-            match update {
-                Ok(update) => match update? {
-                    Update::Event(event, cursor) => {
-                        if event.kind == EventType::Gap {
-                            let cause = event.message.as_ref().unwrap_or(&event.summary);
-                            note(format_args!("the traces have a gap: {cause}"));
-                        }
-                        ended.extend(traces.apply(
-                            &cursor.journal,
-                            &event,
-                            self.content,
-                            Time::now(),
-                        ));
-                        self.state.cursor = cursor;
-                        has_read = true;
-                    }
-                    Update::CaughtUp => is_caught_up = true,
-                    Update::Disconnected => {
-                        note("lost the connection to echod; waiting to reconnect");
-                        is_caught_up = false;
-                    }
-                },
+            match received {
+                Ok(Update::Event(event, cursor)) => batch.add(self.apply(&event, cursor)),
+                Ok(Update::CaughtUp) => is_caught_up = true,
+                Ok(Update::Disconnected) => {
+                    note("lost the connection to echod; waiting to reconnect");
+                    is_caught_up = false;
+                }
+                Ok(Update::Failed(error)) => return Err(error.into()),
                 Err(RecvTimeoutError::Timeout) if is_caught_up => {
-                    ended.extend(traces.release(Time::now()));
+                    batch.add(self.state.traces.release(Time::now()));
                 }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
-                    ended.extend(traces.release_all());
-                    return self.commit(ended);
+                    batch.add(self.state.traces.release_all());
+                    return self.commit(batch);
                 }
             }
-            if ended.len() >= MAX_SPANS || commit_at.is_some_and(|at| at <= Instant::now()) {
-                self.commit(std::mem::take(&mut ended))?;
-                commit_at = None;
-            } else if has_read || !ended.is_empty() {
-                commit_at.get_or_insert_with(|| Instant::now() + BATCH_DELAY);
+            if batch.spans.len() >= MAX_SPANS || batch.time_left() == Some(Duration::ZERO) {
+                self.commit(mem::take(&mut batch))?;
             }
         }
     }
 
-    fn commit(&mut self, spans: Vec<Span>) -> Result<()> {
-        for request in requests::pack(spans, &self.resource, self.content) {
+    fn apply(&mut self, event: &Event, cursor: Cursor) -> Vec<Span> {
+        if event.kind == EventType::Gap {
+            let cause = event.message.as_ref().unwrap_or(&event.summary);
+            note(format_args!("the traces have a gap: {cause}"));
+        }
+        let ended = self.state.traces.apply(&cursor.journal, event, self.content, Time::now());
+        self.state.cursor = cursor;
+        ended
+    }
+
+    fn commit(&mut self, batch: Batch) -> Result<()> {
+        for request in requests::pack(batch.spans, &self.resource, self.content) {
             self.backend.deliver(&request, &mut self.health)?;
         }
         self.file.save(&self.state)
+    }
+}
+
+impl Batch {
+    /// It becomes due even with no span. A cursor left behind events that are later pruned would
+    /// report them as a gap.
+    fn add(&mut self, spans: Vec<Span>) {
+        self.spans.extend(spans);
+        self.due.get_or_insert_with(|| Instant::now() + BATCH_DELAY);
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        self.due.map(|due| due.saturating_duration_since(Instant::now()))
     }
 }

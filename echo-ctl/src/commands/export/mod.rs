@@ -31,6 +31,7 @@ Examples:
 
 /// Send traces to an OpenTelemetry back end
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(subcommand)]
     protocol: Protocol,

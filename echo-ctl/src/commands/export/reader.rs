@@ -16,9 +16,11 @@ pub(super) enum Update {
     Event(Box<Event>, Cursor),
     CaughtUp,
     Disconnected,
+    Failed(Error),
 }
 
-pub(super) type Updates = Receiver<Result<Update, Error>>;
+/// It ends after the stored events, unless it follows.
+pub(super) type Updates = Receiver<Update>;
 
 /// Reads on from a saved state, or else makes one that begins at the oldest stored event.
 pub(super) fn start(
@@ -41,8 +43,9 @@ pub(super) fn start(
 
     let (sender, updates) = mpsc::sync_channel(READ_AHEAD);
     thread::spawn(move || {
-        let mut updates = std::iter::from_fn(|| next(&mut subscription).transpose());
-        updates.try_for_each(|update| sender.send(update)).ok();
+        while let Some(update) = next(&mut subscription).transpose()
+            && sender.send(update.unwrap_or_else(Update::Failed)).is_ok()
+        {}
     });
     Ok((state, updates))
 }

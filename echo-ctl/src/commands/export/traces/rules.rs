@@ -41,7 +41,7 @@ impl<'a> Step<'a> {
         }
         match event.kind {
             PromptSubmitted | ToolStarted | ToolExecuted | AgentBlocked | AgentMessage
-            | MessageDelta | AgentError | AgentStopped => self.note_activity(traces),
+            | MessageDelta | AgentError | Usage | AgentStopped => self.note_activity(traces),
             _ => {}
         }
         match event.kind {

@@ -124,6 +124,14 @@ fn a_turn_is_held_for_its_tokens_which_include_the_cached_ones() {
 }
 
 #[test]
+fn a_turn_with_no_prompt_has_the_tokens_that_come_first() {
+    let mut stream = Stream::default();
+    stream.at(0.0, "usage", json!({"output_tokens": 7})).stop(1.0).finish();
+    assert_eq!(stream.outline(), ["invoke_agent toy 0-1"]);
+    assert_eq!(stream.attribute(0, "gen_ai.usage.output_tokens"), 7);
+}
+
+#[test]
 fn a_turn_that_goes_on_after_its_stop_is_one_span() {
     let mut stream = Stream::default();
     stream.prompt(0.0).stop(1.0).at(2.0, "tool_started", call("c")).release(30.0);
