@@ -75,6 +75,8 @@ pub enum Request {
     Follow(Follow),
     /// Have the bridge on a session's host type a prompt into it.
     Send(Prompt),
+    /// Say whether the caller passes the guard that keeps agents from deciding.
+    CheckCaller,
 }
 
 /// A line from the daemon.

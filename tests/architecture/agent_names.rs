@@ -49,6 +49,8 @@ fn borrowed_names(files: &[SourceFile]) -> Vec<String> {
         text.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
             && text.contains(|c: char| c.is_ascii_lowercase())
             && text.contains(|c: char| c.is_ascii_uppercase() || c == '_')
+            // OpenTelemetry's name for a turn.
+            && text != "invoke_agent"
             && !own_schemas.contains(&format!("\"{text}\""))
     };
     let mut found = BTreeSet::new();

@@ -9,15 +9,15 @@ use super::lock;
 use super::paths::shown;
 
 /// Gives the file the text that `edit` returns, if that has no mistake. Returns whether it changed.
+///
+/// It is saved either way, which has the daemon try its failed links again.
 pub(crate) fn edit_config(home: &Home, edit: impl FnOnce(&str) -> Result<String>) -> Result<bool> {
     let _lock = lock::acquire(home)?;
     let path = home.config();
     Config::load(&path)?;
     let old = files::read(&path)?.unwrap_or_default();
     let new = edit(&old)?;
-    if new == old {
-        return Ok(false);
-    }
+    let has_changed = new != old;
     Config::parse(&new)
         .map_err(|mistake| anyhow!("{} would be wrong at line {mistake}", shown(&path)))?;
     let target = files::follow_links(&path);
@@ -27,5 +27,5 @@ pub(crate) fn edit_config(home: &Home, edit: impl FnOnce(&str) -> Result<String>
     TemporaryFile::beside(&target, new)
         .and_then(TemporaryFile::commit)
         .with_context(cannot_write)?;
-    Ok(true)
+    Ok(has_changed)
 }

@@ -39,12 +39,14 @@ pub(super) fn purge(home: &Home) -> anyhow::Result<()> {
     let is_ours = |name: &str| SPOOL_COUNTERS.contains(&name) || daemon_ran && is_daemon_file(name);
     let mut files = paths::files_in(home.dir(), is_ours);
     files.extend(paths::files_in(spool.dir(), is_spool_entry));
+    let export = home.dir().join("export");
+    files.extend(paths::files_in(&export, is_export_file));
     files.extend(backups.files());
     files.extend([InstallRecords::load(home).path().to_owned(), lock::path(home)]);
     files.push(Choice::path(home));
     files.extend(AGENTS.iter().map(|agent| consent_file(home, agent.name())));
     files.iter().try_for_each(|file| paths::remove_if_present(file))?;
-    for folder in [spool.dir(), backups.dir()] {
+    for folder in [spool.dir(), backups.dir(), &export] {
         let _ = fs::remove_dir(folder);
     }
     // Many programs have a config.toml. Beside other files, it is Echo's only if Echo can read it.
@@ -64,6 +66,15 @@ pub(super) fn purge(home: &Home) -> anyhow::Result<()> {
 
 pub(super) fn is_daemon_file(name: &str) -> bool {
     DAEMON_FILES.contains(&name) || name.starts_with(CORRUPT_JOURNAL_PREFIX)
+}
+
+/// An exporter's files are named by a digest of its address.
+fn is_export_file(name: &str) -> bool {
+    name.split_once('.').is_some_and(|(digest, ending)| {
+        digest.len() >= 16
+            && digest.chars().all(|digit| digit.is_ascii_hexdigit())
+            && ["json", "json.new", "lock"].contains(&ending)
+    })
 }
 
 /// A spool entry's name begins with two times in hexadecimal, of fixed width.

@@ -1,10 +1,10 @@
 //! Keeps `echo-ctl export otlp` running, and shows its trouble in the status. The daemon itself
 //! opens no connection.
 
-use std::io;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{io, iter};
 
 use echo_common::config::Export;
 use echo_common::host::link::one_line;
@@ -12,7 +12,7 @@ use echo_proto::Home;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 use tokio::task::JoinSet;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::child::{self, Backoff, Group};
 use crate::engine::Engine;
@@ -20,6 +20,8 @@ use crate::engine::Engine;
 const TOPIC: &str = "export";
 /// An exporter that has run for this long did not fail for the same reason as the last.
 const STEADY: Duration = Duration::from_mins(1);
+/// After a failure, how long the next exporter must run without one for the warning to go.
+const FIRST_REQUEST_TIME: Duration = Duration::from_secs(3);
 
 /// Adds its task to `tasks`, unless the export is off.
 pub(super) fn start(export: &Export, engine: &Arc<Engine>, home: &Home, tasks: &mut JoinSet<()>) {
@@ -39,9 +41,9 @@ fn server_of(address: &str) -> String {
 
 async fn keep_running(export: Export, engine: Arc<Engine>, home: Home) {
     let mut backoff = Backoff::default();
-    loop {
+    for has_failed in iter::once(false).chain(iter::repeat(true)) {
         let began = Instant::now();
-        let why = run(&export, &engine, &home).await;
+        let why = run(&export, &engine, &home, has_failed).await;
         let why = why.unwrap_or_else(|error| format!("cannot run echo-ctl beside echod: {error}"));
         warn(&engine, &why);
         backoff.wait(began.elapsed() > STEADY).await;
@@ -49,7 +51,12 @@ async fn keep_running(export: Export, engine: Arc<Engine>, home: Home) {
 }
 
 /// Returns why it ended.
-async fn run(export: &Export, engine: &Engine, home: &Home) -> io::Result<String> {
+async fn run(
+    export: &Export,
+    engine: &Engine,
+    home: &Home,
+    has_failed: bool,
+) -> io::Result<String> {
     let mut command = Command::new(child::ctl()?);
     command.args(["export", "otlp", "--supervised"]).env("ECHO_HOME", home.dir()).process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -62,8 +69,14 @@ async fn run(export: &Export, engine: &Engine, home: &Home) -> io::Result<String
     let mut errors = Vec::new();
     let report_health = async {
         let mut lines = BufReader::new(stdout).lines();
-        while let Ok(Some(trouble)) = lines.next_line().await {
+        let mut line = lines.next_line().await;
+        // It says that all is well before it has sent anything.
+        if has_failed && line.as_ref().is_ok_and(|line| line.as_deref() == Some("")) {
+            line = timeout(FIRST_REQUEST_TIME, lines.next_line()).await.unwrap_or(line);
+        }
+        while let Ok(Some(trouble)) = line {
             warn(engine, &trouble);
+            line = lines.next_line().await;
         }
     };
     tokio::join!(report_health, child::read_errors(group.0.stderr.take(), &mut errors));

@@ -4,8 +4,22 @@
 use echo_platform::Process;
 use echo_proto::wire::{AgentProcess, Refusal};
 
-use super::State;
+use super::{Engine, State};
 use crate::adapters::ADAPTERS;
+use crate::locked;
+
+impl Engine {
+    /// Refuses a `caller` that runs inside one of this machine's agents. See [`check`].
+    pub(crate) fn guard(&self, caller: Option<u32>, verb: &str) -> Result<(), Refusal> {
+        let lineage = lineage(caller);
+        check(&locked(&self.state), &lineage, verb)
+    }
+
+    /// Whether it would pass the guard.
+    pub(crate) fn is_owner(&self, caller: Option<u32>) -> bool {
+        self.guard(caller, "act for").is_ok()
+    }
+}
 
 /// The process at the other end of the socket, and its ancestors.
 pub(super) struct Lineage {

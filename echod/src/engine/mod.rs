@@ -61,6 +61,8 @@ use crate::tracker::Session;
 
 /// Between two steps of bulk work.
 const PAUSE: Duration = Duration::from_micros(200);
+/// Between two reads from a host. With less, the slowest hooks take over twice as long as at rest.
+const PAUSE_FOR_HOST: Duration = Duration::from_micros(550);
 /// While a checkpoint runs, bulk work would only give it more to do.
 const PAUSE_FOR_CHECKPOINT: Duration = Duration::from_millis(10);
 
@@ -189,13 +191,13 @@ impl Engine {
         thread::sleep(if is_checkpointing { PAUSE_FOR_CHECKPOINT } else { PAUSE });
     }
 
-    /// The same, in a task whose thread has other tasks.
-    pub(crate) async fn yield_to_hooks_and_tasks(&self) {
+    /// The same for the follower of a host, which shares its thread with the others.
+    pub(crate) async fn yield_to_hooks_and_hosts(&self) {
         if locked(&self.state).journal.is_checkpointing() {
             return tokio::time::sleep(PAUSE_FOR_CHECKPOINT).await;
         }
         // Tokio's timers count whole milliseconds.
-        thread::sleep(PAUSE);
+        thread::sleep(PAUSE_FOR_HOST);
         tokio::task::yield_now().await;
     }
 

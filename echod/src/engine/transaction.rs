@@ -39,6 +39,8 @@ pub(super) struct Transaction<'a> {
     new_requests: Vec<NewRequest>,
     endings: Vec<Event>,
     pub(super) outdates_alerts: bool,
+    /// Of other machines' ended sessions, whose size is not ours to choose.
+    pub(super) far_bytes: usize,
     /// The sessions that were changed, and their sources before that.
     touched: HashMap<String, SessionSources>,
 }
@@ -76,6 +78,7 @@ impl<'a> Transaction<'a> {
             new_requests: Vec::new(),
             endings: Vec::new(),
             outdates_alerts: false,
+            far_bytes: 0,
             touched: HashMap::new(),
         })
     }
@@ -322,7 +325,7 @@ impl<'a> Transaction<'a> {
         if let Some(counters) = &self.new_counters {
             self.commit.save_note(Counters::NOTE, counters)?;
         }
-        let bytes = self.commit.finish()?;
+        let bytes = self.commit.finish()? + self.far_bytes;
 
         *self.muted_until = self.new_muted_until;
         if let Some(counters) = self.new_counters {

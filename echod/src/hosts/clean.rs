@@ -3,7 +3,7 @@
 
 use echo_common::Time;
 use echo_common::host::prefixed;
-use echo_proto::{Event, EventType, SessionState, SessionStatus};
+use echo_proto::{Event, EventType, SessionState, SessionStatus, Subagent};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -37,7 +37,8 @@ const FIELD_NAMES: FieldNames = FieldNames {
     content: &["metadata", "payload", "tool_input", "tool_output"],
 };
 
-const MAX_GRANTS: usize = 64;
+/// Of an approval's grants, and of a session's subagents.
+const MAX_LISTED: usize = 64;
 
 /// The error never quotes the input.
 pub(super) fn parse(line: &[u8], redactor: &Redactor) -> Result<(Value, Marks), String> {
@@ -103,8 +104,8 @@ impl Cleaner<'_> {
             &mut event.name,
         ];
         cut_labels(labels.into_iter().flatten().chain([&mut event.agent]));
-        marks.truncated |= event.granted.len() > MAX_GRANTS;
-        event.granted.truncate(MAX_GRANTS);
+        marks.truncated |= event.granted.len() > MAX_LISTED;
+        event.granted.truncate(MAX_LISTED);
         marks.truncated |= cut_labels(&mut event.granted);
         event.questions.iter_mut().for_each(|question| question.descriptions.clear());
         event.target.iter_mut().for_each(limits::cut_target);
@@ -130,6 +131,10 @@ impl Cleaner<'_> {
             &mut status.title,
         ];
         cut_labels(labels.into_iter().flatten().chain([&mut status.session_id, &mut status.agent]));
+        status.subagents.truncate(MAX_LISTED);
+        for Subagent { agent_id, agent_type, .. } in &mut status.subagents {
+            cut_labels(agent_type.iter_mut().chain([agent_id]));
+        }
         status.host = Some(self.host.into());
         status.since = self.time(status.since);
         status.seen_at = status.seen_at.map(|time| self.time(time));

@@ -1,5 +1,6 @@
 //! Keeps the link to one host up, and says in the status why it is not.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use echo_common::host::Host;
@@ -18,7 +19,11 @@ pub(super) struct Follower {
     /// Of the latest link that got its hello. It closes with that link, so that no request can
     /// wait for the next one and arrive long after it was made.
     pub(super) questions: Mutex<Option<mpsc::Sender<Question>>>,
+    pub(super) unanswered: Unanswered,
 }
+
+/// By tag: the requests that have been sent on the present link.
+pub(super) type Unanswered = Mutex<BTreeMap<u64, oneshot::Sender<Vec<u8>>>>;
 
 pub(super) struct Question {
     pub(super) request: Request,
@@ -33,6 +38,7 @@ impl Follower {
             host: host.clone(),
             own_instance: own_instance.into(),
             questions: Mutex::default(),
+            unanswered: Mutex::default(),
         })
     }
 
@@ -43,14 +49,20 @@ impl Follower {
         let mut logged = String::new();
         loop {
             let Failure { why, has_worked } = link::follow(&self).await;
+            locked(&self.unanswered).clear();
             let (why, _) = self.engine.redactor().scrub(&why, 0..why.len());
             if why != logged || has_worked {
                 tracing::warn!("cannot follow {name}: {}", why.escape_debug());
                 logged.clone_from(&why);
             }
-            self.engine.note_host_lost(name, Some(why));
+            self.engine.note_host_lost(name, why);
             backoff.wait(has_worked).await;
         }
+    }
+
+    /// Whether it still owes an answer that nobody waits for any more.
+    pub(super) fn is_overdue(&self) -> bool {
+        locked(&self.unanswered).values().any(oneshot::Sender::is_closed)
     }
 
     /// `None` if the link is down or has too many requests already, and so nothing was sent.

@@ -1,8 +1,6 @@
 //! One run of a host's command: the greeting, then events in and requests out, until it fails.
 
-use std::collections::BTreeMap;
 use std::io;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use echo_common::Time;
@@ -12,10 +10,10 @@ use echo_proto::wire::{Greeting, Hello, Request};
 use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout, Command};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::follower::{Follower, Question};
+use super::follower::{Follower, Question, Unanswered};
 use super::stream::Stream;
 use crate::child::{self, Group};
 use crate::engine::FarBatch;
@@ -24,7 +22,7 @@ use crate::model::Progress;
 use crate::{FAULT, locked, unless_it_panics};
 
 /// What one read brings is one commit, and hooks wait for a commit.
-const READ_BYTES: usize = 12 << 10;
+const READ_BYTES: usize = 24 << 10;
 /// A daemon sends none of half this size.
 const MAX_LINE_BYTES: usize = 1 << 20;
 /// How many requests may wait to be sent, and how many for their answer.
@@ -47,11 +45,8 @@ enum End {
     Refused(String),
 }
 
-/// By tag: the requests that have been sent.
-type Unanswered = Mutex<BTreeMap<u64, oneshot::Sender<Vec<u8>>>>;
-
 pub(super) async fn follow(follower: &Follower) -> Failure {
-    let Follower { engine, host, .. } = follower;
+    let Follower { engine, host, unanswered, .. } = follower;
     let failure = |why| Failure { why, has_worked: false };
     let stored = match engine.progress_with(&host.name) {
         Ok(progress) => progress,
@@ -66,10 +61,8 @@ pub(super) async fn follow(follower: &Follower) -> Failure {
     };
 
     let (ask, questions) = mpsc::channel(MAX_QUESTIONS);
-    let unanswered = Unanswered::default();
-    let writing = write(stdin, Request::Follow(stored.follow.clone()), questions, &unanswered);
-    let mut reader =
-        Reader { follower, stored, ask, unanswered: &unanswered, banner: Vec::new(), stream: None };
+    let writing = write(stdin, Request::Follow(stored.follow.clone()), questions, unanswered);
+    let mut reader = Reader { follower, stored, ask, banner: Vec::new(), stream: None };
     let mut errors = Vec::new();
     let mut exit = None;
     let end = {
@@ -144,7 +137,6 @@ struct Reader<'a> {
     /// As the journal has it.
     stored: Progress,
     ask: mpsc::Sender<Question>,
-    unanswered: &'a Unanswered,
     /// What came before the hello.
     banner: Vec<u8>,
     /// From the hello on.
@@ -188,7 +180,7 @@ impl Reader<'_> {
                 }
             }
             if count == READ_BYTES {
-                self.follower.engine.yield_to_hooks_and_tasks().await;
+                self.follower.engine.yield_to_hooks_and_hosts().await;
             } else {
                 tokio::task::yield_now().await;
             }
@@ -216,7 +208,8 @@ impl Reader<'_> {
         if self.stream.is_none() && self.banner.len() + line.len() > MAX_BANNER_BYTES {
             return Err(link::explain_no_hello(&[&self.banner, line].concat()));
         }
-        let is_awaited = tag_of(line).is_some_and(|tag| locked(self.unanswered).contains_key(&tag));
+        let is_awaited =
+            tag_of(line).is_some_and(|tag| locked(&self.follower.unanswered).contains_key(&tag));
         match if is_awaited { MAX_ANSWER_BYTES } else { MAX_LINE_BYTES } {
             limit if line.len() <= limit => Ok(()),
             limit => Err(Stream::refusal(&format!("a line of over {} MiB", limit >> 20))),
@@ -231,7 +224,7 @@ impl Reader<'_> {
                 None => self.banner.extend(line.iter().chain(b"\n")),
             },
             (Some(_), Some(tag)) => {
-                _ = locked(self.unanswered).remove(&tag).map(|it| it.send(line))
+                _ = locked(&self.follower.unanswered).remove(&tag).map(|it| it.send(line))
             }
             (Some(stream), None) => {
                 stream.take(&line, &self.follower.engine.redactor(), Time::now())?;
@@ -241,7 +234,7 @@ impl Reader<'_> {
     }
 
     fn begin(&mut self, hello: Hello) -> Result<(), String> {
-        let Follower { engine, host, own_instance, questions } = self.follower;
+        let Follower { engine, host, own_instance, questions, .. } = self.follower;
         if let Some(instance) = &hello.instance {
             let remove = format!("run `echo-ctl host remove {}`", host.name);
             if instance == own_instance {

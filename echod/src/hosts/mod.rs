@@ -55,17 +55,19 @@ impl Hosts {
         &self.instance
     }
 
-    /// Follows just these. A link whose entry is as it was stays up. Without hosts, there need be
-    /// no `thread`.
+    /// Follows just these. A link whose entry is as it was stays up, and one that has failed is
+    /// tried again at once. Without hosts, there need be no `thread`.
     pub(crate) async fn configure(&self, wanted: &[Host], thread: Option<&Handle>) -> Result<()> {
-        let outdated = Vec::from_iter(
-            locked(&self.followers).extract_if(|_, it| !wanted.contains(&it.follower.host)),
-        );
+        let failed = self.engine.failed_hosts();
+        let is_outdated = |name: &String, running: &mut Running| {
+            failed.contains(name) || !wanted.contains(&running.follower.host)
+        };
+        let outdated = Vec::from_iter(locked(&self.followers).extract_if(is_outdated));
         for (name, mut running) in outdated {
             // Two followers of one host would store its events twice.
             running.task.abort();
             let _ = (&mut running.task).await;
-            self.engine.note_host_lost(&name, None);
+            self.engine.note_host_restarted(&name);
         }
         let stored = self.engine.set_hosts(&Vec::from_iter(wanted.iter().map(|it| &*it.name)));
         let mut followers = locked(&self.followers);

@@ -37,10 +37,14 @@ impl Hosts {
         };
         let (stored, answerable) = found?;
         // An agent gets what it could read in the journal.
-        if self.engine.guard(caller, "read the requests of").is_err() {
+        if !self.engine.is_owner(caller) {
             return Ok(review_of_stored(stored, answerable, "this command runs inside an agent"));
         }
         let (host, far_id) = split(&id);
+        // Otherwise each of its blocks would hold up `top` and the desktop's alerts in turn.
+        if self.follower(host).is_some_and(|follower| follower.is_overdue()) {
+            return Ok(review_of_stored(stored, answerable, &format!("{host} is not answering")));
+        }
         let mut query = BlockQuery::default();
         query.block_id = far_id.into();
         let answer = self.ask(host, Request::Show(query), REVIEW_TIME, Redaction::Off).await;
@@ -124,7 +128,7 @@ impl Hosts {
         let host = far.status.host.as_deref().unwrap_or_default();
         // Read first: a turn that ends there meanwhile must stay unseen.
         let progress = self.engine.progress_with(host)?;
-        if self.engine.guard(caller, "").is_err() || !self.engine.mark_far_seen(&key, through)? {
+        if !self.engine.is_owner(caller) || !self.engine.mark_far_seen(&key, through)? {
             return Ok(());
         }
         let mut seen = Seen::default();

@@ -1,4 +1,4 @@
-//! Answers `seen`, `mute`, `check_send` and `send`.
+//! Answers `seen`, `mute`, `send`, and the checks that come before a command.
 
 use echo_common::Time;
 use echo_proto::wire::{Mute, Prompt, Refusal, Reply, Seen, StatusQuery};
@@ -41,6 +41,15 @@ pub(super) async fn check_send(
     }
     server.engine.check_send(&id, caller)?;
     Ok(send(stream, &Reply::Status(status)).await?)
+}
+
+pub(super) async fn check_caller(
+    server: &Server,
+    stream: &UnixStream,
+    caller: Option<u32>,
+) -> Result<(), Failure> {
+    server.engine.guard(caller, "decide who answers")?;
+    Ok(send(stream, &Reply::Stored).await?)
 }
 
 pub(super) async fn prompt(

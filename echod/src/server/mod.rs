@@ -197,6 +197,7 @@ impl Server {
                 attention::check_send(&self, &stream, query, peer.pid).await
             }
             Request::Send(prompt) => attention::prompt(&self, &stream, prompt, peer.pid).await,
+            Request::CheckCaller => attention::check_caller(&self, &stream, peer.pid).await,
             Request::Recap(query) => reports::recap(&self, &stream, query).await,
             Request::Stats(query) => reports::stats(&self, &stream, query).await,
             Request::AlertChannels => {

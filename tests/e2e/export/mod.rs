@@ -1,6 +1,7 @@
 //! Traces, as a back end receives them.
 
 mod back_end;
+mod configured;
 mod delivery;
 mod settings;
 mod spans;

@@ -109,6 +109,16 @@ fn a_link_that_works_in_the_shell_but_not_for_the_daemon_is_reported() {
 }
 
 #[test]
+fn adding_a_host_again_tries_its_failed_link_at_once() {
+    let pair = super::Pair::new();
+    let _here = pair.here.daemon();
+    super::await_link(&pair.here, "build", false);
+    let _far = pair.far.daemon();
+    let added = said(&pair.here, &["host", "add", "build", "--", "to-build", "echo-ctl", "bridge"]);
+    assert_has(&added, &["Following build"]);
+}
+
+#[test]
 fn a_mistake_in_an_entry_names_its_line() {
     let here = Sandbox::new();
     for (config, why) in [

@@ -120,6 +120,8 @@ fn an_agent_at_either_end_decides_nothing() {
         inside_an_agent(sandbox, command)
     };
     assert_fails(&again(&pair.here, "echo-ctl send build:api Hello"), 1, &["inside an agent"]);
+    let by_the_daemon = "echo-ctl host add me --force -- echo-ctl approve";
+    assert_fails(&again(&pair.here, by_the_daemon), 1, &["inside an agent"]);
     let shown = again(&pair.here, "echo-ctl show").succeeded().stdout;
     assert!(shown.contains("make deploy") && !shown.contains("hunter2"), "{shown}");
 
@@ -138,6 +140,7 @@ fn a_decision_is_never_kept_for_the_next_link() {
     pair.await_sync();
     pair.signal_bridge(Signal::SIGSTOP);
     assert_fails(&pair.here.ctl(&["approve"]), 1, &["may or may not"]);
+    assert_has(&said(&pair.here, &["show"]), &["only what Echo stored", "build is not answering"]);
     pair.cut();
     assert_fails(&pair.here.ctl(&["approve"]), 1, &["cannot be reached, so nothing was sent"]);
     pair.mend();

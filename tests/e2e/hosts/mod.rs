@@ -88,7 +88,7 @@ impl Pair {
 }
 
 /// Gives `from` a program `to-NAME` that runs a command on `to`, and returns the host's entry.
-fn link(from: &Sandbox, name: &str, to: &Sandbox, flags: &str) -> String {
+pub(crate) fn link(from: &Sandbox, name: &str, to: &Sandbox, flags: &str) -> String {
     let home = to.path("");
     let body = format!(
         r#"[ ! -e "$HOME/{name}.down" ] || {{ echo 'No route to host' >&2; exit 255; }}

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use echo_common::host::Host;
 use serde::Deserialize;
 use serde_json::Value;
@@ -41,7 +41,8 @@ pub(super) fn with(text: &str, host: &Host) -> Result<String> {
 }
 
 pub(super) fn without(text: &str, name: &str) -> Result<String> {
-    let Some(entry) = find(text, name)? else { return Ok(text.into()) };
+    let unknown = || format!("no host is called {name}; `echo-ctl host list` shows them");
+    let entry = find(text, name)?.with_context(unknown)?;
     let lines = lines_of(text, &entry);
     let before = &text[..lines.start];
     let blank_line = ["\n\r\n", "\n\n"].into_iter().find(|end| before.ends_with(end));

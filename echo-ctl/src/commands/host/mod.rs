@@ -5,10 +5,11 @@ mod entries;
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use echo_common::config::Config;
 use echo_common::host::link::SILENCE;
 use echo_common::host::{self, Host};
+use echo_proto::wire::Request;
 use echo_proto::{Client, Error, Home, HostStatus};
 
 use crate::process::poll;
@@ -88,11 +89,15 @@ impl Add {
         let host = Host::new(self.name, self.command);
         let name = &host.name;
         Config::load(&home.config())?;
+        let client = Client::new(home.clone());
+        // The daemon would run any command for an agent, `echo-ctl approve` included.
+        if let Err(Error::Refused(refusal)) = client.request(Request::CheckCaller) {
+            ensure!(refusal.code != "from_agent", refusal.message);
+        }
         let hello = (!self.force).then(|| check::check(&host)).transpose();
         let hello =
             hello.map_err(|why| anyhow!("cannot follow {name}, so it is not saved: {why}"))?;
 
-        let client = Client::new(home.clone());
         let before = link_to(name, &client);
         let has_changed = edit_config(home, |text| entries::with(text, &host))?;
         let saved = format!("{name} is saved in {}", shown(&home.config()));
@@ -102,7 +107,7 @@ impl Add {
             }
             (None, _) => say(format_args!("{saved}. `echo-ctl host list` shows when it connects.")),
             (Some(hello), _) => {
-                let outdated = before.ok().flatten().filter(|_| has_changed);
+                let outdated = before.ok().flatten().filter(|it| has_changed || it.error.is_some());
                 await_link(name, &client, outdated).map_err(|why| anyhow!("{saved}, but {why}"))?;
                 let sessions = client.status()?.sessions;
                 let count = sessions.iter().filter(|it| it.host.as_ref() == Some(name)).count();
@@ -121,7 +126,7 @@ impl Add {
 
 /// The daemon's environment is not ours, so a link that works from here may still fail there.
 fn await_link(name: &str, client: &Client, outdated: Option<HostStatus>) -> Result<(), String> {
-    // An entry that has changed gets a new link.
+    // An entry that has changed, or whose link had failed, gets a new one.
     let is_new = |link: &HostStatus| outdated.as_ref().is_none_or(|old| old != link);
     let outcome = poll(RELOAD_TIME + SILENCE, || {
         let link = link_to(name, client).ok()??;
@@ -139,9 +144,7 @@ fn link_to(name: &str, client: &Client) -> Result<Option<HostStatus>, Error> {
 }
 
 fn remove(name: &str, home: &Home) -> Result<()> {
-    if !edit_config(home, |text| entries::without(text, name))? {
-        bail!("no host is called {name}; `echo-ctl host list` shows them");
-    }
+    edit_config(home, |text| entries::without(text, name))?;
     let client = Client::new(home.clone());
     if poll(RELOAD_TIME, || link_to(name, &client).ok().flatten().is_none().then_some(())).is_none()
     {

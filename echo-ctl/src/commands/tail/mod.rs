@@ -29,6 +29,7 @@ use crate::render::events::{Detail, Log, needs_a_person};
 use crate::render::{ColorFlag, Output, note};
 
 const DEFAULT_EVENTS: u64 = 10;
+const MAX_BELL_AGE: Duration = Duration::from_mins(1);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -134,7 +135,7 @@ impl Args {
                 Update::Event(json) => {
                     buffer.push(format.lines(json, output.width())?)?;
                     buffer.flush()?;
-                    if self.bell && is_block(json) {
+                    if self.bell && is_new_block(json) {
                         output.ring();
                     }
                 }
@@ -216,8 +217,12 @@ fn exit_at(time: Time) {
     process::exit(0);
 }
 
-fn is_block(json: &str) -> bool {
-    serde_json::from_str::<Event>(json).is_ok_and(|event| needs_a_person(&event))
+/// A host that comes back replays its blocks to us as if they were new.
+fn is_new_block(json: &str) -> bool {
+    serde_json::from_str::<Event>(json).is_ok_and(|event| {
+        let age = Time::now().since(Time::from_unix(event.timestamp));
+        needs_a_person(&event) && (event.host.is_none() || age < MAX_BELL_AGE)
+    })
 }
 
 /// Otherwise `tail | head -1` would hang until the next event made a write fail.

@@ -14,7 +14,7 @@ use echo_proto::wire::Refusal;
 use echo_proto::{Event, HostStatus, SessionStatus};
 
 pub(crate) use self::store::{Arrival, FarBatch};
-use super::{Engine, guard, no_such_block};
+use super::{Engine, no_such_block};
 use crate::journal::{SessionTable, parse_json};
 use crate::locked;
 use crate::model::FarSession;
@@ -27,7 +27,6 @@ pub(super) struct Hosts {
     live: HashMap<String, HashMap<String, FarSession>>,
 }
 
-#[derive(Default)]
 struct Link {
     status: HostStatus,
     takes_answers: bool,
@@ -98,11 +97,7 @@ impl Engine {
         let Hosts { links, live } = &mut state.hosts;
         links.retain(|name, _| names.contains(&name.as_str()));
         for &name in names {
-            let status = &mut links.entry(name.into()).or_default().status;
-            if status.name.is_empty() {
-                status.name = name.into();
-                status.since = Time::now().unix();
-            }
+            links.entry(name.into()).or_insert_with(|| Link::new(name));
         }
         let removed = Vec::from_iter(live.keys().filter(|it| !links.contains_key(*it)).cloned());
         drop(state);
@@ -112,6 +107,11 @@ impl Engine {
 
     pub(crate) fn host_names(&self) -> Vec<String> {
         locked(&self.state).hosts.links.keys().cloned().collect()
+    }
+
+    pub(crate) fn failed_hosts(&self) -> Vec<String> {
+        let hosts = locked(&self.state).hosts.statuses().into_iter();
+        hosts.filter(|host| host.error.is_some()).map(|host| host.name).collect()
     }
 
     /// By key: about how much memory each of a host's live sessions takes.
@@ -136,14 +136,17 @@ impl Engine {
         }
     }
 
-    /// `why` is `None` if the link is being opened anew, with no failure.
-    pub(crate) fn note_host_lost(&self, host: &str, why: Option<String>) {
+    pub(crate) fn note_host_lost(&self, host: &str, why: String) {
         if let Some(link) = locked(&self.state).hosts.links.get_mut(host) {
             link.current_until = Duration::ZERO;
-            link.set_error(why);
-            link.status.connected = false;
+            link.set_error(Some(why));
         }
         self.note_link_changed();
+    }
+
+    /// Nothing is known of its new link yet.
+    pub(crate) fn note_host_restarted(&self, host: &str) {
+        locked(&self.state).hosts.links.insert(host.into(), Link::new(host));
     }
 
     fn note_link_changed(&self) {
@@ -170,15 +173,16 @@ impl Engine {
         let state = locked(&self.state);
         state.hosts.find(state.journal.sessions(), key)
     }
-
-    /// Refuses a `caller` that runs inside one of this machine's agents.
-    pub(crate) fn guard(&self, caller: Option<u32>, verb: &str) -> Result<(), Refusal> {
-        let lineage = guard::lineage(caller);
-        guard::check(&locked(&self.state), &lineage, verb)
-    }
 }
 
 impl Link {
+    fn new(name: &str) -> Self {
+        let mut status = HostStatus::default();
+        status.name = name.into();
+        status.since = Time::now().unix();
+        Self { status, takes_answers: false, current_until: Duration::ZERO }
+    }
+
     fn set_error(&mut self, error: Option<String>) {
         if self.status.connected != error.is_none() {
             self.status.since = Time::now().unix();

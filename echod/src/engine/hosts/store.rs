@@ -143,6 +143,7 @@ impl Transaction<'_> {
     pub(super) fn save_far(&mut self, session: FarSession) -> Result<()> {
         let status = &session.status;
         let host = status.host.as_deref();
+        self.far_bytes += if session.is_live() { 0 } else { session.bytes };
         self.commit.save_session(SessionRows {
             id: &status.key(),
             host,

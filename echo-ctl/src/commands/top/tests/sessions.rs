@@ -9,7 +9,7 @@ impl Top {
     /// The start of the id of each session that was marked as seen.
     fn seen(&mut self) -> Vec<String> {
         let id = |task| {
-            if let Task::MarkSeen { session_key, .. } = task { Some(session_id) } else { None }
+            if let Task::MarkSeen { session_key, .. } = task { Some(session_key) } else { None }
         };
         self.tasks().into_iter().filter_map(id).map(|id| id[..4].into()).collect()
     }
@@ -99,9 +99,9 @@ fn a_row_that_has_been_read_keeps_its_place_until_the_cursor_leaves() {
 #[test]
 fn a_reply_goes_to_the_session_that_it_was_begun_for_and_is_never_lost() {
     let mut top = Top::new(after_lunch());
-    let session_id = after_lunch().sessions[1].session_id.clone();
+    let session_key = after_lunch().sessions[1].session_id.clone();
     let text = "add a quota".to_owned();
-    let reply = Task::Reply { session_key: session_id.clone(), text: text.clone() };
+    let reply = Task::Reply { session_key: session_key.clone(), text: text.clone() };
     top.types("jradd a").update(status()).types(" quota\n");
     assert!(top.tasks().contains(&reply));
     top.update(after_lunch());
