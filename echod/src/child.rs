@@ -1,6 +1,7 @@
 //! Child processes: ending them, hearing why they failed, and starting them again.
 
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::time::Duration;
 use std::{env, io};
 
@@ -15,7 +16,11 @@ const KEPT_ERROR_BYTES: usize = 2 << 10;
 const ERROR_READ_PAUSE: Duration = Duration::from_millis(5);
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// The longest for a child that works each time, but only briefly.
+const SHORT_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// A child that has worked for this long did not fail for the same reason as the last.
+pub(crate) const STEADY: Duration = Duration::from_secs(20);
 
 /// A child and whatever it has started. If it is still running when dropped, all of them die.
 ///
@@ -25,10 +30,21 @@ pub(crate) struct Group(pub(crate) Child);
 impl Group {
     pub(crate) fn kill(&self) {
         // A child that has been reaped has no id, so this never hits a reused pid.
-        if let Some(leader) = self.0.id() {
-            let _ = killpg(Pid::from_raw(leader.cast_signed()), SIGKILL);
-        }
+        self.0.id().into_iter().for_each(kill_group);
     }
+
+    /// For a command that is run again and again, and so must leave nothing behind.
+    pub(crate) async fn wait_and_end_the_rest(&mut self) -> io::Result<ExitStatus> {
+        let leader = self.0.id();
+        let exit = self.0.wait().await;
+        // Its pid is not reused while its group has a member.
+        leader.into_iter().for_each(kill_group);
+        exit
+    }
+}
+
+fn kill_group(leader: u32) {
+    let _ = killpg(Pid::from_raw(leader.cast_signed()), SIGKILL);
 }
 
 impl Drop for Group {
@@ -60,11 +76,12 @@ pub(crate) struct Backoff {
 }
 
 impl Backoff {
-    pub(crate) async fn wait(&mut self, has_worked: bool) {
-        self.last = if has_worked {
-            FIRST_PAUSE
-        } else {
-            (self.last * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE)
+    /// Of a child that ran for `lasted`, and in that time did or did not do any work.
+    pub(crate) async fn wait(&mut self, lasted: Duration, has_worked: bool) {
+        self.last = match has_worked {
+            true if lasted > STEADY || self.last > SHORT_PAUSE => FIRST_PAUSE,
+            true => (self.last * 2).clamp(FIRST_PAUSE, SHORT_PAUSE),
+            false => (self.last * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE),
         };
         sleep(self.last).await;
     }

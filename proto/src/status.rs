@@ -34,6 +34,9 @@ pub struct HostStatus {
     /// Why they do not, and what to do. Absent until an attempt has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Its daemon's, from the latest hello. Two names with the same one are one machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance: Option<String>,
 }
 
 /// The daemon's health.

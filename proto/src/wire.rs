@@ -224,6 +224,21 @@ pub struct Follow {
     /// It has the sessions that had ended by the event with this `seq`.
     #[serde(default)]
     pub ended_through: u64,
+    /// By which the host can tell that its journal has since been restored from a backup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_event: Option<LastEvent>,
+}
+
+/// The last stored event that a follower got. Times are by the host's clock, in Unix seconds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LastEvent {
+    /// Its `seq`.
+    pub seq: u64,
+    /// Its `timestamp`.
+    pub timestamp: f64,
+    /// The latest time that was known to have passed when it came.
+    pub heard_at: f64,
 }
 
 /// A prompt for another machine's session.

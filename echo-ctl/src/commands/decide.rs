@@ -126,8 +126,16 @@ fn confirm_approval(review: &Review, always: Option<Scope>) -> Result<()> {
         None => &[],
     };
     let is_plain = review.whole && !review.summary_hides_code;
+    // A host has the whole request, and may take what could not be shown here.
+    let is_far = review.block.host.is_some();
+    if is_far && always.is_some() && grants.is_empty() {
+        let why = if review.whole { "the agent suggests none" } else { "they cannot be shown now" };
+        bail!(
+            "no permissions were added and nothing was sent, since {why}; approve it without --always"
+        );
+    }
     // If the daemon will refuse, it says why.
-    if !review.answerable || grants.is_empty() && (is_plain || always.is_some()) {
+    if !review.answerable && !is_far || grants.is_empty() && (is_plain || always.is_some()) {
         return Ok(());
     }
     let heading = (!grants.is_empty()).then(|| Line::plain("Approving will also:"));

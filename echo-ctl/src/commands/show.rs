@@ -3,11 +3,13 @@
 use anyhow::Result;
 use echo_common::Time;
 use echo_common::label::Labels;
+use echo_common::state::State;
 use echo_proto::{Client, Error, Review, SessionStatus};
 
 use crate::input::target::Target;
 use crate::queries;
 use crate::render::sessions::open_blocks;
+use crate::render::state::badge;
 use crate::render::style::FAINT;
 use crate::render::units::Clock;
 use crate::render::{ColorFlag, Line, Output, block, name, review};
@@ -44,7 +46,11 @@ impl Args {
             return Ok(output.print(lines?.into_iter().map(Line::plain))?);
         }
         let labels = queries::labels(&client);
-        let each: Vec<_> = reviews.iter().map(|review| page(review, &labels, &output)).collect();
+        let is_stale = |review: &Review| {
+            sessions.iter().any(|it| it.stale && Some(it.key()) == review.block.session_key())
+        };
+        let each =
+            Vec::from_iter(reviews.iter().map(|it| page(it, is_stale(it), &labels, &output)));
         Ok(output.print(each.join(&Line::default()))?)
     }
 
@@ -68,13 +74,14 @@ impl Args {
     }
 }
 
-fn page(review: &Review, labels: &Labels, output: &Output) -> Vec<Line> {
+fn page(review: &Review, is_stale: bool, labels: &Labels, output: &Output) -> Vec<Line> {
     let block = &review.block;
     let width = output.width().unwrap_or(usize::MAX);
     let waited = Clock::system().since(Time::from_unix(block.timestamp));
     let heading = [
         name(labels.of(block), usize::MAX),
         block::label(block),
+        if is_stale { badge(State::Stale) } else { Line::default() },
         Line::new(FAINT, format_args!("waiting {waited}")),
         Line::new(FAINT, block.cwd.as_ref().map(|cwd| format!("in {cwd}")).unwrap_or_default()),
     ];
@@ -94,6 +101,11 @@ fn next_steps(review: &Review, width: usize) -> Vec<Line> {
     let hint = |text: String| Line::new(FAINT, text).wrap(width);
     let id = review.block.block_id.as_deref().unwrap_or_default();
     let mut lines = hint(match (review.answerable, block::questions(&review.block).is_empty()) {
+        (false, _) if review.block.host.is_some() => {
+            "This cannot be resolved from here. `echo-ctl host list` shows whether its link is up; \
+             `echo-ctl jump` goes to its terminal."
+                .into()
+        }
         (false, _) => "Only its own terminal can resolve this; `echo-ctl jump` goes there.".into(),
         (true, true) => format!("echo-ctl approve {id}, or echo-ctl deny {id}"),
         (true, false) => format!("echo-ctl answer --block {id} CHOICE…"),

@@ -66,11 +66,13 @@ impl Args {
         let client = Client::from_env()?.timeout(reply_timeout);
         let first = client.query(query(self.session.as_deref(), false))?;
         // A name or a prefix could come to mean another session while we wait.
-        let session_id = self.session.and(first.sessions.first()).map(|one| one.key().into_owned());
+        let named = self.session.and(first.sessions.first());
+        let session_id = named.map(|one| one.key().into_owned());
+        let host = named.and_then(|one| one.host.clone());
         let start_seq = first.daemon.head;
         let wanted = listed(&self.goals);
         let mut wait =
-            Wait { client, goals: self.goals, session_id, start_seq, ignored: Vec::new() };
+            Wait { client, goals: self.goals, session_id, host, start_seq, ignored: Vec::new() };
         if self.next {
             wait.ignored = wait.met(&first);
         }
@@ -132,6 +134,8 @@ struct Wait {
     client: Client,
     goals: Vec<Goal>,
     session_id: Option<String>,
+    /// That session's.
+    host: Option<String>,
     /// The journal's head when the wait began.
     start_seq: Option<u64>,
     /// For `--next`: what has held ever since then.
@@ -172,8 +176,15 @@ impl Wait {
     }
 
     fn is_over(&mut self, status: &Status) -> Result<bool> {
+        if let Some(host) = self.host.as_ref().filter(|_| status.sessions.is_empty()) {
+            bail!("cannot go on waiting: {host} is no longer followed");
+        }
         let met = self.met(status);
-        self.ignored.retain(|ignored| met.contains(ignored));
+        let may_still_hold = |ignored: &ReachedGoal| {
+            let mut stale = status.sessions.iter().filter(|session| session.stale);
+            stale.any(|session| ignored.session_id.as_ref().is_none_or(|id| *id == session.key()))
+        };
+        self.ignored.retain(|ignored| met.contains(ignored) || may_still_hold(ignored));
         if met.iter().any(|met| !self.ignored.contains(met)) {
             return Ok(true);
         }

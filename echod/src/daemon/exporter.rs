@@ -14,12 +14,10 @@ use tokio::process::Command;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
-use crate::child::{self, Backoff, Group};
+use crate::child::{self, Backoff, Group, STEADY};
 use crate::engine::Engine;
 
 const TOPIC: &str = "export";
-/// An exporter that has run for this long did not fail for the same reason as the last.
-const STEADY: Duration = Duration::from_mins(1);
 /// After a failure, how long the next exporter must run without one for the warning to go.
 const FIRST_REQUEST_TIME: Duration = Duration::from_secs(3);
 
@@ -46,7 +44,7 @@ async fn keep_running(export: Export, engine: Arc<Engine>, home: Home) {
         let why = run(&export, &engine, &home, has_failed).await;
         let why = why.unwrap_or_else(|error| format!("cannot run echo-ctl beside echod: {error}"));
         warn(&engine, &why);
-        backoff.wait(began.elapsed() > STEADY).await;
+        backoff.wait(began.elapsed(), began.elapsed() > STEADY).await;
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use echo_common::Time;
 use echo_common::config::Config;
 use echo_common::host::link;
-use echo_proto::wire::{Delivery, Hello};
+use echo_proto::wire::{Delivery, Follow, Hello};
 use echo_proto::{Event, EventType, Source};
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ use crate::engine::Arrival;
 use crate::hosts::Stream;
 use crate::intake::{self, Line, LineSplitter, Redactor, Streams};
 use crate::model::limits::MAX_EVENT_BYTES;
-use crate::model::{FieldNames, Fields, Marks, NoFiles, Observation, Progress};
+use crate::model::{FieldNames, Fields, Marks, NoFiles, Observation};
 use crate::tracker::{Context, Session};
 
 type Target = (&'static str, fn(&[u8]));
@@ -96,7 +96,7 @@ fn live_protocol(input: &[u8]) {
 
 /// Whatever a host sends is marked as its own, and names no process or pane of ours.
 fn host(input: &[u8]) {
-    let mut stream = Stream::new("far", Hello::default(), Progress::default(), HashMap::new());
+    let mut stream = Stream::new("far", Hello::default(), Follow::default(), HashMap::new());
     for line in input.split(|&byte| byte == b'\n') {
         let _ = link::hello_in(line);
         let _ = stream.take(line, &REDACTOR, Time::from_unix(1_798_176_000.0));

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use echo_common::host::Host;
 use echo_proto::wire::Request;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 
 use super::link::{self, Failure};
-use crate::child::Backoff;
+use crate::child::{Backoff, STEADY};
 use crate::engine::Engine;
 use crate::locked;
 
@@ -48,15 +49,16 @@ impl Follower {
         let mut backoff = Backoff::default();
         let mut logged = String::new();
         loop {
+            let began = Instant::now();
             let Failure { why, has_worked } = link::follow(&self).await;
             locked(&self.unanswered).clear();
             let (why, _) = self.engine.redactor().scrub(&why, 0..why.len());
-            if why != logged || has_worked {
+            if why != logged || has_worked && began.elapsed() > STEADY {
                 tracing::warn!("cannot follow {name}: {}", why.escape_debug());
                 logged.clone_from(&why);
             }
             self.engine.note_host_lost(name, why);
-            backoff.wait(has_worked).await;
+            backoff.wait(began.elapsed(), has_worked).await;
         }
     }
 

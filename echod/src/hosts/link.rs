@@ -6,7 +6,7 @@ use std::time::Duration;
 use echo_common::Time;
 use echo_common::host::link::{self, MAX_ANSWER_BYTES, MAX_BANNER_BYTES, SILENCE, TAG_PREFIX};
 use echo_platform::uptime;
-use echo_proto::wire::{Greeting, Hello, Request};
+use echo_proto::wire::{Follow, Greeting, Hello, Request};
 use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout, Command};
@@ -18,7 +18,6 @@ use super::stream::Stream;
 use crate::child::{self, Group};
 use crate::engine::FarBatch;
 use crate::intake::{Line, LineSplitter};
-use crate::model::Progress;
 use crate::{FAULT, locked, unless_it_panics};
 
 /// What one read brings is one commit, and hooks wait for a commit.
@@ -35,7 +34,7 @@ const EXIT_TIME: Duration = Duration::from_secs(1);
 pub(super) struct Failure {
     /// With the next step, for the user.
     pub(super) why: String,
-    /// Whether the link was good for a while, and so is worth trying again at once.
+    /// Whether something good came over it, and nothing bad.
     pub(super) has_worked: bool,
 }
 
@@ -61,7 +60,7 @@ pub(super) async fn follow(follower: &Follower) -> Failure {
     };
 
     let (ask, questions) = mpsc::channel(MAX_QUESTIONS);
-    let writing = write(stdin, Request::Follow(stored.follow.clone()), questions, unanswered);
+    let writing = write(stdin, Request::Follow(stored.clone()), questions, unanswered);
     let mut reader = Reader { follower, stored, ask, banner: Vec::new(), stream: None };
     let mut errors = Vec::new();
     let mut exit = None;
@@ -78,7 +77,8 @@ pub(super) async fn follow(follower: &Follower) -> Failure {
             } => end,
         };
         if matches!(end, End::Closed) {
-            exit = timeout(EXIT_TIME, group.0.wait()).await.ok().and_then(Result::ok);
+            exit =
+                timeout(EXIT_TIME, group.wait_and_end_the_rest()).await.ok().and_then(Result::ok);
             if !has_heard_all {
                 let _ = timeout(EXIT_TIME, hearing).await;
             }
@@ -90,7 +90,7 @@ pub(super) async fn follow(follower: &Follower) -> Failure {
     let printed_no_hello = reader.stream.is_none() && !reader.banner.is_empty();
     let why = match end {
         End::Refused(why) => why,
-        End::Silent if reader.stream.is_some() => "the link has gone silent".into(),
+        End::Silent if reader.has_worked() => "the link has gone silent".into(),
         End::Silent => link::explain_no_answer(),
         End::Closed if printed_no_hello && exit.is_none_or(|exit| exit.success()) => {
             link::explain_no_hello(&reader.banner)
@@ -135,7 +135,7 @@ async fn write(
 struct Reader<'a> {
     follower: &'a Follower,
     /// As the journal has it.
-    stored: Progress,
+    stored: Follow,
     ask: mpsc::Sender<Question>,
     /// What came before the hello.
     banner: Vec<u8>,
@@ -171,13 +171,11 @@ impl Reader<'_> {
             if let Err(why) = self.commit().and(taken) {
                 return End::Refused(why);
             }
-            if let Some(stream) = &self.stream {
+            if let Some(stream) = self.stream.as_ref().filter(|stream| stream.has_worked()) {
                 heard_at = uptime();
-                if stream.has_worked() {
-                    let Follower { engine, host, .. } = self.follower;
-                    let takes_answers = host.answers && !stream.is_read_only();
-                    engine.note_host_heard(&host.name, stream.is_caught_up(), takes_answers);
-                }
+                let Follower { engine, host, .. } = self.follower;
+                let takes_answers = host.answers && !stream.is_read_only();
+                engine.note_host_heard(&host.name, stream.is_caught_up(), takes_answers);
             }
             if count == READ_BYTES {
                 self.follower.engine.yield_to_hooks_and_hosts().await;
@@ -235,19 +233,13 @@ impl Reader<'_> {
 
     fn begin(&mut self, hello: Hello) -> Result<(), String> {
         let Follower { engine, host, own_instance, questions, .. } = self.follower;
-        if let Some(instance) = &hello.instance {
-            let remove = format!("run `echo-ctl host remove {}`", host.name);
-            if instance == own_instance {
-                return Err(format!("its command leads back to this machine; {remove}"));
-            }
-            let is_the_same = |other: &String| {
-                *other != host.name
-                    && engine.progress_with(other).is_ok_and(|it| it.instance == hello.instance)
-            };
-            if let Some(other) = engine.host_names().into_iter().find(is_the_same) {
-                return Err(format!("it is already followed as {other}; {remove}"));
-            }
+        if hello.instance.as_ref() == Some(own_instance) {
+            let name = &host.name;
+            return Err(format!(
+                "its command leads back to this machine; run `echo-ctl host remove {name}`"
+            ));
         }
+        engine.note_host_instance(&host.name, hello.instance.as_deref().map(link::one_line));
         let sizes = engine.far_session_sizes(&host.name);
         self.stream = Some(Stream::new(&host.name, hello, self.stored.clone(), sizes));
         *locked(questions) = Some(self.ask.clone());

@@ -50,7 +50,7 @@ impl Hosts {
         Arc::new(Self { engine: Arc::clone(engine), instance, followers: Mutex::default() })
     }
 
-    /// What this daemon goes by in its hello, so that nobody follows it twice, itself included.
+    /// What this daemon goes by in its hello, so that it never follows itself.
     pub(crate) fn instance(&self) -> &str {
         &self.instance
     }

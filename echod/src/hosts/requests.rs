@@ -53,6 +53,9 @@ impl Hosts {
                 Ok(as_review_of(stored, answerable, *review))
             }
             Err(refusal) if refusal.code == "no_such_block" => Err(refusal),
+            Err(refusal) if ["host_unreachable", "no_answer"].contains(&&*refusal.code) => {
+                Ok(review_of_stored(stored, answerable, &format!("{host} cannot be reached")))
+            }
             Err(refusal) => Ok(review_of_stored(stored, answerable, &refusal.message)),
             Ok(_) => Ok(review_of_stored(stored, answerable, &unreadable(host).message)),
         }
@@ -133,7 +136,7 @@ impl Hosts {
         }
         let mut seen = Seen::default();
         seen.session_id.clone_from(&far.status.session_id);
-        seen.through = Some(progress.follow.ended_through);
+        seen.through = Some(progress.ended_through);
         let has_heard = self.check_answers_go_to(host).is_ok()
             && self.ask(host, Request::Seen(seen), SEEN_TIME, Redaction::On).await.is_ok();
         if has_heard { Ok(()) } else { self.engine.report_far_seen(far) }

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use echo_common::Time;
 use echo_common::host::link::{explain_refusal, one_line};
-use echo_proto::wire::Hello;
+use echo_proto::wire::{Follow, Hello, LastEvent};
 use echo_proto::{Cursor, Event, EventType, SessionStatus};
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,7 +15,7 @@ use super::clean::{self, Cleaner};
 use super::clock::Clock;
 use crate::engine::{Arrival, gap};
 use crate::intake::Redactor;
-use crate::model::{FarSession, FollowLine, Marks, Progress};
+use crate::model::{FarSession, FollowLine, Marks};
 
 /// For all the live sessions of one host, with their open blocks.
 const MAX_SESSION_BYTES: usize = 8 << 20;
@@ -25,9 +25,11 @@ pub(crate) struct Stream {
     journal: String,
     is_read_only: bool,
     /// With the arrivals.
-    progress: Progress,
+    progress: Follow,
     arrivals: Vec<Arrival>,
     clock: Clock,
+    /// By its clock.
+    last_heartbeat: Time,
     has_worked: bool,
     /// Until it has caught up: the keys of the sessions that it has sent.
     first_sessions: Option<HashSet<String>>,
@@ -42,16 +44,17 @@ impl Stream {
     pub(crate) fn new(
         host: &str,
         hello: Hello,
-        progress: Progress,
+        progress: Follow,
         sizes: HashMap<String, usize>,
     ) -> Self {
         Self {
             host: host.into(),
             journal: one_line(&hello.journal),
             is_read_only: hello.read_only,
-            progress: Progress { instance: hello.instance.as_deref().map(one_line), ..progress },
+            progress,
             arrivals: Vec::new(),
             clock: Clock::default(),
+            last_heartbeat: Time::EPOCH,
             has_worked: false,
             first_sessions: Some(HashSet::new()),
             blocks: Default::default(),
@@ -64,7 +67,7 @@ impl Stream {
         format!("refused, since it sent {what}; check that its command runs `echo-ctl bridge`")
     }
 
-    /// Whether it has sent an event, or has caught up.
+    /// Whether it has sent an event or a session, or has caught up.
     pub(super) fn has_worked(&self) -> bool {
         self.has_worked
     }
@@ -77,7 +80,7 @@ impl Stream {
         self.is_read_only
     }
 
-    pub(super) fn progress(&self) -> &Progress {
+    pub(super) fn progress(&self) -> &Follow {
         &self.progress
     }
 
@@ -109,7 +112,10 @@ impl Stream {
         let size = clean::size_in_memory(&json);
         let line = FollowLine::deserialize(json);
         match line.map_err(|error| unreadable(&one_line(&error.to_string())))? {
-            FollowLine::Heartbeat { now: theirs } => self.clock.compare(theirs, now),
+            FollowLine::Heartbeat { now: theirs } => {
+                self.clock.compare(theirs, now);
+                self.last_heartbeat = theirs;
+            }
             FollowLine::OpenBlock { mut block } => {
                 self.cleaner().event(&mut block, marks);
                 self.blocks.0.push(*block);
@@ -135,12 +141,12 @@ impl Stream {
 
     /// `None` if nothing has been read of the journal that it has now.
     fn cursor(&self) -> Option<u64> {
-        let cursor = self.progress.follow.cursor.as_ref()?;
+        let cursor = self.progress.cursor.as_ref()?;
         (cursor.journal == self.journal).then_some(cursor.seq)
     }
 
     fn move_cursor(&mut self, seq: u64) {
-        let follow = &mut self.progress.follow;
+        let follow = &mut self.progress;
         follow.ended_through = follow.ended_through.min(seq);
         match &mut follow.cursor {
             Some(cursor) if cursor.journal == self.journal => cursor.seq = seq,
@@ -159,6 +165,15 @@ impl Stream {
             let message = format!("Skipped event {seq}, which could not be read");
             gap(seq, self.clock.to_theirs(now), message, Some(1))
         });
+        // A gap may have been made for us alone, and not be in its journal.
+        if event.kind != EventType::Gap {
+            let mut last = LastEvent::default();
+            (last.seq, last.timestamp) = (seq, event.timestamp);
+            last.heard_at = self.last_heartbeat.unix().max(event.timestamp);
+            self.progress.last_event = Some(last);
+        } else if self.cursor().is_none_or(|cursor| seq < cursor) {
+            self.progress.last_event = None;
+        }
         self.cleaner().event(&mut event, marks);
         self.arrivals.push(Arrival::Event(event.into()));
         self.move_cursor(seq);
@@ -172,10 +187,13 @@ impl Stream {
                 && block.session_id.as_ref() == Some(&status.session_id)
         });
         status.blocks = blocks;
+        let their_since = Time::from_unix(status.since);
+        self.has_worked = true;
         self.cleaner().session(&mut status);
         let key = status.key().into_owned();
         let session = FarSession {
             status,
+            their_since,
             work_began: self.clock.to_ours(work_began),
             bytes: size + blocks_size,
             ..FarSession::default()
@@ -196,7 +214,7 @@ impl Stream {
     fn catch_up(&mut self, seq: u64) {
         let seq = self.cursor().map_or(seq, |cursor| cursor.max(seq));
         self.move_cursor(seq);
-        self.progress.follow.ended_through = seq;
+        self.progress.ended_through = seq;
         if let Some(keys) = self.first_sessions.take() {
             self.sizes.retain(|key, _| keys.contains(key));
             self.total_size = self.sizes.values().sum();

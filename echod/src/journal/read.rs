@@ -96,6 +96,15 @@ impl Feed {
         Ok(time.optional()?.map(Time::from_unix))
     }
 
+    /// The last event before `seq` that was stored by `time`, or else the cursor of the oldest.
+    pub(crate) fn last_stored_by(&self, time: Time, seq: u64) -> Result<u64> {
+        let sql =
+            "SELECT seq FROM events WHERE seq < ? AND stored_at <= ? ORDER BY seq DESC LIMIT 1";
+        let seq = i64::try_from(seq).unwrap_or(i64::MAX);
+        let found = self.db().query_one(sql, params![seq, time.unix()], |row| row.get(0));
+        Ok(found.optional()?.unwrap_or_else(|| self.pruned()))
+    }
+
     pub(crate) fn positions(&self) -> Result<HashMap<u64, Position>> {
         let db = self.db();
         let mut query =

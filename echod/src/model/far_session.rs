@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct FarSession {
     /// Its times are by our clock, and its blocks have our `seq`.
     pub(crate) status: SessionStatus,
+    /// Its `since`, by its host's clock.
+    pub(crate) their_since: Time,
     /// From when on its events are what the user has not been there for.
     pub(crate) work_began: Time,
     /// About how much memory it takes.

@@ -1,7 +1,7 @@
 //! What passes between a daemon and one that follows it, besides events.
 
 use echo_common::Time;
-use echo_proto::wire::{Bookmark, Follow, Refusal};
+use echo_proto::wire::{Bookmark, Refusal};
 use echo_proto::{Event, SessionStatus};
 use serde::{Deserialize, Serialize};
 
@@ -25,13 +25,4 @@ pub(crate) enum FollowLine {
     Error(Refusal),
     #[serde(other)]
     Unknown,
-}
-
-/// How far a host has been followed. It is stored as JSON: add fields, and keep the stored names.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Progress {
-    #[serde(flatten)]
-    pub(crate) follow: Follow,
-    /// From its latest hello.
-    pub(crate) instance: Option<String>,
 }

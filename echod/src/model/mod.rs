@@ -27,7 +27,7 @@ pub(crate) use decision::{Choice, UserDecision};
 pub(crate) use far_session::{FarAttention, FarSession};
 pub(crate) use fields::{FieldNames, Fields, whole_number};
 pub(crate) use files::{Checkout, FileFacts, Files, Head, NoFiles};
-pub(crate) use follow::{FollowLine, Progress};
+pub(crate) use follow::FollowLine;
 pub(crate) use marks::Marks;
 pub(crate) use observation::{
     Fact, Failure, InputRequest, ModelTotal, Observation, Origin, Start, Totals, TurnEnd,

@@ -10,16 +10,16 @@ use std::time::Duration;
 use anyhow::Result;
 use echo_common::Time;
 use echo_common::host::LOCAL;
-use echo_proto::wire::Follow;
-use echo_proto::{Filter, SessionState, SessionStatus};
+use echo_proto::wire::{Follow, LastEvent};
+use echo_proto::{Cursor, Event, Filter, SessionState, SessionStatus};
 use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::outgoing::Outgoing;
 use super::subscribe::Reader;
 use super::{Failure, Server, outgoing, send, status};
-use crate::engine::Engine;
-use crate::journal::Feed;
+use crate::engine::{self, Engine};
+use crate::journal::{Feed, parse_json};
 use crate::model::FollowLine;
 
 /// A third of the silence after which a follower gives up.
@@ -33,17 +33,24 @@ const SESSIONS_AT_ONCE: usize = 32;
 pub(super) async fn serve(
     server: &Server,
     stream: &UnixStream,
-    follow: Follow,
+    mut follow: Follow,
 ) -> Result<(), Failure> {
     let engine = &server.engine;
+    send(stream, &FollowLine::Heartbeat { now: Time::now() }).await?;
+    let mut beat_at = Instant::now();
+
     let mut filter = Filter::new();
     filter.host = Some(LOCAL.into());
     // All that is kept. A cursor of 0 would report what was pruned long ago as a gap.
     filter.last = Some(u64::MAX);
+    let (cursor, last_event) = (follow.cursor.clone(), follow.last_event);
+    let fork = engine.feed().off_thread(move |feed| fork(feed, cursor, last_event)).await?;
+    if let Some((cursor, seq)) = follow.cursor.as_mut().zip(fork) {
+        cursor.seq = seq;
+        let message = "The journal was restored from a backup. What came after that is lost there";
+        send(stream, &engine::gap(seq, Time::now(), message.into(), None)).await?;
+    }
     let filter = follow.cursor.into_iter().fold(filter, Filter::resume);
-
-    send(stream, &FollowLine::Heartbeat { now: Time::now() }).await?;
-    let mut beat_at = Instant::now();
     let mut reader = Reader::replay(engine, stream, &filter).await?;
     let ended_through = follow.ended_through.min(reader.began_at);
     let mut sessions = Sessions { sent: HashMap::new(), ended_through };
@@ -77,6 +84,17 @@ pub(super) async fn serve(
             beat_at = Instant::now();
         }
     }
+}
+
+/// If the follower's last event is not the one that has its `seq` now: the last that both have.
+fn fork(feed: &Feed, cursor: Option<Cursor>, last: Option<LastEvent>) -> Result<Option<u64>> {
+    let Some(last) = last.filter(|_| cursor.is_some_and(|it| it.journal == feed.id())) else {
+        return Ok(None);
+    };
+    let timestamp = |json: &[u8]| parse_json::<Event>(json).ok().map(|event| event.timestamp);
+    let is_another = feed.read_one(last.seq, timestamp).is_some_and(|it| it != last.timestamp);
+    let has_forked = is_another || last.seq > feed.head();
+    has_forked.then(|| feed.last_stored_by(Time::from_unix(last.heard_at), last.seq)).transpose()
 }
 
 /// What the follower has of the sessions.

@@ -59,6 +59,7 @@ printf 'Welcome {to} build\r\nLast login: never'; exec to-build "$@""#;
 #[test]
 fn what_is_missing_is_explained_and_nothing_is_saved() {
     let here = Sandbox::new();
+    let daemon = here.daemon();
     let fails = |text: &str, code| format!("echo \"{text}\" >&2; exit {code}");
     let old_daemon = r#"echo '{"reply":"error","code":"bad_request","message":"unknown variant"}'"#;
     for (script, why) in [
@@ -72,6 +73,7 @@ fn what_is_missing_is_explained_and_nothing_is_saved() {
             "Connection refused",
         ),
         ("echo Hello".into(), "printed \"Hello\" and no greeting"),
+        ("exec echo-ctl bridge < /dev/null".into(), "give docker or kubectl -i"),
         ("exec yes".into(), "no greeting"),
     ] {
         here.script("ssh", &script);
@@ -86,6 +88,7 @@ fn what_is_missing_is_explained_and_nothing_is_saved() {
         assert_eq!(here.ctl(&["host", "add", name, "--force"]).code, Some(2), "{name}");
     }
     assert!(!here.echo_home().config().exists());
+    drop(daemon);
     assert_has(&said(&here, &["host", "list"]), &["No hosts"]);
 
     assert_has(&said(&here, &["host", "add", "build", "--force"]), &["is saved", "echo-ctl start"]);
@@ -116,6 +119,8 @@ fn adding_a_host_again_tries_its_failed_link_at_once() {
     let _far = pair.far.daemon();
     let added = said(&pair.here, &["host", "add", "build", "--", "to-build", "echo-ctl", "bridge"]);
     assert_has(&added, &["Following build"]);
+    let twice = pair.here.ctl(&["host", "add", "b2", "--", "to-build", "echo-ctl", "bridge"]);
+    assert_has(&twice.succeeded().stderr, &["b2 is the same machine as build"]);
 }
 
 #[test]

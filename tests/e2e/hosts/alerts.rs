@@ -74,12 +74,13 @@ fn a_host_whose_agents_are_idle_is_lost_quietly() {
     super::configure(&pair.here, &entries.concat());
     let _far = pair.far.daemon();
     Agent::start(&pair.far, "s1", "api").finish("Earlier.");
+    said(&pair.far, &["last"]);
     let busy = other.daemon();
     Agent::start(&other, "s2", "web");
     let _here = pair.here.daemon();
     pair.await_sync();
     pair.here.await_events("prompt_submitted", 2);
-    await_link(&pair.here, "busy", true);
+    eventually("its session", || super::sessions_on(&pair.here, Some("busy")).pop());
     pair.cut();
     drop(busy);
     assert_eq!(through(&pair, "raise busy").0, ["raise busy"]);
@@ -101,4 +102,14 @@ fn a_mute_here_silences_a_far_session_and_one_there_does_not() {
     assert_eq!(through(&pair, "raise build:loud").0, ["raise build:loud"]);
     said(&pair.here, &["unmute"]);
     through(&pair, "raise build:quiet");
+}
+
+#[test]
+fn a_turn_that_has_just_finished_alerts_however_long_the_catch_up() {
+    let pair = Pair::new();
+    let _far = pair.far.daemon();
+    Agent::start(&pair.far, "s1", "api").finish("Shall I merge?");
+    super::events::prompts(&pair.far, 0..3000);
+    let _here = pair.here.daemon();
+    assert_eq!(through(&pair, "raise build:api").0, ["raise build:api"]);
 }

@@ -77,7 +77,7 @@ fn a_diff_is_made_of_the_far_file_and_never_of_one_here() {
     // Both machines see this path, so only a look from here could bring the old text now.
     pair.cut();
     let shown = said(&pair.here, &["show"]);
-    assert_has(&shown, &["only what Echo stored", "build cannot be reached", "new"]);
+    assert_has(&shown, &["only what Echo stored", "build cannot be reached", "stale", "new"]);
     assert!(!shown.contains("as it is there"), "{shown}");
 }
 
@@ -141,6 +141,8 @@ fn a_decision_is_never_kept_for_the_next_link() {
     pair.signal_bridge(Signal::SIGSTOP);
     assert_fails(&pair.here.ctl(&["approve"]), 1, &["may or may not"]);
     assert_has(&said(&pair.here, &["show"]), &["only what Echo stored", "build is not answering"]);
+    let unseen_rule = pair.here.ctl(&["approve", "--always=project"]);
+    assert_fails(&unseen_rule, 1, &["nothing was sent", "cannot be shown"]);
     pair.cut();
     assert_fails(&pair.here.ctl(&["approve"]), 1, &["cannot be reached, so nothing was sent"]);
     pair.mend();

@@ -8,19 +8,20 @@ use serde_json::{Value, json};
 
 use super::{Pair, await_link, configure, events_of, link, said, sessions_on, status};
 use crate::sessions::agent::{Agent, two_questions};
-use crate::support::{Sandbox, assert_has, strings, until};
+use crate::support::{Running, Sandbox, assert_has, strings, until};
 
 /// Stores numbered prompts.
-fn prompts(sandbox: &Sandbox, numbers: std::ops::Range<usize>) {
-    let head = || status(sandbox)["daemon"]["head"].as_u64().unwrap() as usize;
-    let wanted = head() + numbers.len();
+pub(super) fn prompts(sandbox: &Sandbox, numbers: std::ops::Range<usize>) {
+    let last = (numbers.end - 1).to_string();
     let mut socket = sandbox.client().connect().unwrap();
     for number in numbers {
         let data = json!({"content": number.to_string()});
         writeln!(socket, "{}", json!({"type": "user_input", "session_id": "p", "data": data}))
             .unwrap();
     }
-    until("the prompts to be stored", || head() >= wanted);
+    let newest =
+        ["tail", "-n", "1", "--no-follow", "--type", "prompt_submitted", "--format", "{text}"];
+    until("the prompts to be stored", || said(sandbox, &newest).trim() == last);
 }
 
 /// As the far machine has them, but for the `seq`.
@@ -143,21 +144,22 @@ fn what_was_pruned_before_the_host_was_added_is_no_gap() {
 }
 
 #[test]
-fn a_replaced_or_restored_journal_is_a_gap_and_is_read_on() {
-    for is_restored in [false, true] {
+fn a_replaced_or_restored_journal_is_a_gap_and_all_that_is_new_in_it_arrives() {
+    let stop = |daemon: Running| {
+        daemon.signal(Signal::SIGTERM);
+        daemon.wait().succeeded();
+    };
+    // A restored one may end before the cursor, or have grown past it.
+    for (is_restored, new) in [(false, 5), (true, 5), (true, 50)] {
         let pair = Pair::new();
         let [_here, far] = pair.start();
-        let stop = |daemon: crate::support::Running| {
-            daemon.signal(Signal::SIGTERM);
-            daemon.wait().succeeded();
-        };
+        prompts(&pair.far, 0..3);
         stop(far);
-        let files =
-            ["journal.db", "journal.seq"].map(|it| pair.far.path(&format!(".echo-copilot/{it}")));
+        let files = ["journal.db", "journal.seq"].map(|it| pair.far.echo_home().dir().join(it));
         let backup = files.each_ref().map(|file| fs::read(file).unwrap());
         let far = pair.far.daemon();
         Agent::start(&pair.far, "old", "api").block("make");
-        prompts(&pair.far, 0..20);
+        prompts(&pair.far, 3..20);
         pair.await_sync();
         pair.cut();
         stop(far);
@@ -167,17 +169,16 @@ fn a_replaced_or_restored_journal_is_a_gap_and_is_read_on() {
             files.iter().zip(backup).for_each(|(file, bytes)| fs::write(file, bytes).unwrap());
         }
         let _far = pair.far.daemon();
-        fs::remove_file(pair.here.path("build.down")).unwrap();
-        pair.here.await_events("gap", 1);
-        Agent::start(&pair.far, "new", "web");
-        pair.await_sync();
+        prompts(&pair.far, 20..20 + new);
+        pair.mend();
+        pair.cut();
+        pair.mend();
 
         assert_eq!(strings(&pair.here.events_of("gap"), "host"), ["build"]);
-        assert_eq!(strings(&sessions_on(&pair.here, Some("build")), "session_id"), ["new"]);
-        assert_eq!(
-            strings(&pair.here.events_of("session_start"), "session_id"),
-            ["old", "p", "new"]
-        );
+        assert_eq!(strings(&sessions_on(&pair.here, Some("build")), "session_id"), ["p"]);
+        let prompts = pair.here.events_of("prompt_submitted");
+        let numbers = strings(&prompts, "text").into_iter().flat_map(str::parse::<usize>);
+        assert_eq!(Vec::from_iter(numbers), Vec::from_iter(0..20 + new));
     }
 }
 
@@ -206,17 +207,13 @@ fn machines_that_follow_each_other_or_in_a_chain_get_each_event_once() {
 }
 
 #[test]
-fn no_machine_is_followed_twice_or_by_itself() {
-    let pair = Pair::new();
-    let _daemons = pair.start();
-    Agent::start(&pair.far, "s1", "api");
-    Agent::start(&pair.here, "s2", "web");
-    let entries = [("build", &pair.far), ("alias", &pair.far), ("me", &pair.here)];
-    configure(&pair.here, &entries.map(|(name, to)| link(&pair.here, name, to, "")).concat());
-    assert_has(&await_link(&pair.here, "alias", false).to_string(), &["already followed as build"]);
-    assert_has(&await_link(&pair.here, "me", false).to_string(), &["back to this machine"]);
-    pair.await_sync();
-    assert_eq!(pair.here.events_of("prompt_submitted").len(), 2);
+fn no_machine_follows_itself() {
+    let here = Sandbox::new();
+    configure(&here, &link(&here, "me", &here, ""));
+    let _daemon = here.daemon();
+    Agent::start(&here, "s1", "api");
+    assert_has(&await_link(&here, "me", false).to_string(), &["back to this machine"]);
+    assert_eq!(here.events_of("prompt_submitted").len(), 1);
 }
 
 #[test]

@@ -225,3 +225,14 @@ fn a_flood_from_one_host_holds_up_no_other() {
     let before = head();
     until("the flood to go on", || head() > before + 100);
 }
+
+#[test]
+fn a_link_that_never_catches_up_is_given_up_and_one_that_ends_leaves_nothing_behind() {
+    let here = Sandbox::new();
+    let beat = r#"while echo '{"reply":"heartbeat","now":1}'; do sleep 1; done"#;
+    let orphan = r#"(sleep 1; touch "$HOME/orphan") > /dev/null 2>&1 & exit 1"#;
+    configure(&here, &(sending(&here, "beat", &[], beat) + &scripted(&here, "leaky", orphan)));
+    let _daemon = here.daemon();
+    assert_has(&await_link(&here, "beat", false).to_string(), &["no answer in 15 s"]);
+    assert!(!here.path("orphan").exists());
+}

@@ -177,3 +177,25 @@ fn a_session_that_is_read_here_is_seen_there_or_at_least_here() {
         assert_eq!(status(&pair.here)["sessions"][0]["last_message"], "Second.");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_wait_takes_no_reconnection_for_news_and_no_removal_for_an_end() {
+    let pair = Pair::new();
+    let _daemons = pair.start();
+    Agent::start(&pair.far, "s1", "api").block("make");
+    pair.await_sync();
+    // Once it has a second thread, it has had its first look.
+    let threads = |pid| std::fs::read_dir(format!("/proc/{pid}/task")).map_or(0, Iterator::count);
+    let waits = ["blocked", "ended"].map(|state| {
+        let wait = pair.here.spawn("echo-ctl", &["wait", "api", "--for", state, "--next"]);
+        until("the wait to begin", || threads(wait.pid()) > 1);
+        wait
+    });
+    pair.cut();
+    pair.mend();
+    said(&pair.here, &["host", "remove", "build"]);
+    for wait in waits {
+        assert_fails(&wait.wait(), 1, &["build is no longer followed"]);
+    }
+}

@@ -36,7 +36,10 @@ impl Args {
         let client = Client::from_env()?;
         let socket = client.connect()?;
         let line = read_line()?;
-        ensure!(!line.is_empty(), "the bridge got no request; see `echo-ctl bridge --help`");
+        ensure!(
+            !line.is_empty(),
+            "the bridge got no input; its command must pass that on: give docker or kubectl -i, and ssh no -n"
+        );
         let greeting = serde_json::from_slice::<Greeting>(&line).ok();
         let greeting = match greeting.map(|greeting| self.admit(greeting)) {
             Some(Ok(greeting)) => greeting,

@@ -86,9 +86,7 @@ fn attempt(host: &Host) -> Result<Hello, Failure> {
             }
         }),
     };
-    if child.try_wait().is_ok_and(|exit| exit.is_none()) {
-        let _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL);
-    }
+    let _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL);
     outcome
 }
 

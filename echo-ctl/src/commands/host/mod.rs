@@ -9,12 +9,12 @@ use anyhow::{Result, anyhow, bail, ensure};
 use echo_common::config::Config;
 use echo_common::host::link::SILENCE;
 use echo_common::host::{self, Host};
-use echo_proto::wire::Request;
-use echo_proto::{Client, Error, Home, HostStatus};
+use echo_proto::wire::{Hello, Request};
+use echo_proto::{Client, Error, Home, HostStatus, Status};
 
 use crate::process::poll;
 use crate::render::units::{Clock, counted};
-use crate::render::{ColorFlag, Line, Output, hosts, say};
+use crate::render::{ColorFlag, Line, Output, hosts, note, say};
 use crate::setup::{edit_config, shown};
 
 /// How long the daemon may take to read the configuration again.
@@ -109,19 +109,30 @@ impl Add {
             (Some(hello), _) => {
                 let outdated = before.ok().flatten().filter(|it| has_changed || it.error.is_some());
                 await_link(name, &client, outdated).map_err(|why| anyhow!("{saved}, but {why}"))?;
-                let sessions = client.status()?.sessions;
-                let count = sessions.iter().filter(|it| it.host.as_ref() == Some(name)).count();
-                let live = if count > 0 {
-                    format!(", with {}", counted(count as u64, "live session"))
-                } else {
-                    String::new()
-                };
-                let read_only = if hello.read_only { " Its bridge is read-only." } else { "" };
-                say(format_args!("Following {name}{live}.{read_only}"));
+                report(name, hello, client.status()?);
             }
         }
         Ok(())
     }
+}
+
+fn report(name: &str, hello: &Hello, Status { sessions, hosts, .. }: Status) {
+    let is_the_same = |it: &&HostStatus| {
+        it.name != name && it.instance.is_some() && it.instance == hello.instance
+    };
+    if let Some(HostStatus { name: other, .. }) = hosts.iter().find(is_the_same) {
+        note(format_args!(
+            "{name} is the same machine as {other}, so all of it shows twice; remove one"
+        ));
+    }
+    let count = sessions.iter().filter(|it| it.host.as_deref() == Some(name)).count();
+    let live = if count > 0 {
+        format!(", with {}", counted(count as u64, "live session"))
+    } else {
+        String::new()
+    };
+    let read_only = if hello.read_only { " Its bridge is read-only." } else { "" };
+    say(format_args!("Following {name}{live}.{read_only}"));
 }
 
 /// The daemon's environment is not ours, so a link that works from here may still fail there.

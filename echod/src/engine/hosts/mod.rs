@@ -105,7 +105,7 @@ impl Engine {
         removed.iter().try_for_each(|host| self.transact(|it| it.forget_host(host)))
     }
 
-    pub(crate) fn host_names(&self) -> Vec<String> {
+    pub(super) fn host_names(&self) -> Vec<String> {
         locked(&self.state).hosts.links.keys().cloned().collect()
     }
 
@@ -119,6 +119,12 @@ impl Engine {
         let state = locked(&self.state);
         let sessions = state.hosts.live.get(host).into_iter().flatten();
         sessions.map(|(key, session)| (key.clone(), session.bytes)).collect()
+    }
+
+    pub(crate) fn note_host_instance(&self, host: &str, instance: Option<String>) {
+        if let Some(link) = locked(&self.state).hosts.links.get_mut(host) {
+            link.status.instance = instance;
+        }
     }
 
     /// A host has sent something good. `is_caught_up` once that includes its sessions.

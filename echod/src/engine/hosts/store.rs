@@ -5,18 +5,19 @@ use std::collections::HashSet;
 use anyhow::Result;
 use echo_common::host::prefixed;
 use echo_common::label::LabelParts;
+use echo_proto::wire::Follow;
 use echo_proto::{Event, EventType, SessionState, StopReason};
 
 use crate::engine::Engine;
 use crate::engine::transaction::Transaction;
 use crate::journal::Match;
-use crate::model::{FarAttention, FarSession, Progress, SeenIds, SessionRows, digest};
+use crate::model::{FarAttention, FarSession, SeenIds, SessionRows, digest};
 
 /// In the order in which they came.
 pub(crate) struct FarBatch<'a> {
     pub(crate) host: &'a str,
     pub(crate) arrivals: Vec<Arrival>,
-    pub(crate) progress: &'a Progress,
+    pub(crate) progress: &'a Follow,
 }
 
 /// All of it is cleaned, and has our clock and the host's name. Each `seq` is still the host's.
@@ -28,13 +29,13 @@ pub(crate) enum Arrival {
 }
 
 impl Engine {
-    pub(crate) fn progress_with(&self, host: &str) -> Result<Progress> {
+    pub(crate) fn progress_with(&self, host: &str) -> Result<Follow> {
         Ok(self.feed.note(&note_of(host))?.unwrap_or_default())
     }
 
     /// Commits all of the batch, or none of it.
     pub(crate) fn commit_far(&self, FarBatch { host, arrivals, progress }: FarBatch) -> Result<()> {
-        let journal = progress.follow.cursor.as_ref().map_or("", |cursor| &cursor.journal);
+        let journal = progress.cursor.as_ref().map_or("", |cursor| &cursor.journal);
         self.transact(|transaction| {
             for arrival in arrivals {
                 match arrival {
@@ -104,11 +105,15 @@ impl Transaction<'_> {
                 None => self.append_far(block.clone(), journal)?,
             };
         }
-        let FarSession { status, attention, .. } = &mut session;
+        let FarSession { status, their_since, attention, .. } = &mut session;
         self.outdates_alerts |= known.as_ref().is_none_or(|FarSession { status: old, .. }| {
             (old.state, old.stopped, &old.blocks, &old.answerable)
                 != (status.state, status.stopped, &status.blocks, &status.answerable)
         });
+        // The clock's offset is measured anew with each link.
+        if let Some(known) = known.as_ref().filter(|it| it.their_since == *their_since) {
+            status.since = known.status.since;
+        }
         let turn_ended = self.commit.next_seq() - 1;
         *attention = known.map_or(FarAttention { turn_ended, ..*attention }, |it| it.attention);
         self.save_far(session)

@@ -4,7 +4,7 @@
 mod due;
 mod unattended;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use echo_common::Time;
@@ -31,6 +31,9 @@ pub(in crate::alerts) const MAX_AGE_AFTER_RESTART: Duration = Duration::from_hou
 /// A session that keeps failing without a new prompt is reported this often.
 const ERROR_INTERVAL: Duration = Duration::from_secs(30);
 
+/// For each host. Past this, the turn of one of them is forgotten.
+const MAX_UNLISTED: usize = 1024;
+
 /// It is stored as JSON: add fields, and keep the stored names.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,6 +54,9 @@ pub(in crate::alerts) struct OneShots {
     /// By `seq`: who was looking when a pending alert fell due.
     #[serde(skip)]
     held_for: BTreeMap<u64, Viewer>,
+    /// By host: the sessions that are known by their events alone, as while it catches up.
+    #[serde(skip)]
+    unlisted: BTreeMap<String, BTreeSet<String>>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -100,6 +106,13 @@ impl OneShots {
     pub(super) fn observe(&mut self, event: Event, now: Time) {
         let Some(session) = event.session_key().map(String::from) else { return };
         let work = Unattended::new(time_of(&event), now);
+        if let Some(host) = &event.host {
+            let unlisted = self.unlisted.entry(host.clone()).or_default();
+            if unlisted.len() >= MAX_UNLISTED {
+                unlisted.pop_first().map(|other| self.unattended.remove(&other));
+            }
+            unlisted.insert(session.clone());
+        }
         match event.kind {
             EventType::PromptSubmitted if !event.automated => {
                 self.pending.remove(&session);
@@ -136,7 +149,15 @@ impl OneShots {
                 self.failed(session, event, now);
             }
             EventType::AgentStopped => self.stopped(session, event, now),
-            EventType::SessionSeen => _ = self.pending.remove(&session),
+            EventType::SessionSeen => {
+                self.pending.remove(&session);
+                // In a catch-up, this comes before the session is known to be idle.
+                if let Some(work) =
+                    self.unattended.get_mut(&session).filter(|_| event.host.is_some())
+                {
+                    work.stop = None;
+                }
+            }
             EventType::SessionEnd => {
                 if event.stop_reason == Some(StopReason::Error) {
                     self.unattended.remove(&session);
@@ -154,7 +175,12 @@ impl OneShots {
     /// may be gone by the time that its alert is due.
     pub(super) fn follow(&mut self, sessions: &[SessionStatus], now: Time) {
         let live = HashSet::<_>::from_iter(sessions.iter().map(SessionStatus::key));
-        self.unattended.retain(|session, _| live.contains(session.as_str()));
+        for unlisted in self.unlisted.values_mut() {
+            unlisted.retain(|it| !live.contains(it.as_str()) && self.unattended.contains_key(it));
+        }
+        let is_unlisted = |session: &String| self.unlisted.values().any(|it| it.contains(session));
+        self.unattended
+            .retain(|session, _| live.contains(session.as_str()) || is_unlisted(session));
         for session in sessions {
             let key = &*session.key();
             if session.state == SessionState::Idle && !session.stale {
@@ -253,8 +279,8 @@ impl OneShots {
     fn is_wanted(&self, occasion: Occasion, event: &Event, now: Time) -> bool {
         let oldest = if event.seq <= self.previous_daemon.head {
             self.previous_daemon.started_at
-        } else if self.started_at > now {
-            // The clock has been set back.
+        } else if self.started_at > now || event.host.is_some() {
+            // The clock has been set back, or it happened where a daemon did run.
             now - MAX_AGE
         } else {
             self.started_at.max(now - MAX_AGE)
