@@ -69,6 +69,8 @@ impl Host {
             command.args(SSH_OPTIONS.iter().flat_map(|option| ["-o", option]));
         }
         command.args(&words[1..]).process_group(0);
+        // It names this machine's folder, and a command such as `nsenter` would pass it on.
+        command.env_remove("ECHO_HOME");
         // For an ssh that the options do not reach: a jump host's, or one in a script.
         command.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -86,7 +88,7 @@ pub fn parse_name(text: &str) -> Result<String, String> {
         LOCAL => Err(format!("\"{LOCAL}\" stands for this machine; choose another name")),
         _ if is_valid => Ok(text.into()),
         _ => Err(format!(
-            "a host's name is up to {MAX_NAME_BYTES} letters, digits and . _ @ -, and begins with a \
+            "a host's name is up to {MAX_NAME_BYTES} of a-z, A-Z, 0-9 and . _ @ -, and begins with a \
              letter or a digit"
         )),
     }

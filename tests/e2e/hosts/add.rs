@@ -124,6 +124,17 @@ fn adding_a_host_again_tries_its_failed_link_at_once() {
 }
 
 #[test]
+fn this_machine_s_echo_home_does_not_reach_the_bridge() {
+    let [mut here, far] = [(); 2].map(|()| Sandbox::new());
+    here.set_env("ECHO_HOME", here.path("elsewhere"));
+    let _daemons = [&here, &far].map(Sandbox::daemon);
+    Agent::start(&far, "s1", "api");
+    let home = format!("HOME={}", far.path("").display());
+    said(&here, &["host", "add", "web", "--", "env", &home, "echo-ctl", "bridge"]);
+    assert_eq!(here.await_events("session_start", 1)[0]["host"], "web");
+}
+
+#[test]
 fn a_mistake_in_an_entry_names_its_line() {
     let here = Sandbox::new();
     for (config, why) in [

@@ -36,6 +36,25 @@ fn open_menu(sandbox: &Sandbox) -> String {
 
 #[test]
 #[ignore = "needs dunst, Xvfb and dbus-daemon"]
+fn approve_reaches_an_agent_on_a_host() {
+    let far = Sandbox::new();
+    let mut sandbox = sandbox("");
+    crate::alerts::configure(&sandbox, &crate::hosts::link(&sandbox, "build", &far, ""));
+    let _session = start_session(&mut sandbox);
+    install_menu(&sandbox);
+    let dunst = start_dunst(&sandbox);
+    let _daemons = [&far, &sandbox].map(Sandbox::daemon);
+    let agent = far.spawn("cat", &[]);
+    let hook = ask(&far, &agent, &request("api", "make test"));
+    await_posts(&dunst, "build:api is waiting", 1);
+    open_menu(&sandbox);
+    sandbox.write("choice", "Approve");
+    assert_eq!(decision_of(hook)["behavior"], "allow");
+    await_displayed(&sandbox, "0");
+}
+
+#[test]
+#[ignore = "needs dunst, Xvfb and dbus-daemon"]
 fn approve_and_deny_reach_the_agent() {
     for (label, behavior) in [("Approve", "allow"), ("Deny", "deny")] {
         let mut sandbox = sandbox("");
