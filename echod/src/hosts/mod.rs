@@ -1,13 +1,14 @@
 //! Follows other machines, each through a child process that leads to its `echo-ctl bridge`.
 //!
-//! A `follower` keeps one `link` up. The `stream` makes sense of what comes over it, after `clean`
-//! and `clock` have made that safe and local, and the engine stores it. `requests` go the other way.
+//! A `follower` keeps one `link` up. The `reader` hands its lines to the `stream`, which has `clean` and
+//! `clock` make them safe and local, and the engine stores them. `requests` go the other way.
 //! All followers share one thread, so a flood can take one processor and no more.
 
 mod clean;
 mod clock;
 mod follower;
 mod link;
+mod reader;
 mod requests;
 mod stream;
 

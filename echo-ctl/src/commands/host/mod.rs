@@ -5,7 +5,8 @@ mod entries;
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
+use echo_common::Time;
 use echo_common::config::Config;
 use echo_common::host::link::SILENCE;
 use echo_common::host::{self, Host};
@@ -157,27 +158,29 @@ fn link_to(name: &str, client: &Client) -> Result<Option<HostStatus>, Error> {
 fn remove(name: &str, home: &Home) -> Result<()> {
     edit_config(home, |text| entries::without(text, name))?;
     let client = Client::new(home.clone());
-    if poll(RELOAD_TIME, || link_to(name, &client).ok().flatten().is_none().then_some(())).is_none()
-    {
-        bail!("{name} is removed, but echod still follows it; run `echo-ctl restart`");
-    }
+    let is_gone = || !matches!(link_to(name, &client), Ok(Some(_)));
+    let gone = poll(RELOAD_TIME, || is_gone().then_some(()));
+    ensure!(
+        gone.is_some(),
+        "{name} is removed, but echod still follows it; run `echo-ctl restart`"
+    );
     say(format_args!("No longer following {name}. Its stored events stay."));
     Ok(())
 }
 
 impl List {
     fn run(self, home: &Home) -> Result<()> {
-        let status = Client::new(home.clone()).status();
-        let configured = Config::load(&home.config()).map(|config| config.hosts);
-        let links = match status {
+        let links = match Client::new(home.clone()).status() {
             Ok(status) => status.hosts,
-            Err(error) => Vec::from_iter(configured?.into_iter().map(|host| {
-                let mut link = HostStatus::default();
-                link.name = host.name;
-                link.since = echo_common::Time::now().unix();
-                link.error = Some(error.to_string());
-                link
-            })),
+            Err(error) => {
+                Vec::from_iter(Config::load(&home.config())?.hosts.into_iter().map(|host| {
+                    let mut link = HostStatus::default();
+                    link.name = host.name;
+                    link.since = Time::now().unix();
+                    link.error = Some(error.to_string());
+                    link
+                }))
+            }
         };
         let output = Output::new(self.color);
         if self.json {
