@@ -139,7 +139,7 @@ fn report(name: &str, hello: &Hello, Status { sessions, hosts, .. }: Status) {
 /// The daemon's environment is not ours, so a link that works from here may still fail there.
 fn await_link(name: &str, client: &Client, outdated: Option<HostStatus>) -> Result<(), String> {
     // An entry that has changed, or whose link had failed, gets a new one.
-    let is_new = |link: &HostStatus| outdated.as_ref().is_none_or(|old| old != link);
+    let is_new = |link: &HostStatus| outdated.as_ref().is_none_or(|old| old.since != link.since);
     let outcome = poll(RELOAD_TIME + SILENCE, || {
         let link = link_to(name, client).ok()??;
         (is_new(&link) && (link.connected || link.error.is_some())).then_some(link.error)
