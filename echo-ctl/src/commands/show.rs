@@ -87,7 +87,7 @@ fn page(review: &Review, is_stale: bool, labels: &Labels, output: &Output) -> Ve
     ];
     let mut lines = Line::join(heading, "  ").wrap(width);
     lines.extend(review::request(review, width));
-    let next_steps = next_steps(review, width);
+    let next_steps = next_steps(review, is_stale, width);
     // They would have scrolled out of sight.
     if output.height().is_some_and(|height| lines.len() + next_steps.len() + 2 > height) {
         lines.extend(review::warnings(review, width));
@@ -97,15 +97,11 @@ fn page(review: &Review, is_stale: bool, labels: &Labels, output: &Output) -> Ve
     lines
 }
 
-fn next_steps(review: &Review, width: usize) -> Vec<Line> {
+fn next_steps(review: &Review, is_stale: bool, width: usize) -> Vec<Line> {
     let hint = |text: String| Line::new(FAINT, text).wrap(width);
     let id = review.block.block_id.as_deref().unwrap_or_default();
     let mut lines = hint(match (review.answerable, block::questions(&review.block).is_empty()) {
-        (false, _) if review.block.host.is_some() => {
-            "This cannot be resolved from here. `echo-ctl host list` shows whether its link is up; \
-             `echo-ctl jump` goes to its terminal."
-                .into()
-        }
+        (false, _) if is_stale => block::STALE.into(),
         (false, _) => "Only its own terminal can resolve this; `echo-ctl jump` goes there.".into(),
         (true, true) => format!("echo-ctl approve {id}, or echo-ctl deny {id}"),
         (true, false) => format!("echo-ctl answer --block {id} CHOICE…"),

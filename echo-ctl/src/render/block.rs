@@ -10,6 +10,9 @@ use super::sessions::Row;
 use super::style::{BAD, CAUTION, FAINT, GOOD, PLAIN, STRONG};
 use super::{Line, diff, name};
 
+pub(crate) const STALE: &str =
+    "This may have ended. `echo-ctl host list` shows how its host stands.";
+
 pub(super) const INDENT: &str = "  ";
 const TAB: &str = "    ";
 

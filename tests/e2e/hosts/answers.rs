@@ -77,7 +77,10 @@ fn a_diff_is_made_of_the_far_file_and_never_of_one_here() {
     // Both machines see this path, so only a look from here could bring the old text now.
     pair.cut();
     let shown = said(&pair.here, &["show"]);
-    assert_has(&shown, &["only what Echo stored", "build cannot be reached", "stale", "new"]);
+    assert_has(
+        &shown,
+        &["only what Echo stored", "build cannot be reached", "stale", "may have ended", "new"],
+    );
     assert!(!shown.contains("as it is there"), "{shown}");
 }
 

@@ -60,4 +60,11 @@ fn top_tells_equal_sessions_apart_and_approves_the_far_one() {
     pair.cut();
     tmux.await_text(&top, "build has been unreachable");
     tmux.await_text(&top, "1 working, 1 stale");
+
+    pair.mend();
+    Agent::start(&pair.far, "s1", "api").block("make more");
+    tmux.await_text(&top, "not selected yet");
+    tmux.keys(&top, &["Enter"]);
+    pair.cut();
+    tmux.await_text(&top, "This may have ended");
 }

@@ -31,6 +31,9 @@ pub(super) fn banner(cursor: Cursor<'_>) -> Option<Line> {
             "This block is not selected yet. Press enter to select it.",
         ));
     }
+    if cursor.row.block.is_some() && cursor.row.session.stale {
+        return Some(Line::new(CAUTION, block::STALE));
+    }
     let is_stuck = cursor.row.block.is_some() && !cursor.row.is_answerable();
     let way_there = if jump::has_pane(cursor.row.session) { " Press g to jump." } else { "" };
     is_stuck.then(|| Line::new(CAUTION, NOT_ANSWERABLE).then(CAUTION, way_there))
