@@ -18,6 +18,8 @@ use crate::prices::Prices;
 /// An empty journal takes most of this.
 const SMALLEST_JOURNAL: ByteSize = ByteSize::kib(64);
 
+const OLLAMA: &str = "http://localhost:11434/v1";
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -28,6 +30,7 @@ pub struct Config {
     #[serde(deserialize_with = "hosts")]
     pub hosts: Vec<Host>,
     pub export: Export,
+    pub narrate: Narrate,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -85,12 +88,24 @@ pub struct Redaction {
 #[serde(default, deny_unknown_fields)]
 pub struct Export {
     /// The back end's address. Empty for no export.
-    #[serde(deserialize_with = "web_address")]
+    #[serde(deserialize_with = "back_end")]
     pub otlp: String,
     /// Whether prompts, commands and output are sent too.
     pub content: bool,
     /// For each request, such as the back end's key.
     pub headers: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Narrate {
+    /// Of a server with OpenAI's chat API.
+    #[serde(deserialize_with = "model_server")]
+    pub url: String,
+    /// Empty for templates only.
+    pub model: String,
+    /// A Piper voice. Empty for the system's speech.
+    pub voice: String,
 }
 
 #[derive(Debug, Clone)]
@@ -148,6 +163,12 @@ impl Default for Alerts {
     }
 }
 
+impl Default for Narrate {
+    fn default() -> Self {
+        Self { url: OLLAMA.into(), model: String::new(), voice: String::new() }
+    }
+}
+
 impl Default for Retention {
     fn default() -> Self {
         Self { max_age: Duration::from_hours(30 * 24), max_size: ByteSize::gib(1).as_u64() }
@@ -189,11 +210,19 @@ fn hosts<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<Host>, D::Error> {
     }
 }
 
-fn web_address<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {
+fn back_end<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {
+    web_address(value, "http://collector:4318")
+}
+
+fn model_server<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {
+    web_address(value, OLLAMA)
+}
+
+fn web_address<'de, D: Deserializer<'de>>(value: D, example: &str) -> Result<String, D::Error> {
     let address = String::deserialize(value)?.trim().to_owned();
     let scheme = address.split_once("://").map(|(scheme, _)| scheme.to_lowercase());
     let is_valid = address.is_empty() || matches!(scheme.as_deref(), Some("http" | "https"));
-    let expected = || D::Error::custom(r#"expected an address such as "http://collector:4318""#);
+    let expected = || D::Error::custom(format!("expected an address such as {example:?}"));
     is_valid.then_some(address).ok_or_else(expected)
 }
 

@@ -10,6 +10,7 @@ pub mod label;
 pub mod panes;
 mod pattern;
 pub mod prices;
+mod question;
 pub mod reports;
 pub mod server_answers;
 pub mod spool;
@@ -17,4 +18,5 @@ pub mod state;
 mod time;
 
 pub use pattern::search_pattern;
+pub use question::closing_question;
 pub use time::{Time, parse_duration};

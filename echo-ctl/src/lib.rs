@@ -6,6 +6,7 @@ mod decision;
 mod exit;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
+mod http;
 mod input;
 mod process;
 mod queries;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use echo_common::closing_question;
 use echo_proto::{BlockReason, Event, EventType, StopReason};
 
 /// How much of an agent's own text a sentence quotes, in characters.
@@ -49,16 +50,6 @@ pub(crate) fn with_last_words(event: &Event) -> String {
         }
         None => event.summary.clone(),
     }
-}
-
-/// The last sentence, if it is a question. Emphasis, quotes and emoji may follow it; code may not.
-pub(crate) fn closing_question(text: &str) -> Option<&str> {
-    let is_question_mark = |c: char| matches!(c, '?' | '？' | '؟');
-    let is_trimming = |c: char| !(c.is_alphanumeric() || is_question_mark(c) || "`.;}".contains(c));
-    let bare =
-        Some(text.trim_end_matches(is_trimming)).filter(|it| it.ends_with(is_question_mark))?;
-    let breaks = ["\n", ". ", "! ", "? ", "。"].map(|end| bare.rfind(end).map(|at| at + end.len()));
-    Some(text[breaks.into_iter().flatten().max().unwrap_or(0)..].trim())
 }
 
 /// For a block of which no call is known.

@@ -13,17 +13,17 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
 };
 use prost::Message;
 use ureq::Agent;
-use ureq::http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
+use ureq::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use ureq::http::{HeaderMap, HeaderValue, StatusCode};
 
 use super::health::Health;
 use super::settings::{Connection, Endpoint};
+use crate::http;
 use crate::render::Line;
 use crate::render::units::counted;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-const LONGEST_RETRY_AFTER: Duration = Duration::from_mins(5);
 const TRIES_WITHOUT_FOLLOWING: u32 = 4;
 /// The rest of a longer reply is not read.
 const MAX_REPLY_BYTES: u64 = 64 << 10;
@@ -54,14 +54,8 @@ impl Backend {
         if gzip {
             headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         }
-        let config = Agent::config_builder()
-            .user_agent(concat!("echo-ctl/", env!("CARGO_PKG_VERSION")))
-            .timeout_global(timeout)
-            .tls_config(tls)
-            .http_status_as_error(false)
-            // A redirect would take the spans and the keys to where the user never sent them.
-            .max_redirects(0);
-        Self { agent: config.build().into(), endpoint, headers, gzip, keeps_trying }
+        let agent = http::agent(tls).timeout_global(timeout).build().into();
+        Self { agent, endpoint, headers, gzip, keeps_trying }
     }
 
     pub(super) fn deliver(
@@ -133,19 +127,13 @@ impl Backend {
 
 impl From<ureq::Error> for Failure {
     fn from(error: ureq::Error) -> Self {
-        let tls = match &error {
-            ureq::Error::Io(error) => error.get_ref().and_then(|inner| inner.downcast_ref()),
-            ureq::Error::Rustls(error) => Some(error),
-            _ => None,
-        };
-        let next_step = match tls {
-            Some(rustls::Error::InvalidCertificate(_)) => {
+        let next_step = match http::is_untrusted_certificate(&error) {
+            true => {
                 "check its certificate, or name its authority in OTEL_EXPORTER_OTLP_CERTIFICATE"
             }
-            _ => CHECK_BACK_END,
+            false => CHECK_BACK_END,
         };
-        let cause = error.to_string().trim_start_matches("io: ").to_owned();
-        Self { cause, next_step, retry_after: Some(Duration::ZERO) }
+        Self { cause: http::cause(&error), next_step, retry_after: Some(Duration::ZERO) }
     }
 }
 
@@ -154,8 +142,7 @@ fn check(status: StatusCode, headers: &HeaderMap) -> Result<(), Failure> {
     let next_step = match status.as_u16() {
         200..=299 => return Ok(()),
         429 | 502 | 503 | 504 => {
-            let asked = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-            let pause = asked.and_then(|text| retry_after(text, Time::now())).unwrap_or_default();
+            let pause = http::retry_after(headers, Time::now()).unwrap_or_default();
             return Err(Failure { cause, next_step: CHECK_BACK_END, retry_after: Some(pause) });
         }
         300..=399 => "redirects are not followed, so give the address that it leads to",
@@ -165,29 +152,4 @@ fn check(status: StatusCode, headers: &HeaderMap) -> Result<(), Failure> {
         _ => "see its log for why",
     };
     Err(Failure { cause, next_step, retry_after: None })
-}
-
-/// The header holds seconds or a date.
-fn retry_after(text: &str, now: Time) -> Option<Duration> {
-    let until_date = || {
-        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
-        Some(Time::from(date).since(now))
-    };
-    let asked = text.parse().ok().map(Duration::from_secs).or_else(until_date)?;
-    Some(asked.min(LONGEST_RETRY_AFTER))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date_and_has_a_limit() {
-        let seconds = |text| retry_after(text, Time::EPOCH).map(|pause| pause.as_secs());
-        assert_eq!(seconds("7"), Some(7));
-        assert_eq!(seconds("Thu, 01 Jan 1970 00:01:00 GMT"), Some(60));
-        assert_eq!(seconds("18446744073709551615"), Some(300));
-        assert_eq!(seconds("-1"), None);
-        assert_eq!(seconds("soon"), None);
-    }
 }

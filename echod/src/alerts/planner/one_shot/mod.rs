@@ -7,8 +7,8 @@ mod unattended;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
-use echo_common::Time;
 use echo_common::config::{self, Occasion};
+use echo_common::{Time, closing_question};
 use echo_proto::{BlockReason, Event, EventType, SessionState, SessionStatus, Source, StopReason};
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
@@ -17,7 +17,6 @@ use self::unattended::{Stop, Unattended};
 use super::viewers::Viewer;
 use super::{MIN_DELAY, time_of};
 use crate::alerts::subject::Subject;
-use crate::model::wording;
 
 /// A block that ends sooner was answered by one of the user's hooks, and not by the user.
 const HUMAN_REACTION_MS: u64 = 1000;
@@ -142,7 +141,7 @@ impl OneShots {
                     && (event.source == Source::Protocol
                         || self.unattended.contains_key(&session)) =>
             {
-                let question = event.text.filter(|text| wording::closing_question(text).is_some());
+                let question = event.text.filter(|text| closing_question(text).is_some());
                 self.unattended.entry(session).or_insert(work).question = question;
             }
             EventType::AgentError if event.severity.as_deref() != Some("warning") => {

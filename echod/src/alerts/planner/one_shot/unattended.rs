@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use echo_common::Time;
+use echo_common::{Time, closing_question};
 use echo_proto::{Event, Source};
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use crate::alerts::planner::time_of;
 use crate::alerts::subject::Subject;
-use crate::model::wording;
 
 /// Work that takes this long is more than a reaction to a background task's output.
 const MORE_THAN_A_REACTION: Duration = Duration::from_secs(30);
@@ -91,6 +90,6 @@ impl Unattended {
 
 impl Stop {
     pub(super) fn ends_in_question(&self) -> bool {
-        self.subject.event.message.as_deref().and_then(wording::closing_question).is_some()
+        self.subject.event.message.as_deref().and_then(closing_question).is_some()
     }
 }
