@@ -32,6 +32,9 @@ pub(crate) struct Options {
     /// The Claude Code release that tests/rig pins, for the `client` row
     #[arg(long, value_name = "PATH", value_parser = absolute)]
     pub(crate) claude: Option<PathBuf>,
+    /// The ntfy server that tests/rig pins, for the `phone` row
+    #[arg(long, value_name = "PATH", value_parser = absolute)]
+    pub(crate) ntfy: Option<PathBuf>,
     /// Multiplies every count
     #[arg(long, default_value_t = 1.0, value_name = "FACTOR")]
     scale: f64,

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::payload;
-use crate::process::{self, Process};
+use crate::process::{self, Finished, Process};
 use crate::sandbox::Sandbox;
 
 /// Its process exits when it is dropped, which ends it.
@@ -55,25 +55,40 @@ impl<'a> Session<'a> {
     }
 
     /// The same, timed.
-    pub(crate) fn time(&self, hook: &Path, event: &str, mut fields: Value) -> Result<Duration> {
+    pub(crate) fn time(&self, hook: &Path, event: &str, fields: Value) -> Result<Duration> {
+        self.run(self.sandbox.command(hook), &self.event(event, fields))
+    }
+
+    /// Waits for a decision on this call, and returns what the hook printed.
+    pub(crate) fn ask(&self, hook: &Path, call: Value) -> Result<String> {
+        let mut hook = self.sandbox.command(hook);
+        hook.arg("--answers");
+        Ok(self.finish(hook, &self.event("PermissionRequest", call))?.output)
+    }
+
+    fn event(&self, event: &str, mut fields: Value) -> String {
         fields["hook_event_name"] = event.into();
         fields["session_id"] = self.id.as_str().into();
         fields["cwd"] = json!(self.sandbox.project());
         fields["transcript_path"] = json!(self.transcript);
-        self.run(self.sandbox.command(hook), &fields.to_string())
+        fields.to_string()
     }
 
     pub(crate) fn append(&self, line: &str) -> Result<()> {
         Ok(File::options().append(true).open(&self.transcript)?.write_all(line.as_bytes())?)
     }
 
-    fn run(&self, mut hook: Command, payload: &str) -> Result<Duration> {
+    fn run(&self, hook: Command, payload: &str) -> Result<Duration> {
+        let finished = self.finish(hook, payload)?;
+        ensure!(finished.output.is_empty(), "a hook printed: {}", finished.output);
+        Ok(finished.time)
+    }
+
+    fn finish(&self, mut hook: Command, payload: &str) -> Result<Finished> {
         hook.env("CLAUDE_PID", self.client.pid().to_string())
             .env("CLAUDE_PROJECT_DIR", self.sandbox.project())
             .env("CLAUDE_CODE_SESSION_ID", &self.id)
             .env("CLAUDE_CODE_SESSION_ATTENDED", "1");
-        let finished = process::run(hook, payload.as_bytes())?;
-        ensure!(finished.output.is_empty(), "a hook printed: {}", finished.output);
-        Ok(finished.time)
+        process::run(hook, payload.as_bytes())
     }
 }

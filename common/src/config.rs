@@ -8,11 +8,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use bytesize::ByteSize;
+use echo_proto::BlockReason;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::host::{Host, MAX_HOSTS};
 use crate::parse_duration;
+use crate::phone::Phone;
 use crate::prices::Prices;
 
 /// An empty journal takes most of this.
@@ -29,6 +31,7 @@ pub struct Config {
     pub prices: Prices,
     #[serde(deserialize_with = "hosts")]
     pub hosts: Vec<Host>,
+    pub phone: Phone,
     pub export: Export,
     pub narrate: Narrate,
 }
@@ -53,7 +56,7 @@ pub struct Alerts {
     pub command: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Occasion {
     PermissionPrompt,
@@ -146,6 +149,17 @@ impl Config {
     }
 }
 
+impl Occasion {
+    pub fn of_block(reason: Option<BlockReason>) -> Self {
+        match reason {
+            Some(BlockReason::Question) => Self::Question,
+            Some(BlockReason::PlanApproval) => Self::PlanApproval,
+            Some(BlockReason::IdlePrompt) => Self::IdlePrompt,
+            _ => Self::PermissionPrompt,
+        }
+    }
+}
+
 impl Default for Alerts {
     fn default() -> Self {
         use Occasion::*;
@@ -191,7 +205,7 @@ impl<'de> Deserialize<'de> for Pattern {
     }
 }
 
-fn duration<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::Error> {
+pub(crate) fn duration<'de, D: Deserializer<'de>>(value: D) -> Result<Duration, D::Error> {
     const CENTURY: Duration = Duration::from_hours(100 * 365 * 24);
     let parsed = String::deserialize(value).ok().and_then(|text| parse_duration(&text));
     let expected = || D::Error::custom(r#"expected a duration such as "3s", "5m" or "30d""#);

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    alert_test, bridge, decide, emit, export, host, jump, last, manual, mute, recap, send, show,
-    stats, status, tail, top, wait,
+    alert_test, bridge, decide, emit, export, host, jump, last, manual, mute, phone, recap, send,
+    show, stats, status, tail, top, wait,
 };
 use crate::setup;
 
@@ -38,6 +38,8 @@ enum Command {
     #[command(subcommand)]
     Host(host::Command),
     Bridge(bridge::Args),
+    #[command(subcommand)]
+    Phone(phone::Command),
     Export(export::Args),
     Emit(emit::Args),
     #[command(flatten)]
@@ -80,6 +82,7 @@ impl Cli {
             Command::Stats(args) => args.run(),
             Command::Host(command) => command.run(),
             Command::Bridge(args) => args.run(),
+            Command::Phone(command) => command.run(),
             Command::Export(args) => args.run(),
             Command::Emit(args) => args.run(),
             Command::Setup(command) => command.run(),

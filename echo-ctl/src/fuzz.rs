@@ -3,11 +3,13 @@
 use clap::Parser;
 
 use crate::cli::Cli;
+use crate::commands::phone;
 use crate::setup;
 
 type Target = (&'static str, fn(&[u8]));
 
-pub const TARGETS: [Target; 2] = [("settings", settings), ("arguments", arguments)];
+pub const TARGETS: [Target; 3] =
+    [("settings", settings), ("arguments", arguments), ("replies", phone::read_replies)];
 
 fn settings(input: &[u8]) {
     setup::check_round_trip(&String::from_utf8_lossy(input));

@@ -12,6 +12,8 @@ mod process;
 mod queries;
 mod render;
 mod setup;
+mod state_file;
+mod supervised;
 mod terminals;
 mod tmux;
 

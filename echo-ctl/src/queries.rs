@@ -71,6 +71,14 @@ pub(crate) fn mark_seen(client: &Client, key: &str, head: Option<u64>) -> Result
     })
 }
 
+/// Fails if we run inside an agent.
+pub(crate) fn check_caller(client: &Client) -> anyhow::Result<()> {
+    match client.request(Request::CheckCaller) {
+        Err(Error::Refused(refusal)) if refusal.code == "from_agent" => bail!(refusal.message),
+        _ => Ok(()),
+    }
+}
+
 /// For a request that is answered with a status.
 pub(crate) fn status_after(client: &Client, request: Request) -> anyhow::Result<Status> {
     match recent_request(client, request)? {

@@ -60,7 +60,7 @@ impl Client {
 
     /// The whole of an open block's request.
     pub fn review(&self, block_id: &str) -> Result<Review, Error> {
-        let query = BlockQuery { block_id: block_id.to_owned() };
+        let query = BlockQuery { block_id: block_id.to_owned(), redacted: false };
         self.open(Request::Show(query))?.expect(|reply| match reply {
             Reply::Review(review) => Some(*review),
             _ => None,

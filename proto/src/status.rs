@@ -82,6 +82,12 @@ pub struct DaemonStatus {
     /// The back end that the configuration sends traces to. Any trouble is among the `warnings`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exports_to: Option<String>,
+    /// The ntfy server that the configuration pushes to. Any trouble is among the `warnings`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pushes_to: Option<String>,
+    /// How many of the `rejected` were replies from the phone: replayed, late, forged or malformed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rejected_replies: u64,
 }
 
 /// One session.

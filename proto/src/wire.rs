@@ -317,6 +317,10 @@ pub struct Report {
 pub struct BlockQuery {
     /// Its id. It must be open.
     pub block_id: String,
+    /// For a review that is to leave the machine: with secrets redacted, and with nothing of a file
+    /// but what the request itself holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub redacted: bool,
 }
 
 /// A decision on one block.

@@ -33,13 +33,18 @@ const CTL: Layers = &[
     ("http", ""),
     ("tmux", "process"),
     ("terminals", "process"),
+    ("state_file", ""),
+    ("supervised", "render"),
     ("exit", "render"),
     ("queries", "render"),
     ("input", "render queries"),
     ("setup", "render process exit"),
-    ("commands", "process http render decision tmux terminals exit queries input setup"),
+    (
+        "commands",
+        "process http render decision tmux terminals state_file supervised exit queries input setup",
+    ),
     ("cli", "setup commands"),
-    ("fuzz", "setup cli"),
+    ("fuzz", "setup commands cli"),
 ];
 
 const PACKAGES: Layers = &[

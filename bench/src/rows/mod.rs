@@ -10,6 +10,7 @@ mod hosts;
 mod ingest;
 mod latency;
 mod p99;
+mod phone;
 mod reports;
 mod rest;
 mod sessions;
@@ -47,6 +48,8 @@ pub(crate) enum Row {
     HostCatchUp,
     /// A far block, catching up with a host, and the memory of 50 hosts
     Hosts,
+    /// A block to the ntfy server, and a tap to the agent
+    Phone,
     /// A new block behind another session's 500 MB of transcript, or its 60,000 spooled hooks
     Backlog,
     /// From a socket write to a subscriber, against FastAPI with SSE
@@ -83,6 +86,7 @@ impl Row {
             Self::CatchUp => p99::measure(options, p99::BulkWork::CatchUp),
             Self::HostCatchUp => p99::measure(options, p99::BulkWork::HostCatchUp),
             Self::Hosts => hosts::measure(options),
+            Self::Phone => phone::measure(options),
             Self::Backlog => backlog::measure(options),
             Self::Latency => latency::measure(options),
             Self::Ingest => ingest::measure(options),

@@ -4,9 +4,12 @@ use std::env;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use echo_proto::Client;
+use echo_common::config::Config;
+use echo_common::phone::Settings;
 use echo_proto::wire::{Channel, ChannelState, Reply, Request};
+use echo_proto::{Client, Home};
 
+use super::phone;
 use crate::render::{self, ColorFlag, Line, Output, prose, style};
 
 /// Longer than the daemon gives its slowest channel.
@@ -25,14 +28,18 @@ impl Args {
             bail!("echod did not report on its channels; run `echo-ctl restart` after an upgrade");
         };
         report.channels.iter_mut().try_for_each(try_our_own_tmux)?;
+        let home = Home::from_env()?;
+        // A mistake in the file is among the daemon's warnings.
+        let phone = Config::load(&home.config()).ok().and_then(|it| Settings::of(&it, &home));
+        report.channels.extend(phone.as_ref().map(try_phone));
         let output = Output::new(self.color);
         output.print(report.channels.iter().flat_map(|channel| rows(channel, output.width())))?;
 
         let any = |state| report.channels.iter().any(|channel| channel.state == state);
         ensure!(
             !any(ChannelState::Failed),
-            "a channel failed; repair it, or switch it off under [alerts] in {}",
-            echo_proto::Home::from_env()?.config().display()
+            "a channel failed; repair it, or switch it off in {}",
+            home.config().display()
         );
         if !any(ChannelState::Ok) {
             render::note("no channel took the alert; `echo-ctl tail --bell` works on any terminal");
@@ -55,6 +62,17 @@ fn try_our_own_tmux(channel: &mut Channel) -> Result<()> {
         channel.detail = format!("shown here by echo-ctl; echod says: {}", channel.detail);
     }
     Ok(())
+}
+
+/// The daemon opens no connection, so this one is tried from here.
+fn try_phone(settings: &Settings) -> Channel {
+    let mut channel = Channel::default();
+    channel.name = "phone".into();
+    (channel.state, channel.detail) = match phone::send_test(settings) {
+        Ok(()) => (ChannelState::Ok, settings.topic.server.clone()),
+        Err(error) => (ChannelState::Failed, format!("{error:#}")),
+    };
+    channel
 }
 
 fn rows(channel: &Channel, width: Option<usize>) -> Vec<Line> {

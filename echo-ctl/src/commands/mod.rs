@@ -10,6 +10,7 @@ pub(crate) mod jump;
 pub(crate) mod last;
 pub(crate) mod manual;
 pub(crate) mod mute;
+pub(crate) mod phone;
 pub(crate) mod recap;
 pub(crate) mod send;
 pub(crate) mod show;

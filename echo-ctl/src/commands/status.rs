@@ -98,8 +98,13 @@ fn report(status: &Status, width: Option<usize>) -> Vec<Line> {
     };
     let exports = status.daemon.exports_to.iter();
     let exports = exports.map(|to| Line::new(style::FAINT, format_args!("exporting to {to}")));
+    let pushes = status.daemon.pushes_to.iter();
+    let pushes = pushes.map(|to| Line::new(style::FAINT, format_args!("pushing to {to}")));
     let running = [health::version_line(&status.daemon), hosts::followed(&status.hosts)];
-    lines.extend([Line::default(), Line::join(running.into_iter().chain(exports), ", ")]);
+    lines.extend([
+        Line::default(),
+        Line::join(running.into_iter().chain(pushes).chain(exports), ", "),
+    ]);
     lines.extend(hosts::problems(&status.hosts, &Clock::system()));
     let muted = facts::muted(status.daemon.muted_until, &Clock::system());
     let muted = muted.map(|muted| format!("All alerts are {muted}. `echo-ctl unmute` ends that."));

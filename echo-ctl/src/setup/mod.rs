@@ -5,6 +5,7 @@ mod alert_jobs;
 mod choice;
 mod commands;
 mod config_file;
+pub(crate) mod config_text;
 mod daemon;
 mod doctor;
 mod files;

@@ -41,12 +41,14 @@ pub(super) fn purge(home: &Home) -> anyhow::Result<()> {
     files.extend(paths::files_in(spool.dir(), is_spool_entry));
     let export = home.dir().join("export");
     files.extend(paths::files_in(&export, is_export_file));
+    let phone = home.dir().join("phone");
+    files.extend(paths::files_in(&phone, |name| state_file_stem(name) == Some("pushes")));
     files.extend(backups.files());
     files.extend([InstallRecords::load(home).path().to_owned(), lock::path(home)]);
     files.push(Choice::path(home));
     files.extend(AGENTS.iter().map(|agent| consent_file(home, agent.name())));
     files.iter().try_for_each(|file| paths::remove_if_present(file))?;
-    for folder in [spool.dir(), backups.dir(), &export] {
+    for folder in [spool.dir(), backups.dir(), &export, &phone] {
         let _ = fs::remove_dir(folder);
     }
     // Many programs have a config.toml. Beside other files, it is Echo's only if Echo can read it.
@@ -70,11 +72,14 @@ pub(super) fn is_daemon_file(name: &str) -> bool {
 
 /// An exporter's files are named by a digest of its address.
 fn is_export_file(name: &str) -> bool {
-    name.split_once('.').is_some_and(|(digest, ending)| {
-        digest.len() >= 16
-            && digest.chars().all(|digit| digit.is_ascii_hexdigit())
-            && ["json", "json.new", "lock"].contains(&ending)
+    state_file_stem(name).is_some_and(|digest| {
+        digest.len() >= 16 && digest.chars().all(|digit| digit.is_ascii_hexdigit())
     })
+}
+
+fn state_file_stem(name: &str) -> Option<&str> {
+    let (stem, ending) = name.split_once('.')?;
+    ["json", "json.new", "lock"].contains(&ending).then_some(stem)
 }
 
 /// A spool entry's name begins with two times in hexadecimal, of fixed width.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use anyhow::Result;
-use echo_proto::wire::Verdict;
+use echo_proto::wire::{BlockQuery, Verdict};
 use echo_proto::{Home, Review, Status};
 use serde_json::Value;
 use tokio::sync::RwLock;
@@ -56,7 +56,9 @@ impl alerts::Daemon for EngineForAlerts {
     }
 
     fn review(&self, block_id: String) -> BoxFuture<'_, Option<Review>> {
-        Box::pin(async { self.hosts.review(block_id, caller()).await.ok() })
+        let mut query = BlockQuery::default();
+        query.block_id = block_id;
+        Box::pin(async { self.hosts.review(query, caller()).await.ok() })
     }
 
     fn decide(&self, verdict: Verdict) -> BoxFuture<'_, Result<(), String>> {

@@ -3,7 +3,6 @@
 mod alerts;
 mod config_links;
 mod detach;
-mod exporter;
 mod home_watch;
 mod lock;
 mod log;
@@ -11,6 +10,7 @@ mod outside;
 mod reload;
 pub(crate) mod runtimes;
 mod serve;
+mod supervisor;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

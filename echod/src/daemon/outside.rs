@@ -1,39 +1,55 @@
-//! What leaves the machine: the links to hosts, and the exporter. Each runs only while the
-//! configuration asks for it.
+//! What leaves the machine: the links to hosts, the exporter, and pushes to the phone. Each runs
+//! only while the configuration asks for it.
 
+use std::future;
 use std::sync::Arc;
 
 use anyhow::Result;
-use echo_common::config::{Config, Export};
+use echo_common::config::Config;
+use echo_common::phone;
 use echo_proto::Home;
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 
-use super::exporter;
 use super::runtimes::TaskThread;
-use crate::engine::Engine;
+use super::supervisor::{Job, Supervisor};
+use crate::engine::{Destinations, Engine};
 use crate::hosts::Hosts;
+use crate::model::CatchUp;
 
 pub(super) struct Outside {
     engine: Arc<Engine>,
     hosts: Arc<Hosts>,
     home: Home,
+    caught_up: watch::Receiver<CatchUp>,
     /// From the first host on.
     thread: Option<TaskThread>,
-    export: Export,
-    /// Has the exporter's task, if there is one.
-    exporter: JoinSet<()>,
+    exporter: Supervisor,
+    phone: Supervisor,
 }
 
 impl Outside {
-    pub(super) fn new(engine: &Arc<Engine>, hosts: &Arc<Hosts>, home: &Home) -> Self {
+    pub(super) fn new(
+        engine: &Arc<Engine>,
+        hosts: &Arc<Hosts>,
+        home: &Home,
+        caught_up: watch::Receiver<CatchUp>,
+    ) -> Self {
+        let supervisor = |command, failure| {
+            Supervisor::new(Job {
+                command,
+                failure,
+                engine: Arc::clone(engine),
+                home: home.clone(),
+            })
+        };
         Self {
             engine: Arc::clone(engine),
             hosts: Arc::clone(hosts),
             home: home.clone(),
+            caught_up,
             thread: None,
-            export: Export::default(),
-            exporter: JoinSet::new(),
+            exporter: supervisor(&["export", "otlp", "--supervised"], "Cannot export traces"),
+            phone: supervisor(&["phone", "supervised"], "Trouble with the phone"),
         }
     }
 
@@ -43,18 +59,25 @@ impl Outside {
             let config = Arc::clone(&config.borrow_and_update());
             self.configure(&config).await;
         }
-        std::future::pending().await
+        future::pending().await
     }
 
     pub(super) async fn configure(&mut self, config: &Config) {
         let failure = self.configure_hosts(config).await.err();
         let warning = failure.map(|error| format!("Cannot change the hosts: {error:#}"));
         self.engine.set_warning("hosts", warning);
-        if config.export != self.export {
-            self.export.clone_from(&config.export);
-            self.exporter.shutdown().await;
-            exporter::start(&self.export, &self.engine, &self.home, &mut self.exporter);
-        }
+
+        let export = Some(&config.export).filter(|export| !export.otlp.is_empty());
+        let phone = phone::Settings::of(config, &self.home);
+        self.engine.set_destinations(Destinations {
+            traces: export.map(|export| server_of(&export.otlp)),
+            pushes: phone.as_ref().map(|phone| server_of(&phone.topic.server)),
+        });
+        self.exporter.configure(export, future::ready(())).await;
+        // Until the backlog is read, a block that looks open may have ended.
+        let mut progress = self.caught_up.clone();
+        let caught_up = async move { drop(progress.wait_for(|it| it.is_done).await) };
+        self.phone.configure(phone, caught_up).await;
     }
 
     async fn configure_hosts(&mut self, config: &Config) -> Result<()> {
@@ -63,4 +86,11 @@ impl Outside {
         }
         self.hosts.configure(&config.hosts, self.thread.as_ref().map(|it| &it.handle)).await
     }
+}
+
+/// Without what could be a secret: a password, a path or a query.
+fn server_of(address: &str) -> String {
+    let (scheme, rest) = address.split_once("://").unwrap_or_default();
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    format!("{scheme}://{}", authority.rsplit('@').next().unwrap_or_default())
 }

@@ -135,7 +135,7 @@ async fn serve(
     let _ = tokio::time::timeout(CATCH_UP_WAIT, caught_up.wait_for(|it| it.is_done)).await;
 
     let (set_config, whole_config) = watch::channel(config.current());
-    let mut outside = Outside::new(&engine, &hosts, home);
+    let mut outside = Outside::new(&engine, &hosts, home, caught_up.clone());
     outside.configure(&config.current()).await;
 
     readers.handle.spawn(alerting);

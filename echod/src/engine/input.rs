@@ -88,6 +88,8 @@ pub(crate) enum Content {
     Observed(Box<Observation>),
     /// It made no sense, for this reason. Counted and logged.
     Rejected(String),
+    /// The same, of a reply from the phone.
+    RejectedReply(String),
     /// It may well have made sense, but this kept us from reading it. Also a `gap`.
     Skipped(String),
     /// A `gap` for something that never reached us.

@@ -42,9 +42,9 @@ pub(crate) use handoff::Handoff;
 pub(crate) use hosts::{Arrival, FarBatch};
 pub(crate) use input::{Batch, Content, Input, Requester, WholeRequest, oversized, unique_id};
 pub(crate) use pruner::Pruner;
-pub(crate) use review::review_of_stored;
+pub(crate) use review::{review_of_stored, why_withheld};
 pub(crate) use session_sources::SessionSources;
-pub(crate) use status::by_urgency;
+pub(crate) use status::{Destinations, by_urgency};
 pub(crate) use transaction::gap;
 
 use self::checkouts::Checkouts;
@@ -75,7 +75,7 @@ pub(crate) struct Engine {
     /// Called when a session is new, or turns out to have a process or a transcript.
     follow: Box<dyn Fn(SessionSources) + Send + Sync>,
     warnings: Mutex<BTreeMap<&'static str, String>>,
-    exports_to: Mutex<Option<String>>,
+    destinations: Mutex<Destinations>,
     changed: watch::Sender<()>,
     deadline_moved: Notify,
     alerts_outdated: Notify,
@@ -127,7 +127,7 @@ impl Engine {
             checkouts: Mutex::default(),
             follow: Box::new(follow),
             warnings: Mutex::default(),
-            exports_to: Mutex::default(),
+            destinations: Mutex::default(),
             changed: watch::Sender::new(()),
             deadline_moved: Notify::new(),
             alerts_outdated: Notify::new(),

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
-use echo_proto::wire::{Refusal, Scope};
+use echo_proto::wire::{BlockQuery, Refusal, Scope};
 use echo_proto::{BlockReason, DetailKind, Event, Review, Source};
 
 use super::files::{self, Disk};
@@ -19,13 +19,21 @@ use crate::model::{Files, NoFiles, Target};
 
 impl Engine {
     /// `caller` is the pid at the other end of the socket. This reads files, so it can block.
-    pub(crate) fn review(&self, block_id: &str, caller: Option<u32>) -> Result<Review, Refusal> {
+    ///
+    /// One that is asked for `redacted` has yet to pass the redactor.
+    pub(crate) fn review(
+        &self,
+        query: &BlockQuery,
+        caller: Option<u32>,
+    ) -> Result<Review, Refusal> {
+        let block_id = &query.block_id;
         let lineage = guard::lineage(caller);
         let state = locked(&self.state);
         let (session, block) = state.open_block(block_id)?;
         // An agent gets what it could read in the journal: no secret, and no file by our hand.
         let is_owner = !lineage.is_empty() && guard::enclosing_agent(&state, &lineage).is_none();
-        let whole = state.requests.whole(session, block_id).filter(|_| is_owner).map(Arc::clone);
+        let withheld = why_withheld(block, query, is_owner);
+        let whole = state.requests.whole(session, block_id).filter(|_| withheld.is_none()).cloned();
         let mut review = Review::default();
         review.block = block.clone();
         review.answerable = state.requests.waiting_on(block_id).is_some();
@@ -57,7 +65,7 @@ impl Engine {
         let stored_risks = risks.into_iter().filter(|risk| is_cut || !risk.is_about_storage());
         all_risks.extend(Vec::from_iter(stored_risks.filter(|risk| !all_risks.contains(risk))));
         review.warnings.extend(all_risks.into_iter().map(|risk| risk.warning().to_owned()));
-        review.warnings.extend(missing(&review, is_guess, is_owner));
+        review.warnings.extend(missing(&review, is_guess, withheld));
         if let Some(place) = &place {
             review
                 .warnings
@@ -65,12 +73,31 @@ impl Engine {
         }
         if let Some(change) = &request.change {
             let place = place.filter(|place| is_owner && !is_elsewhere && place.path.is_absolute());
-            let file = file_at(place.as_ref().map(|place| place.path.as_path()));
+            let file = match file_at(place.as_ref().map(|place| place.path.as_path())) {
+                FileContent::Text(_) if query.redacted => {
+                    FileContent::Unreadable("only a terminal shows the file".into())
+                }
+                file => file,
+            };
             review.block.detail = Some(diff::of_change(change, &file, &mut review.warnings));
             review.detail_kind = DetailKind::Diff;
         }
         Ok(review)
     }
+}
+
+/// Why the caller gets no more of this block than is stored, if that is so.
+pub(crate) fn why_withheld(
+    stored: &Event,
+    query: &BlockQuery,
+    is_owner: bool,
+) -> Option<&'static str> {
+    if !is_owner {
+        return Some("this command runs inside an agent");
+    }
+    // A secret that was found in the arguments might not be found again in their diff.
+    let is_cut = stored.redacted || stored.truncated;
+    (query.redacted && is_cut).then_some("only a terminal shows all of it")
 }
 
 /// Another machine's block as it is stored here, for when its request cannot be fetched.
@@ -139,7 +166,7 @@ fn set_questions(block: &mut Event, request: &Request) {
 }
 
 /// Says what a review lacks, and why.
-fn missing(review: &Review, is_guess: bool, is_owner: bool) -> Option<String> {
+fn missing(review: &Review, is_guess: bool, withheld: Option<&str>) -> Option<String> {
     let block = &review.block;
     if is_guess && block.block_reason != Some(BlockReason::IdlePrompt) {
         let known = if block.tool_name.is_some() {
@@ -155,12 +182,12 @@ fn missing(review: &Review, is_guess: bool, is_owner: bool) -> Option<String> {
         (false, true) => "redacted",
         (false, false) => return None,
     };
-    let why = match is_owner {
-        true => format!(
+    let why = match withheld {
+        None => format!(
             "echod has restarted since, the agent gave only part of it with the dialog, or it is over {} MiB",
             MAX_WHOLE_BYTES >> 20
         ),
-        false => "this command runs inside an agent".into(),
+        Some(why) => why.into(),
     };
     Some(format!("The whole request is not available, so this is {lacks}: {why}."))
 }

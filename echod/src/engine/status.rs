@@ -19,8 +19,16 @@ use crate::tracker::Session;
 #[serde(default)]
 pub(super) struct Counters {
     pub(super) rejected: u64,
+    pub(super) rejected_replies: u64,
     gaps: u64,
     last_gap: Option<String>,
+}
+
+/// The servers that the configuration sends to, each without what could be a secret.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Destinations {
+    pub(crate) traces: Option<String>,
+    pub(crate) pushes: Option<String>,
 }
 
 impl Counters {
@@ -46,13 +54,15 @@ impl Engine {
         daemon.version = Some(crate::VERSION.into());
         daemon.journal = Some(self.feed.id().into());
         daemon.warnings = locked(&self.warnings).values().cloned().collect();
-        daemon.exports_to.clone_from(&locked(&self.exports_to));
+        Destinations { traces: daemon.exports_to, pushes: daemon.pushes_to } =
+            locked(&self.destinations).clone();
 
         let prices = self.prices();
         let now = Time::now();
         let state = locked(&self.state);
         daemon.muted_until = state.muted_until.filter(|&until| until > now).map(Time::unix);
         daemon.rejected = state.counters.rejected;
+        daemon.rejected_replies = state.counters.rejected_replies;
         daemon.gaps = state.counters.gaps;
         daemon.last_gap.clone_from(&state.counters.last_gap);
         daemon.head = Some(self.feed.head());
@@ -77,8 +87,8 @@ impl Engine {
         (self.feed.head(), sessions.collect())
     }
 
-    pub(crate) fn set_exports_to(&self, back_end: Option<String>) {
-        *locked(&self.exports_to) = back_end;
+    pub(crate) fn set_destinations(&self, destinations: Destinations) {
+        *locked(&self.destinations) = destinations;
         self.changed.send_replace(());
     }
 

@@ -109,6 +109,10 @@ impl<'a> Transaction<'a> {
         match content {
             Content::Observed(observation) => self.observe(*observation, request)?,
             Content::Rejected(cause) => self.reject(&cause),
+            Content::RejectedReply(cause) => {
+                self.reject(&format!("a reply from the phone: {cause}"));
+                self.counters().rejected_replies += 1;
+            }
             Content::Skipped(cause) => {
                 self.reject(&cause);
                 self.gap(format!("Skipped {cause}"), Some(1))?;

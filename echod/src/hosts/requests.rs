@@ -15,7 +15,7 @@ use super::Hosts;
 use super::clean::{self, Cleaner};
 use super::clock::Clock;
 use super::follower::Follower;
-use crate::engine::review_of_stored;
+use crate::engine::{review_of_stored, why_withheld};
 use crate::intake::{self, Redactor};
 use crate::locked;
 use crate::model::{Fields, Marks};
@@ -30,22 +30,41 @@ const SEND_TIME: Duration = Duration::from_secs(20);
 
 impl Hosts {
     /// `caller` is the pid that asks.
-    pub(crate) async fn review(&self, id: String, caller: Option<u32>) -> Result<Review, Refusal> {
+    pub(crate) async fn review(
+        &self,
+        query: BlockQuery,
+        caller: Option<u32>,
+    ) -> Result<Review, Refusal> {
+        let is_to_be_redacted = query.redacted;
+        let review = self.fetch_review(query, caller).await?;
+        if !is_to_be_redacted {
+            return Ok(review);
+        }
+        self.engine
+            .off_thread(move |engine| redacted(&review, &engine.redactor()))
+            .await
+            .map_err(failed)
+    }
+
+    async fn fetch_review(
+        &self,
+        mut query: BlockQuery,
+        caller: Option<u32>,
+    ) -> Result<Review, Refusal> {
+        let id = query.block_id.clone();
         let Some(found) = self.engine.far_block(&id) else {
-            let review = self.engine.off_thread(move |engine| Ok(engine.review(&id, caller)));
-            return review.await.map_err(|error| Refusal::new("journal", error.to_string()))?;
+            let review = self.engine.off_thread(move |engine| Ok(engine.review(&query, caller)));
+            return review.await.map_err(failed)?;
         };
         let (stored, answerable) = found?;
-        // An agent gets what it could read in the journal.
-        if !self.engine.is_owner(caller) {
-            return Ok(review_of_stored(stored, answerable, "this command runs inside an agent"));
+        if let Some(why) = why_withheld(&stored, &query, self.engine.is_owner(caller)) {
+            return Ok(review_of_stored(stored, answerable, why));
         }
         let (host, far_id) = split(&id);
         // Otherwise each of its blocks would hold up `top` and the desktop's alerts in turn.
         if self.follower(host).is_some_and(|follower| follower.is_overdue()) {
             return Ok(review_of_stored(stored, answerable, &format!("{host} is not answering")));
         }
-        let mut query = BlockQuery::default();
         query.block_id = far_id.into();
         let answer = self.ask(host, Request::Show(query), REVIEW_TIME, Redaction::Off).await;
         match answer {
@@ -199,6 +218,21 @@ fn parse(line: &[u8], redactor: &Redactor, redaction: Redaction) -> Option<Reply
         Redaction::Off => intake::parse_verbatim(line).map(Fields::into_value)?,
     };
     Reply::deserialize(json).ok()
+}
+
+/// By this machine's rules. A request can hold more than was stored of it, such as a reason.
+fn redacted(review: &Review, redactor: &Redactor) -> Result<Review> {
+    let (json, marks) =
+        clean::parse(&serde_json::to_vec(review)?, redactor).map_err(anyhow::Error::msg)?;
+    let mut review = Review::deserialize(json)?;
+    review.block.redacted |= marks.redacted;
+    review.block.truncated |= marks.truncated;
+    review.whole &= !marks.redacted && !marks.truncated;
+    Ok(review)
+}
+
+fn failed(error: anyhow::Error) -> Refusal {
+    Refusal::new("journal", error.to_string())
 }
 
 /// Whose block it is, and since when, is not for the host to say again.

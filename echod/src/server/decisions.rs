@@ -24,7 +24,7 @@ pub(super) async fn show(
     caller: Option<u32>,
 ) -> Result<(), Failure> {
     server.await_hooks().await;
-    let review = server.hosts.review(query.block_id, caller).await?;
+    let review = server.hosts.review(query, caller).await?;
     Ok(send(stream, &Reply::Review(Box::new(review))).await?)
 }
 

@@ -6,6 +6,8 @@ use super::Fixture;
 use super::back_end::BackEnd;
 use crate::support::{Running, assert_fails, assert_has, until};
 
+const WELL: &str = r#""well""#;
+
 fn supervise(fixture: &Fixture) -> Running {
     let mut exporter = fixture.sandbox.spawn("echo-ctl", &["export", "otlp", "--supervised"]);
     let config = json!({"otlp": fixture.back_end.url, "headers": {"x-key": "SECRET"}});
@@ -26,7 +28,7 @@ fn it_prints_a_line_whenever_its_health_changes() {
     fixture.back_end.await_spans(2);
 
     let done = exporter.finish(b"").succeeded();
-    let ["", trouble, ""] = Vec::from_iter(done.stdout.lines())[..] else { panic!("{done:?}") };
+    let [WELL, trouble, WELL] = Vec::from_iter(done.stdout.lines())[..] else { panic!("{done:?}") };
     assert_has(trouble, &["HTTP 503", "check the back end"]);
     assert_eq!(done.stderr, "");
     assert_eq!(fixture.back_end.requests()[0].headers["x-key"], "SECRET");
@@ -50,7 +52,7 @@ fn a_fatal_error_goes_to_stderr() {
     fixture.back_end.reply_once("403 Forbidden", b"");
     fixture.turn("s");
     let done = exporter.wait();
-    assert_eq!((done.code, done.stdout.as_str()), (Some(1), "\n"));
+    assert_eq!((done.code, done.stdout.trim_end()), (Some(1), WELL));
     assert_has(&done.stderr, &["HTTP 403"]);
 
     let exporter = fixture.sandbox.spawn("echo-ctl", &["export", "otlp", "--supervised"]);

@@ -16,11 +16,11 @@ use ureq::Agent;
 use ureq::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use ureq::http::{HeaderMap, HeaderValue, StatusCode};
 
-use super::health::Health;
 use super::settings::{Connection, Endpoint};
 use crate::http;
 use crate::render::Line;
 use crate::render::units::counted;
+use crate::supervised::Health;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

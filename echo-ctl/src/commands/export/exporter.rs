@@ -9,12 +9,13 @@ use echo_common::Time;
 use echo_proto::{Cursor, Event, EventType};
 
 use super::backend::Backend;
-use super::health::Health;
 use super::reader::{Update, Updates};
 use super::requests::{self, MAX_SPANS, Resource};
-use super::state::{State, StateFile};
+use super::state::State;
 use super::traces::Span;
 use crate::render::note;
+use crate::state_file::StateFile;
+use crate::supervised::Health;
 
 /// How long spans gather before they are sent together.
 const BATCH_DELAY: Duration = Duration::from_millis(500);
@@ -42,7 +43,7 @@ struct Batch {
 
 impl Exporter {
     pub(super) fn run(mut self, updates: &Updates) -> Result<()> {
-        self.file.save(&self.state)?;
+        self.file.save_and_sync(&self.state)?;
         self.health.well();
         let mut batch = Batch::default();
         let mut is_caught_up = false;
@@ -89,7 +90,7 @@ impl Exporter {
         for request in requests::pack(batch.spans, &self.resource, self.content) {
             self.backend.deliver(&request, &mut self.health)?;
         }
-        self.file.save(&self.state)
+        self.file.save_and_sync(&self.state)
     }
 }
 

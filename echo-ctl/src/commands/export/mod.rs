@@ -5,24 +5,22 @@
 
 mod backend;
 mod exporter;
-mod health;
 mod reader;
 mod requests;
 mod settings;
 mod state;
 mod traces;
 
-use std::{env, io, process, thread};
+use std::{env, thread};
 
-use anyhow::{Context, Result, anyhow};
-use echo_common::config::{Config, Export};
+use anyhow::Result;
+use echo_common::config::Config;
 use echo_proto::{Client, Home};
 
 use self::backend::Backend;
 use self::exporter::Exporter;
-use self::health::Health;
 use self::settings::{Settings, Variables};
-use self::state::StateFile;
+use crate::supervised::{self, Health, exit_when_stdin_closes};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -71,7 +69,7 @@ impl Otlp {
     fn run(self) -> Result<()> {
         let home = Home::from_env()?;
         let config = match self.supervised {
-            true => config_from_daemon()?,
+            true => supervised::settings()?,
             false => Config::load(&home.config())?.export,
         };
         let mut health = Health::new(self.supervised);
@@ -92,28 +90,11 @@ impl Otlp {
             true => Settings::for_daemon(&config, variables)?,
             false => Settings::new(self.endpoint.as_deref(), &config, &variables)?,
         };
-        let file = StateFile::lock(&home, &connection.endpoint)?;
+        let file = state::lock(&home, &connection.endpoint)?;
         let follows = !self.no_follow;
-        let (state, updates) = reader::start(&Client::new(home), file.load()?, follows)?;
+        let (state, updates) = reader::start(&Client::new(home), state::load(&file)?, follows)?;
         let backend = Backend::new(connection, follows);
         let content = self.content || config.content;
         Exporter { backend, resource, content, health, file, state }.run(&updates)
     }
-}
-
-fn config_from_daemon() -> Result<Export> {
-    let mut line = String::new();
-    io::stdin().read_line(&mut line).context("cannot read the configuration from stdin")?;
-    // Serde's own message could quote a header.
-    serde_json::from_str(&line).map_err(|_| {
-        anyhow!(
-            "stdin does not begin with [export] as JSON; run `echo-ctl restart` after an upgrade"
-        )
-    })
-}
-
-/// No moment is a bad one: what the back end has yet to accept is sent by the next run.
-fn exit_when_stdin_closes() {
-    let _ = io::copy(&mut io::stdin(), &mut io::sink());
-    process::exit(0);
 }

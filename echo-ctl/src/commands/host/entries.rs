@@ -1,5 +1,4 @@
-//! Adds, changes and removes a `[[hosts]]` entry in the text of `config.toml`. All else stays as
-//! it is, byte for byte, which an editor for TOML does not promise of comments and line ends.
+//! Adds, changes and removes a `[[hosts]]` entry in the text of `config.toml`.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,11 +9,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
+use crate::setup::config_text::{as_toml, newline_of, with_table};
+
 type Entry = Spanned<BTreeMap<String, Spanned<Value>>>;
 
 /// An entry of that name gets the command, and keeps the rest.
 pub(super) fn with(text: &str, host: &Host) -> Result<String> {
-    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let newline = newline_of(text);
     let words = Vec::from_iter(host.words().into_iter().map(quoted));
     let command = format!("[{}]", words.join(", "));
     let mut text = text.to_owned();
@@ -28,13 +29,8 @@ pub(super) fn with(text: &str, host: &Host) -> Result<String> {
             }
         },
         None => {
-            let is_blank = text.trim_start_matches('\u{feff}').is_empty();
-            let gap =
-                newline.repeat(if is_blank { 0 } else { 1 + usize::from(!text.ends_with('\n')) });
-            let name = quoted(&host.name);
-            text += &format!(
-                "{gap}[[hosts]]{newline}name = {name}{newline}command = {command}{newline}"
-            );
+            let name = format!("name = {}", quoted(&host.name));
+            text = with_table(&text, &["[[hosts]]", &name, &format!("command = {command}")]);
         }
     }
     Ok(text)
@@ -73,9 +69,8 @@ fn lines_of(text: &str, entry: &Entry) -> Range<usize> {
     start..text[last..].find('\n').map_or(text.len(), |at| last + at + 1)
 }
 
-/// A string of JSON's is one of TOML's, but for this one character.
 fn quoted(text: &str) -> String {
-    Value::from(text).to_string().replace('\x7f', r"\u007f")
+    as_toml(&text.into())
 }
 
 #[cfg(test)]

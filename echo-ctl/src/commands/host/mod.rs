@@ -10,10 +10,11 @@ use echo_common::Time;
 use echo_common::config::Config;
 use echo_common::host::link::SILENCE;
 use echo_common::host::{self, Host};
-use echo_proto::wire::{Hello, Request};
+use echo_proto::wire::Hello;
 use echo_proto::{Client, Error, Home, HostStatus, Status};
 
 use crate::process::poll;
+use crate::queries;
 use crate::render::units::{Clock, counted};
 use crate::render::{ColorFlag, Line, Output, hosts, note, say};
 use crate::setup::{edit_config, shown};
@@ -92,9 +93,7 @@ impl Add {
         Config::load(&home.config())?;
         let client = Client::new(home.clone());
         // The daemon would run any command for an agent, `echo-ctl approve` included.
-        if let Err(Error::Refused(refusal)) = client.request(Request::CheckCaller) {
-            ensure!(refusal.code != "from_agent", refusal.message);
-        }
+        queries::check_caller(&client)?;
         let hello = (!self.force).then(|| check::check(&host)).transpose();
         let hello =
             hello.map_err(|why| anyhow!("cannot follow {name}, so it is not saved: {why}"))?;

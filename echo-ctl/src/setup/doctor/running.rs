@@ -78,7 +78,7 @@ fn service(home: &Home) -> Finding {
     }
 }
 
-/// A failing exporter is among the daemon's warnings.
+/// A failing exporter or phone is among the daemon's warnings.
 fn outside(status: &Status) -> Vec<Finding> {
     let link = |HostStatus { name, connected, error, .. }: &HostStatus| match error {
         Some(why) => Check("host").fail(
@@ -90,7 +90,9 @@ fn outside(status: &Status) -> Vec<Finding> {
     };
     let exports = status.daemon.exports_to.iter();
     let exports = exports.map(|to| Check("export").info(format_args!("traces go to {to}")));
-    status.hosts.iter().map(link).chain(exports).collect()
+    let pushes = status.daemon.pushes_to.iter();
+    let pushes = pushes.map(|to| Check("phone").info(format_args!("pushes go to {to}")));
+    status.hosts.iter().map(link).chain(pushes).chain(exports).collect()
 }
 
 fn channel(Channel { name, state, detail, .. }: Channel) -> Finding {

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use echo_common::Time;
 use echo_common::config::{self, Occasion};
-use echo_proto::{BlockReason, Event, EventType, SessionStatus, Source};
+use echo_proto::{Event, EventType, SessionStatus, Source};
 
 pub(super) use self::block_alert::BlockAlert;
 use self::block_alert::Round;
@@ -248,12 +248,7 @@ impl Planner {
     }
 
     fn wants(&self, block: &Event) -> bool {
-        self.config.on.contains(&match block.block_reason {
-            Some(BlockReason::Question) => Occasion::Question,
-            Some(BlockReason::PlanApproval) => Occasion::PlanApproval,
-            Some(BlockReason::IdlePrompt) => Occasion::IdlePrompt,
-            _ => Occasion::PermissionPrompt,
-        })
+        self.config.on.contains(&Occasion::of_block(block.block_reason))
     }
 }
 

@@ -1,0 +1,119 @@
+//! What a reply does. Only a token that is known, unused and in time decides anything.
+
+use std::time::Duration;
+
+use echo_common::supervised::Report;
+use echo_proto::wire::Decided;
+use echo_proto::{Error, Via};
+
+use super::digest;
+use super::relay::Relay;
+use super::replies::Reply;
+use super::request::Request;
+use super::send::has_ended;
+use super::state::{Button, Choice, Outcome};
+use crate::decision::UserDecision;
+use crate::supervised;
+
+/// Whoever tapped longer ago, as while this machine slept, may no longer mean it.
+const MAX_AGE: Duration = Duration::from_mins(10);
+/// The server can send a reply twice, but only among the latest.
+const KEPT_IDS: usize = 64;
+const TOKEN_CHARS: usize = 32;
+
+/// Why a tap on a known button decided nothing.
+enum Refusal {
+    Ended,
+    Old,
+    Other(String),
+}
+
+impl Relay {
+    pub(super) fn handle(&mut self, Reply { id, token, age }: Reply) {
+        if let Some(id) = id {
+            let ids = &mut self.state.replies;
+            if ids.contains(&id) {
+                return;
+            }
+            ids.push_back(id);
+            ids.drain(..ids.len().saturating_sub(KEPT_IDS));
+        }
+        if let Err(cause) = self.tap(token.trim(), age) {
+            // First, so that a restart does not count it again.
+            self.save();
+            supervised::report(&Report::RejectedReply(cause.into()));
+        }
+    }
+
+    /// The error is for the log.
+    fn tap(&mut self, token: &str, age: Duration) -> Result<(), &'static str> {
+        if token.len() != TOKEN_CHARS {
+            return Err("it is not a token");
+        }
+        let token_digest = digest([token]);
+        let found = self.state.pushes.iter().find_map(|(id, push)| {
+            let index = push.buttons.iter().position(|it| it.token_digest == token_digest)?;
+            Some((id.clone(), push.clone(), index))
+        });
+        let (id, mut push, index) = found.ok_or("its token is not known")?;
+        let button = push.buttons[index].clone();
+        if button.is_used {
+            return Err("its token has been used, or another for the same request");
+        }
+
+        let decided = match (push.has_ended, age > MAX_AGE) {
+            (true, _) => Err(Refusal::Ended),
+            (false, true) => Err(Refusal::Old),
+            (false, false) => self.decide(&push.block_id, &button),
+        };
+        push.buttons[index].is_used = true;
+        push.has_ended = matches!(decided, Ok(_) | Err(Refusal::Ended));
+        push.buttons.iter_mut().for_each(|button| button.is_used |= push.has_ended);
+        push.outcome = Some(outcome(button.choice, &decided));
+        // Whatever that message was, the outcome takes its place.
+        self.state.in_doubt.take_if(|doubt| doubt.sequence_id == id);
+        self.state.pushes.insert(id, push);
+        match decided {
+            Err(Refusal::Ended | Refusal::Old) => Err("it came too late"),
+            _ => Ok(()),
+        }
+    }
+
+    fn decide(&self, block_id: &str, button: &Button) -> Result<Decided, Refusal> {
+        let decision = match button.choice {
+            Choice::Approve => UserDecision::Approve,
+            Choice::Deny => UserDecision::Deny(None),
+            Choice::Option(number) => UserDecision::Answer(vec![format!("{number}.")]),
+        };
+        // A block is one request, but what it would do can change: a file may have appeared.
+        if button.choice != Choice::Deny {
+            let request = Request::fetch(&self.client, block_id)?;
+            if request.digest_if_whole().as_ref() != Some(&button.shown_digest) {
+                return Err(Refusal::Other("the request no longer reads as it was shown".into()));
+            }
+        }
+        let mut verdict = decision.on(block_id, Via::Phone);
+        verdict.strict = true;
+        Ok(self.client.decide(verdict)?)
+    }
+}
+
+fn outcome(choice: Choice, decided: &Result<Decided, Refusal>) -> Outcome {
+    let why = match (decided, choice) {
+        (Ok(_), Choice::Approve) => return Outcome::Decided("Approved.".into()),
+        (Ok(_), Choice::Deny) => return Outcome::Decided("Denied.".into()),
+        (Ok(Decided { unblocked, .. }), Choice::Option(_)) => {
+            return Outcome::Decided(format!("Answered: {}", unblocked.answers.join(", ")));
+        }
+        (Err(Refusal::Ended), _) => "the request had already ended",
+        (Err(Refusal::Old), _) => "it took too long to reach Echo",
+        (Err(Refusal::Other(why)), _) => why,
+    };
+    Outcome::Refused(format!("Your tap failed: {why}."))
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        if has_ended(&error) { Self::Ended } else { Self::Other(error.to_string()) }
+    }
+}
