@@ -26,7 +26,7 @@ const PUSH: &str = "A block at the ntfy server, past `after`";
 
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     let Some(ntfy) = &options.ntfy else {
-        return Ok(vec![Line::unmeasured(PUSH, "skipped; give --ntfy PATH")]);
+        return Ok(vec![Line::unmeasured(PUSH, "skipped: no `--ntfy`")]);
     };
     let mut lines = Vec::new();
     // With no delay, the time to notice the block counts too.

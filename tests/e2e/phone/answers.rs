@@ -192,3 +192,29 @@ fn a_button_carries_the_access_token_only_if_it_must_and_no_stranger_can_read_it
     assert_eq!(buttons(&fixture.message(1)), [""; 0]);
     fixture.await_warning("would show token_file's token");
 }
+
+#[test]
+#[ignore = "needs ntfy and faketime"]
+fn a_tap_that_was_long_on_its_way_decides_nothing_and_gets_new_buttons() {
+    let mut fixture = Fixture::new(ANSWERS);
+    let offset = fixture.sandbox.write("offset", "+0");
+    let libfaketime = fixture.sandbox.libfaketime();
+    fixture.sandbox.set_env("LD_PRELOAD", libfaketime);
+    fixture.sandbox.set_env("FAKETIME_TIMESTAMP_FILE", offset);
+    fixture.sandbox.set_env("FAKETIME_NO_CACHE", "1");
+    fixture.sandbox.set_env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+    fixture.configure(&format!("{ANSWERS}\n[alerts]\nremind = '0s'"));
+    let _daemon = fixture.start();
+    let _asking = fixture.agent("shop").ask(bash("make"));
+    let push = fixture.message(1);
+    fixture.server.request(&format!("POST /{TOPIC}-replies"), "", b"Is it followed yet?");
+    fixture.await_rejected(1);
+    // As if the machine had slept, and the tap had waited in its socket.
+    fixture.sandbox.write("offset", "+11m");
+    fixture.tap(&push, "Approve");
+    fixture.await_rejected(2);
+    let again = fixture.message(2);
+    assert_has(text(&again), &["it took too long to reach Echo", "make"]);
+    assert_eq!(buttons(&again), ["Approve", "Deny"]);
+    assert_eq!(fixture.sandbox.events_of("agent_unblocked").len(), 0);
+}

@@ -1,7 +1,8 @@
 //! An outage, a limit or a restart loses no push, and repeats none.
 
-use std::fs;
+use std::net::TcpListener;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use serde_json::json;
 
@@ -160,9 +161,9 @@ fn a_missing_or_wrong_token_is_named_and_the_push_follows_once_it_is_right() {
 fn a_server_that_cannot_be_reached_shows_in_status_doctor_and_alert_test_without_the_topic() {
     let sandbox = Sandbox::new();
     // It hangs up on everyone.
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let server = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || listener.incoming().for_each(drop));
+    thread::spawn(move || listener.incoming().for_each(drop));
     sandbox.write(
         ".echo-copilot/config.toml",
         format!("[phone]\nurl = '{server}/{TOPIC}'\nafter = '0s'"),

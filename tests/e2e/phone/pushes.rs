@@ -52,7 +52,7 @@ fn a_muted_block_is_pushed_when_its_mute_ends_and_an_unwanted_one_never() {
     shop.block("make");
     let _asking = fixture.agent("asks").ask(super::question(&["A", "B"], false));
     assert_eq!(fixture.all_titles(), [""; 0]);
-    fixture.sandbox.ctl(&["unmute"]).succeeded();
+    fixture.sandbox.ctl(&["mute", "shop", "--for", "1s"]).succeeded();
     assert_eq!(fixture.message(3)["title"], "shop is waiting");
 }
 
@@ -95,6 +95,21 @@ fn another_machine_s_block_is_pushed_and_approved_and_its_loss_is_told() {
     let _far_daemon = far.daemon();
     assert_eq!(fixture.message(4)["event"], "message_delete");
     assert_eq!(fixture.message(4)["sequence_id"], loss["sequence_id"]);
+}
+
+#[test]
+#[ignore = "needs ntfy"]
+fn a_block_is_pushed_again_when_its_host_is_followed_again() {
+    let (fixture, far) = (Fixture::new(""), Sandbox::new());
+    let config = format!("{ANSWERS}\n{}", link(&fixture.sandbox, "build", &far, ""));
+    fixture.configure(&config);
+    let _daemons = [far.daemon(), fixture.start()];
+    let _asking = Agent::start(&far, "api", "api").ask(bash("make"));
+    fixture.message(1);
+    fixture.configure(ANSWERS);
+    assert_eq!(fixture.message(2)["event"], "message_delete");
+    fixture.configure(&config);
+    assert_eq!(buttons(&fixture.message(3)), ["Approve", "Deny"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `echo-ctl phone setup`.
 
 use std::fs;
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 
 use echo_common::config::Config;
@@ -89,6 +90,24 @@ fn a_server_that_refuses_saves_nothing_and_a_token_stays_with_its_server() {
     let other = Server::start("");
     sandbox.ctl(&["phone", "setup", &other.url]).succeeded();
     assert_eq!(phone().token_file, "");
+}
+
+#[test]
+#[ignore = "needs ntfy"]
+fn a_server_s_own_certificate_is_trusted_only_once_it_is_named() {
+    let sandbox = Sandbox::new();
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let certificate = sandbox.write("ca.pem", made.cert.pem());
+    let key = sandbox.write("key.pem", made.signing_key.serialize_pem());
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let _server = Server::start(&format!(
+        "listen-https: {address}\ncert-file: {certificate:?}\nkey-file: {key:?}"
+    ));
+    until("its port", || TcpStream::connect(address).is_ok());
+    let url = format!("https://{address}");
+    assert_fails(&sandbox.ctl(&["phone", "setup", &url]), 1, &["certificate", "ca_file"]);
+    let done = sandbox.ctl(&["phone", "setup", &url, "--answers", "--ca-file", "ca.pem"]);
+    assert!(!done.succeeded().stdout.contains("not https"));
 }
 
 #[test]

@@ -5,6 +5,7 @@
 //! with the `state`, which has what is there, and `send` takes the next step. The `replies` that
 //! buttons publish are checked in `taps`.
 
+mod failure;
 mod message;
 mod news;
 mod ntfy;

@@ -34,7 +34,7 @@ pub(super) struct News {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Item {
     pub(super) event: Event,
-    pub(super) read_at: Time,
+    pub(super) at: Time,
     pub(super) is_error: bool,
     /// The turn ended within `finished_after` of the user's prompt.
     pub(super) is_short: bool,
@@ -49,7 +49,9 @@ struct Prompt {
 impl News {
     pub(super) fn observe(&mut self, event: Event, settings: &Settings, now: Time) {
         let Some(session) = event.session_key().map(String::from) else { return };
-        let at = Time::from_unix(event.timestamp);
+        // A protocol agent's clock may be wrong.
+        let at =
+            if event.source == Source::Protocol { now } else { Time::from_unix(event.timestamp) };
         let prompt = match event.kind {
             EventType::SessionEnd => self.prompts.remove(&session),
             _ => self.prompts.get(&session).copied(),
@@ -77,12 +79,10 @@ impl News {
             _ => return,
         };
         let Some(occasion) = occasion else { return self.forget(&session) };
-        // A protocol agent's clock may be wrong.
-        let is_recent = at >= now - MAX_AGE || event.source == Source::Protocol;
-        if is_recent && settings.on.contains(&occasion) {
+        if at >= now - MAX_AGE && settings.on.contains(&occasion) {
             let is_short = prompt.is_some_and(|it| at.since(it.at) < settings.finished_after);
             let is_error = occasion == Occasion::Error;
-            self.items.insert(session, Item { event, read_at: now, is_error, is_short });
+            self.items.insert(session, Item { event, at, is_error, is_short });
         }
     }
 
@@ -97,17 +97,15 @@ impl News {
         }
         for session in &status.sessions {
             let seen_at = session.seen_at.map(Time::from_unix);
-            let is_seen = |item: &Item| {
-                seen_at > Some(Time::from_unix(item.event.timestamp)) && item.is_error
-            };
+            let is_seen = |item: &Item| seen_at > Some(item.at) && item.is_error;
             if session.muted_until.is_some() || self.items.get(&*session.key()).is_some_and(is_seen)
             {
                 self.forget(&session.key());
             }
         }
         self.prompts.retain(|_, prompt| prompt.at > now - KEPT_FOR);
-        self.items.retain(|_, item| item.read_at > now - KEPT_FOR);
+        self.items.retain(|_, item| item.at > now - KEPT_FOR);
         // The clock may have been set back.
-        self.items.values_mut().for_each(|item| item.read_at = item.read_at.min(now));
+        self.items.values_mut().for_each(|item| item.at = item.at.min(now));
     }
 }

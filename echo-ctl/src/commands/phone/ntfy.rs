@@ -1,21 +1,21 @@
 //! The requests that Echo makes of an ntfy server.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::fs;
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use echo_common::Time;
 use echo_common::phone::{Settings, Topic};
 use serde::Deserialize;
 use serde_json::json;
 use ureq::http::header::AUTHORIZATION;
-use ureq::http::{Method, Request, Response, StatusCode};
+use ureq::http::{Method, Request, Response, StatusCode, Uri};
 use ureq::tls::RootCerts;
-use ureq::{Agent, Body, Timeout};
+use ureq::{Agent, Body};
 
+use super::failure::{CHECK_ADDRESS, Failure, FailureKind, RAISE_LIMIT, is_denial};
 use super::message::{self, Message};
 use crate::http;
 
@@ -30,47 +30,14 @@ const PUBLIC_CAPACITY: usize = 1350;
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// A subscription has a keep-alive line every 45 s, unless the server is set up otherwise.
 const LONGEST_SILENCE: Duration = Duration::from_secs(100);
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// Such a try costs the server nothing.
-const LONGEST_PAUSE_IF_UNREACHABLE: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: u64 = 64 << 10;
 const MAX_POLLED_BYTES: u64 = 8 << 20;
-
-/// ntfy's codes for a text that is too long, and for one that it would have made a file of.
-const TOO_LARGE: [u32; 3] = [40014, 41301, 41303];
 
 #[derive(Clone)]
 pub(super) struct Ntfy {
     agent: Agent,
     topic: Topic,
     token_file: Option<PathBuf>,
-}
-
-/// Its text has the cause and the next step, and never the topic or a token.
-#[derive(Debug, Clone)]
-pub(super) struct Failure {
-    pub(super) kind: FailureKind,
-    text: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum FailureKind {
-    /// The request did not arrive.
-    Unreachable,
-    /// It may have been carried out.
-    NoAnswer,
-    /// The server is busy, and may have said for how long.
-    Busy(Duration),
-    /// A shorter message might be taken.
-    TooLarge,
-    Refused(StatusCode),
-}
-
-/// The pauses between tries. Each is twice the last.
-#[derive(Debug, Default)]
-pub(super) struct Pauses {
-    last: Duration,
 }
 
 /// Who may use the two topics without a token.
@@ -126,12 +93,7 @@ impl Ntfy {
 
     /// How much a message may hold, by [`message::size`].
     pub(super) fn capacity(&self) -> usize {
-        let host = self.topic.server.split(['/', ':']).nth(3).unwrap_or_default();
-        if PUBLIC_SERVER.ends_with(&format!("/{}", host.to_lowercase())) {
-            PUBLIC_CAPACITY
-        } else {
-            CAPACITY
-        }
+        capacity_of(&self.topic.server)
     }
 
     pub(super) fn publish(&self, message: &Message) -> Result<(), Failure> {
@@ -141,12 +103,20 @@ impl Ntfy {
         let mut response = self.ask(Method::POST, &url, json.to_string())?;
         if response.body().mime_type() == Some("text/html") {
             let kind = FailureKind::Refused(response.status());
-            return Err(self.failure(kind, "it answered with a web page", CHECK_ADDRESS));
+            return Err(Failure::new(
+                &self.topic,
+                kind,
+                "it answered with a web page",
+                CHECK_ADDRESS,
+            ));
         }
         match answer_in(&mut response).attachment {
-            Some(_) => {
-                Err(self.failure(FailureKind::TooLarge, "it made a file of the text", RAISE_LIMIT))
-            }
+            Some(_) => Err(Failure::new(
+                &self.topic,
+                FailureKind::TooLarge,
+                "it made a file of the text",
+                RAISE_LIMIT,
+            )),
             None => Ok(()),
         }
     }
@@ -180,7 +150,10 @@ impl Ntfy {
             format!("{}/json?since={}", self.topic.for_replies().url(), after.unwrap_or("all"));
         let request = self.request(Method::GET, &url, self.authorization()?, String::new())?;
         let request = self.agent.configure_request(request).timeout_per_read(Some(LONGEST_SILENCE));
-        let response = self.agent.run(request.build()).map_err(|error| self.lost(&error))?;
+        let response = self
+            .agent
+            .run(request.build())
+            .map_err(|error| Failure::of_error(&self.topic, &error))?;
         Ok(BufReader::new(self.check(response)?.into_body().into_reader()))
     }
 
@@ -241,7 +214,11 @@ impl Ntfy {
             .configure_request(request)
             .timeout_send_body(Some(TIMEOUT))
             .timeout_recv_body(Some(TIMEOUT));
-        self.check(self.agent.run(request.build()).map_err(|error| self.lost(&error))?)
+        self.check(
+            self.agent
+                .run(request.build())
+                .map_err(|error| Failure::of_error(&self.topic, &error))?,
+        )
     }
 
     fn request(
@@ -254,85 +231,24 @@ impl Ntfy {
         let request = Request::builder().method(method).uri(url);
         let request =
             authorization.into_iter().fold(request, |it, value| it.header(AUTHORIZATION, value));
-        request
-            .body(body)
-            .map_err(|error| self.failure(FailureKind::Unreachable, error, CHECK_ADDRESS))
+        request.body(body).map_err(|error| {
+            Failure::new(&self.topic, FailureKind::Unreachable, error, CHECK_ADDRESS)
+        })
     }
 
     fn check(&self, mut response: Response<Body>) -> Result<Response<Body>, Failure> {
-        let status = response.status();
-        let pause = http::retry_after(response.headers(), Time::now()).unwrap_or_default();
-        let (kind, next_step) = match status.as_u16() {
-            200..=299 => return Ok(response),
-            429 => (
-                FailureKind::Busy(pause),
-                "its limit is reached, so wait, or use an account or your own server",
-            ),
-            503 => (FailureKind::Busy(pause), CHECK_SERVER),
-            // That is what ntfy 2.21 says to a text that it would have made a file of.
-            500 => (FailureKind::TooLarge, CHECK_SERVER),
-            501..=599 => (FailureKind::NoAnswer, CHECK_SERVER),
-            _ if is_denial(status) => (
-                FailureKind::Refused(status),
-                "set token_file to a token that may read and write the topics",
-            ),
-            413 => (FailureKind::TooLarge, RAISE_LIMIT),
-            _ if TOO_LARGE.contains(&answer_in(&mut response).code) => {
-                (FailureKind::TooLarge, RAISE_LIMIT)
-            }
-            300..=399 => (
-                FailureKind::Refused(status),
-                "redirects are not followed, so give the address that it leads to",
-            ),
-            _ => (FailureKind::Refused(status), CHECK_ADDRESS),
-        };
-        Err(self.failure(kind, format_args!("HTTP {status}"), next_step))
-    }
-
-    fn lost(&self, error: &ureq::Error) -> Failure {
-        if http::is_untrusted_certificate(error) {
-            let next_step = "check its certificate, or name its authority in ca_file";
-            return self.failure(FailureKind::Unreachable, http::cause(error), next_step);
+        if response.status().is_success() {
+            return Ok(response);
         }
-        let is_unsent = match error {
-            ureq::Error::Io(error) => matches!(
-                error.kind(),
-                ErrorKind::ConnectionRefused
-                    | ErrorKind::HostUnreachable
-                    | ErrorKind::NetworkUnreachable
-            ),
-            ureq::Error::HostNotFound
-            | ureq::Error::Timeout(Timeout::Resolve | Timeout::Connect) => true,
-            _ => false,
-        };
-        let kind = if is_unsent { FailureKind::Unreachable } else { FailureKind::NoAnswer };
-        self.failure(kind, http::cause(error), CHECK_SERVER)
-    }
-
-    fn failure(&self, kind: FailureKind, cause: impl Display, next_step: &str) -> Failure {
-        let cause = cause.to_string().replace(&self.topic.name, "TOPIC");
-        Failure { kind, text: format!("cannot use {} ({cause}); {next_step}", self.topic.server) }
+        let code = answer_in(&mut response).code;
+        Err(Failure::of_refusal(&self.topic, &response, code))
     }
 }
 
-impl Pauses {
-    pub(super) fn after(&mut self, failure: Option<&Failure>) -> Duration {
-        let (longest, asked) = match failure.map(|failure| failure.kind) {
-            Some(FailureKind::Busy(asked)) => (LONGEST_PAUSE, asked),
-            Some(FailureKind::Unreachable) => (LONGEST_PAUSE_IF_UNREACHABLE, Duration::ZERO),
-            _ => (LONGEST_PAUSE, Duration::ZERO),
-        };
-        self.last = (self.last * 2).clamp(FIRST_PAUSE, longest);
-        self.last.max(asked)
-    }
-}
-
-const CHECK_SERVER: &str = "check the network and the server";
-const CHECK_ADDRESS: &str = "check that this is the address of ntfy 2.16 or later";
-const RAISE_LIMIT: &str = "raise its message-size-limit";
-
-fn is_denial(status: StatusCode) -> bool {
-    matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
+fn capacity_of(server: &str) -> usize {
+    let host =
+        |url: &str| Some(url.parse::<Uri>().ok()?.host()?.trim_end_matches('.').to_lowercase());
+    if host(server) == host(PUBLIC_SERVER) { PUBLIC_CAPACITY } else { CAPACITY }
 }
 
 fn answer_in(response: &mut Response<Body>) -> Answer {
@@ -340,10 +256,15 @@ fn answer_in(response: &mut Response<Body>) -> Answer {
     serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default()
 }
 
-impl Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_public_server_takes_less_however_it_is_spelled() {
+        for server in ["https://ntfy.sh", "http://NTFY.sh.", "https://ntfy.sh:443"] {
+            assert_eq!(capacity_of(server), PUBLIC_CAPACITY);
+        }
+        assert_eq!(capacity_of("https://ntfy.sh.example"), CAPACITY);
     }
 }
-
-impl std::error::Error for Failure {}

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use anyhow::{Context, Result, bail};
 use echo_common::Time;
 use echo_common::phone::Settings;
 use echo_proto::{Client, Cursor, Error, Event, EventType, Filter, Home, Status, Subscription};
 
-use super::ntfy::{Failure, FailureKind, Ntfy, Pauses};
+use super::failure::{Failure, FailureKind, Pauses};
+use super::ntfy::Ntfy;
 use super::replies::{self, Reply};
 use super::send::Progress;
 use super::state::State;
@@ -22,6 +23,8 @@ use crate::supervised::Health;
 
 /// How many inputs may wait, and how many are taken in before the next step.
 const READ_AHEAD: usize = 64;
+/// The first run takes in what has only just happened, as while it started.
+const FIRST_LOOK_BACK: Duration = Duration::from_mins(1);
 
 pub(super) enum Input {
     Status(Box<Status>),
@@ -101,20 +104,23 @@ pub(super) fn run(settings: Settings, home: Home) -> Result<()> {
 impl Relay {
     /// Reads what has happened since the last run, and then leaves the rest to threads.
     fn start_reading(&mut self) -> Result<Receiver<Input>> {
-        let filter = |cursor: Option<Cursor>| {
-            cursor.into_iter().fold(Filter::new().types(news::TYPES), Filter::resume)
-        };
-        let mut missed = self.client.subscribe(filter(self.state.cursor.clone()).no_follow())?;
+        let filter = Filter::new().types(news::TYPES);
+        let mut stored = filter.clone().no_follow();
+        match self.state.cursor.clone() {
+            Some(cursor) => stored = stored.resume(cursor),
+            None => stored.since = Some((Time::now() - FIRST_LOOK_BACK).unix()),
+        }
+        let mut missed = self.client.subscribe(stored)?;
         while let Some(input) = next_event(&mut missed) {
             self.take_in(input)?;
         }
         self.state.cursor = Some(missed.cursor().clone());
-        let mut events = self.client.subscribe(filter(self.state.cursor.clone()))?;
+        let mut events = self.client.subscribe(filter.resume(missed.cursor().clone()))?;
         let mut statuses = self.client.watch(queries::query(None, false))?;
         self.status = statuses.next().unwrap_or(Err(Error::Disconnected))?;
 
         let (sender, inputs) = mpsc::sync_channel(READ_AHEAD);
-        forward(&sender, std::iter::from_fn(move || next_event(&mut events)));
+        forward(&sender, iter::from_fn(move || next_event(&mut events)));
         forward(
             &sender,
             statuses.map(|it| it.map_or_else(Input::Lost, |it| Input::Status(it.into()))),

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use echo_common::Time;
 use serde::Deserialize;
 
-use super::ntfy::{Ntfy, Pauses};
+use super::failure::Pauses;
+use super::ntfy::Ntfy;
 use super::relay::Input;
 
 /// A message and its title are far shorter. The rest of a longer line is not kept.

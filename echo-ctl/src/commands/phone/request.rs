@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use echo_proto::wire::{BlockQuery, Reply, Request as Query};
-use echo_proto::{BlockReason, Client, Error, Review};
+use echo_proto::{BlockReason, Client, Error, Event, Review};
 
 use super::message::{Action, Header, Message, cut, shown, size};
 use super::state::{Button, Choice};
@@ -52,6 +52,13 @@ impl Request {
             Reply::Review(review) => Ok(Self::new(*review)),
             _ => Err(Error::Disconnected),
         }
+    }
+
+    pub(super) fn of_summary(block: &Event, is_answerable: bool) -> Self {
+        let mut review = Review::default();
+        review.block = block.clone();
+        review.answerable = is_answerable;
+        Self { text: shown(&block.summary), review }
     }
 
     fn new(review: Review) -> Self {

@@ -11,8 +11,9 @@ use echo_common::{Time, both_ends};
 use echo_proto::{Error, Event};
 use ureq::http::StatusCode;
 
+use super::failure::{Failure, FailureKind};
 use super::message::{Header, Message, Priority, fingerprint, shown};
-use super::ntfy::{Failure, FailureKind, Ntfy, StrangersMay};
+use super::ntfy::{Ntfy, StrangersMay};
 use super::plan::{Due, Step};
 use super::relay::{Part, Relay};
 use super::request::{Offer, Request};
@@ -169,7 +170,11 @@ impl Relay {
     ) -> Result<Message> {
         push.block_id = block.block_id.clone().unwrap_or_default();
         push.summary.clone_from(&block.summary);
-        let request = Request::fetch(&self.client, &push.block_id)?;
+        let request = match Request::fetch(&self.client, &push.block_id) {
+            Err(error) if has_ended(&error) => return Err(error.into()),
+            // Whatever is wrong with it, the user must hear that it waits.
+            fetched => fetched.unwrap_or_else(|_| Request::of_summary(block, push.was_answerable)),
+        };
         // Just after a start, a review waits for the hook to reconnect, and a status does not.
         push.was_answerable |= self.settings.answers && request.is_answerable();
 

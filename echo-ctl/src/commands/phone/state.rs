@@ -50,6 +50,8 @@ pub(super) struct Push {
     pub(super) outcome: Option<Outcome>,
     /// Its block has ended, and it needs no withdrawal: it has had one, or gets an outcome.
     pub(super) has_ended: bool,
+    /// The status has been without it since.
+    pub(super) has_left: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -119,13 +121,17 @@ impl State {
 
     /// `is_open` says whether the status still has the subject with this sequence id.
     pub(super) fn forget_old(&mut self, is_open: impl Fn(&str) -> bool, now: Time) {
-        let is_done =
-            |id: &str, push: &Push| push.has_ended && push.outcome.is_none() && !is_open(id);
-        let done = self.pushes.iter().filter(|(id, push)| is_done(id, push));
-        let mut times = Vec::from_iter(done.map(|(_, push)| push.reminded_at));
+        // A block comes back when its host is removed and added again, and is then a new one.
+        self.pushes.retain(|id, push| {
+            push.has_left |= push.has_ended && !is_open(id);
+            !(push.has_left && is_open(id))
+        });
+        let is_done = |push: &Push| push.has_left && push.outcome.is_none();
+        let done = self.pushes.values().filter(|push| is_done(push));
+        let mut times = Vec::from_iter(done.map(|push| push.reminded_at));
         times.sort();
         let oldest = times.into_iter().nth_back(MAX_ENDED).unwrap_or_default().max(now - KEPT_FOR);
-        self.pushes.retain(|id, push| !is_done(id, push) || push.reminded_at > oldest);
+        self.pushes.retain(|_, push| !is_done(push) || push.reminded_at > oldest);
         for push in self.pushes.values_mut() {
             // The clock may have been set back.
             push.reminded_at = push.reminded_at.min(now);

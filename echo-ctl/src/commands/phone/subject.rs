@@ -106,14 +106,14 @@ fn of_block(
 }
 
 fn of_news(item: &Item, session: Option<&SessionStatus>, labels: &Labels) -> Subject {
-    let Item { event, read_at, is_error, is_short } = item;
+    let Item { event, at, is_error, is_short } = item;
     // Not every agent repeats its last message when it stops.
     let last_message = session.filter(|_| !is_error).and_then(|it| it.last_message.as_ref());
     let message = last_message.or(event.message.as_ref()).unwrap_or(&event.summary).clone();
     let asks = closing_question(&message).is_some();
     // A question does not wait for the subagents to finish.
     let is_done =
-        |it: &SessionStatus| it.state == SessionState::Idle && it.unseen || it.stopped && asks;
+        |it: &SessionStatus| it.unseen && (it.state == SessionState::Idle || it.stopped && asks);
     Subject {
         about: match is_error {
             true => About::Error(message),
@@ -121,7 +121,7 @@ fn of_news(item: &Item, session: Option<&SessionStatus>, labels: &Labels) -> Sub
         },
         label: session.map_or_else(|| labels.of(event), |it| labels.of(it)).to_string(),
         version: event.seq.to_string(),
-        since: *read_at,
+        since: *at,
         is_held: !is_error && session.is_some_and(|it| it.stale || !is_done(it)),
     }
 }
