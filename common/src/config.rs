@@ -141,7 +141,14 @@ impl Config {
                     .trim()
                     .to_owned()
             };
-            format!("{}: {}: {}", number + 1, key.unwrap_or_else(meant), error.message())
+            // An address in the wrong place would be quoted, and the phone's is a secret.
+            let key = key.unwrap_or_else(meant);
+            let key = if key.contains("://") { "an address" } else { &key };
+            let message = match error.message().rsplit_once(", expected ") {
+                Some((found, expected)) if found.contains("://") => format!("expected {expected}"),
+                _ => error.message().into(),
+            };
+            format!("{}: {key}: {message}", number + 1)
         };
         let document = toml::Deserializer::parse(text).map_err(|error| report(&error, None))?;
         serde_path_to_error::deserialize(document)

@@ -1,5 +1,6 @@
 //! What Echo's three binaries share. This crate promises nothing to others.
 
+mod address;
 pub mod config;
 pub mod event_word;
 pub mod hook_copy;
@@ -19,6 +20,7 @@ pub mod state;
 pub mod supervised;
 mod time;
 
+pub use address::server_of;
 pub use last_message::{both_ends, closing_question};
 pub use pattern::search_pattern;
 pub use time::{Time, parse_duration};

@@ -12,6 +12,8 @@ use crate::config::{self, Config, Occasion};
 
 /// ntfy's limit.
 const MAX_TOPIC_CHARS: usize = 64;
+/// The addresses that subscribe to a topic end in these.
+const STREAM_FORMATS: [&str; 4] = ["json", "raw", "sse", "ws"];
 const REPLIES_SUFFIX: &str = "-replies";
 
 #[derive(Debug, Clone, Deserialize)]
@@ -76,6 +78,9 @@ impl Topic {
         };
         if !matches!(&*scheme, "http" | "https") || !is_made_of(server, "-_.:[]/~%") {
             return Err(expected);
+        }
+        if server.contains('/') && STREAM_FORMATS.contains(&name) {
+            return Err("end the address with the topic, and not with a format such as /json");
         }
         if !is_made_of(name, "-_") || name.len() > MAX_TOPIC_CHARS {
             return Err("a topic is at most 64 of A to Z, a to z, digits, - and _");
@@ -156,6 +161,7 @@ mod tests {
             "https://n/t?auth=SECRET",
             "https://n/SECRET,other",
             "https://n n/SECRET",
+            "https://n/SECRET/json",
             &long,
         ] {
             let mistake = Config::parse(&format!("[phone]\nurl = '{url}'")).unwrap_err();
@@ -163,6 +169,22 @@ mod tests {
                 mistake.starts_with("2: phone.url: ") && !mistake.contains("SECRET"),
                 "{mistake}"
             );
+        }
+    }
+
+    #[test]
+    fn an_address_in_the_wrong_place_is_not_repeated() {
+        for line in [
+            "phone = 'URL'",
+            "[phone]\nURL",
+            "[phone]\nurl = URL",
+            "phone.answers = 'URL'",
+            "phone.url = ['URL']",
+            "phone.'URL' = 1",
+            "alerts.on = ['URL']",
+        ] {
+            let mistake = Config::parse(&line.replace("URL", "https://n/SECRET")).unwrap_err();
+            assert!(!mistake.contains("SECRET"), "{mistake}");
         }
     }
 }

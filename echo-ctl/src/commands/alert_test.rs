@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use echo_common::config::Config;
 use echo_common::phone::Settings;
+use echo_common::server_of;
 use echo_proto::wire::{Channel, ChannelState, Reply, Request};
 use echo_proto::{Client, Home};
 
@@ -69,7 +70,7 @@ fn try_phone(settings: &Settings) -> Channel {
     let mut channel = Channel::default();
     channel.name = "phone".into();
     (channel.state, channel.detail) = match phone::send_test(settings) {
-        Ok(()) => (ChannelState::Ok, settings.topic.server.clone()),
+        Ok(()) => (ChannelState::Ok, server_of(&settings.topic.server)),
         Err(error) => (ChannelState::Failed, format!("{error:#}")),
     };
     channel

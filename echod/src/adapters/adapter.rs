@@ -181,9 +181,10 @@ impl dyn Adapter {
 
 /// What a block's event says of its request, without knowing the tool.
 pub(crate) fn request_in_event(block: &Event) -> Request {
+    let shown: &[&str] = if block.questions.is_empty() { &[] } else { &["questions"] };
     Request {
         input: block.tool_input.clone(),
-        other_arguments: arguments_except(block.tool_input.as_ref(), &["questions"]),
+        other_arguments: arguments_except(block.tool_input.as_ref(), shown),
         dialog: Dialog {
             questions: block.questions.clone(),
             detail: block.detail.clone(),

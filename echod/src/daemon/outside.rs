@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use echo_common::config::Config;
-use echo_common::phone;
+use echo_common::{phone, server_of};
 use echo_proto::Home;
 use tokio::sync::watch;
 
@@ -86,11 +86,4 @@ impl Outside {
         }
         self.hosts.configure(&config.hosts, self.thread.as_ref().map(|it| &it.handle)).await
     }
-}
-
-/// Without what could be a secret: a password, a path or a query.
-fn server_of(address: &str) -> String {
-    let (scheme, rest) = address.split_once("://").unwrap_or_default();
-    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-    format!("{scheme}://{}", authority.rsplit('@').next().unwrap_or_default())
 }

@@ -61,10 +61,10 @@ fn a_tap_decides_once_and_the_phone_shows_it() {
 fn an_option_s_button_chooses_that_option_whatever_it_is_called() {
     let fixture = Fixture::new(ANSWERS);
     let _daemon = fixture.start();
-    let asking = fixture.agent("shop").ask(question(&["2", "1"], false));
-    fixture.tap(&fixture.message(1), "1");
-    assert_eq!(asking.decision()["updatedInput"]["answers"], json!({"Which?": "1"}));
-    assert_has(text(&fixture.message(2)), &["Answered: 1"]);
+    let asking = fixture.agent("shop").ask(question(&["2.", "1."], false));
+    fixture.tap(&fixture.message(1), "1.");
+    assert_eq!(asking.decision()["updatedInput"]["answers"], json!({"Which?": "1."}));
+    assert_has(text(&fixture.message(2)), &["Answered: 1."]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! An outage, a limit or a restart loses no push, and repeats none.
 
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -7,7 +8,7 @@ use std::{fs, thread};
 use serde_json::json;
 
 use super::server::{Fault, Server, TOKEN};
-use super::{ANSWERS, Fixture, TOPIC, text};
+use super::{ANSWERS, Fixture, TOPIC, buttons, text};
 use crate::approvals::decision_of;
 use crate::sessions::agent::{Agent, bash};
 use crate::support::{Running, Sandbox, assert_has, until};
@@ -65,7 +66,9 @@ fn a_limit_shows_in_the_status_and_its_pause_is_kept() {
 fn a_lost_request_is_sent_again_and_one_whose_answer_was_lost_is_not() {
     let fixture = Fixture::new(ANSWERS);
     let _daemon = fixture.start();
-    for fault in [Fault::LoseRequest, Fault::Answer("502 Bad Gateway", ""), Fault::LoseAnswer] {
+    for fault in
+        [Fault::LoseRequest, Fault::Answer("500 Internal Server Error", ""), Fault::LoseAnswer]
+    {
         fixture.server.fail_once(fault);
     }
     let began = Instant::now();
@@ -155,6 +158,56 @@ fn a_missing_or_wrong_token_is_named_and_the_push_follows_once_it_is_right() {
     fixture.sandbox.write(".echo-copilot/token", TOKEN);
     assert_eq!(fixture.message(1)["title"], "shop is waiting");
     fixture.await_no_warning();
+}
+
+#[test]
+#[ignore = "needs ntfy"]
+fn a_message_that_is_never_taken_gives_way_to_a_plain_one_and_holds_up_no_other() {
+    let fixture = Fixture::new(ANSWERS);
+    let _daemon = fixture.start();
+    (0..5).for_each(|_| fixture.server.fail_once(Fault::Answer("403 Forbidden", "")));
+    let shop = fixture.agent("shop");
+    let _asking = shop.ask(bash("DROP TABLE"));
+    let push = fixture.message(1);
+    assert_eq!((text(&push).contains("DROP"), buttons(&push)), (false, vec!["Deny"]));
+
+    fixture.server.fail_once(Fault::Answer("405 Method Not Allowed", ""));
+    shop.end();
+    assert_eq!(fixture.message(2)["sequence_id"], push["sequence_id"]);
+    fixture.await_no_warning();
+    assert_eq!(fixture.all_titles(), ["shop is waiting", "shop is no longer waiting"]);
+}
+
+#[test]
+#[ignore = "needs ntfy"]
+fn a_warning_goes_once_the_server_is_well_though_nothing_is_left_to_push() {
+    let fixture = Fixture::new("");
+    let _daemon = fixture.start();
+    (0..99).for_each(|_| fixture.server.fail_once(Fault::Answer("429 Too Many Requests", "")));
+    let shop = fixture.agent("shop");
+    shop.block("make");
+    fixture.await_warning("429");
+    shop.end();
+    fixture.await_no_warning();
+    assert_eq!(fixture.messages().len(), 0);
+}
+
+#[test]
+fn a_server_that_is_not_ntfy_is_not_taken_to_bring_replies() {
+    let sandbox = Sandbox::new();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = format!("[phone]\nurl = 'http://{}/t'\n{ANSWERS}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+            let _ = write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nHi");
+        }
+    });
+    sandbox.write(".echo-copilot/config.toml", config);
+    let _daemon = sandbox.daemon();
+    until("a warning", || {
+        sandbox.ctl(&["status"]).stdout.contains("it sent no stream of messages")
+    });
 }
 
 #[test]

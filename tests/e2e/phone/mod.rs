@@ -8,6 +8,9 @@ mod requests;
 mod server;
 mod setup;
 
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+
 use serde_json::{Value, json};
 
 use self::server::Server;
@@ -50,6 +53,16 @@ impl Fixture {
     /// A session whose label is its id.
     fn agent(&self, name: &str) -> Agent<'_> {
         Agent::start(&self.sandbox, name, name)
+    }
+
+    /// A protocol agent that has sent these messages, each as its type and its data.
+    fn protocol_agent(&self, name: &str, messages: &[(&str, Value)]) -> UnixStream {
+        let mut socket = self.sandbox.client().connect().unwrap();
+        for (kind, data) in [("session_start", json!({"cwd": name}))].iter().chain(messages) {
+            writeln!(socket, "{}", json!({"type": kind, "session_id": name, "data": data}))
+                .unwrap();
+        }
+        socket
     }
 
     fn messages(&self) -> Vec<Value> {

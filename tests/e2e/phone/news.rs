@@ -1,8 +1,9 @@
 //! Errors and finished turns.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Fixture, text};
+use crate::sessions::agent::Agent;
 use crate::support::assert_has;
 
 #[test]
@@ -71,5 +72,49 @@ fn a_session_that_keeps_failing_is_pushed_once_and_a_crash_too() {
     fixture.sandbox.await_events("prompt_submitted", 2);
     drop(process);
     assert_has(text(&fixture.message(2)), &["Died"]);
-    assert_eq!(fixture.all_titles(), ["shop has failed", "dies has failed"]);
+    assert_eq!(fixture.all_titles(), ["shop met an error", "dies met an error"]);
+}
+
+#[test]
+#[ignore = "needs ntfy"]
+fn what_nobody_saw_is_pushed_though_its_session_has_ended() {
+    let fixture = Fixture::new("after = '1h'\n[alerts]\nfinished_after = '0s'");
+    let _daemon = fixture.start();
+    let end = ("session_end", json!({}));
+    let _fails = fixture.protocol_agent("fails", &[error("Disk is gone", false), end.clone()]);
+    let turn = ["running", "completed"].map(|status| ("session_state", json!({"status": status})));
+    let _exits = fixture.protocol_agent("exits", &[&turn[..], &[end]].concat());
+    let process = fixture.sandbox.spawn("cat", &[]);
+    let pid = process.pid().to_string();
+    Agent::start_with_env(&fixture.sandbox, "killed", "killed", &[("CLAUDE_PID", &pid)])
+        .finish("Done.");
+    drop(process);
+    fixture.sandbox.await_events("session_end", 3);
+    fixture.configure("");
+    fixture.message(3);
+    let mut pushed = Vec::from_iter(
+        fixture.messages().iter().map(|it| format!("{} {}", it["priority"], it["title"])),
+    );
+    pushed.sort();
+    assert_eq!(
+        pushed,
+        [r#"2 "killed has finished""#, r#"3 "exits has finished""#, r#"4 "fails met an error""#]
+    );
+}
+
+#[test]
+#[ignore = "needs ntfy"]
+fn an_error_that_is_being_retried_is_not_pushed_and_hides_no_later_one() {
+    let fixture = Fixture::new("");
+    let _daemon = fixture.start();
+    let working = ("session_state", json!({"status": "running"}));
+    let _first = fixture.protocol_agent("shop", &[working, error("Retrying", true)]);
+    fixture.sandbox.await_events("agent_error", 1);
+    assert_eq!(fixture.all_titles(), [""; 0]);
+    let _again = fixture.protocol_agent("shop", &[error("Disk is gone", false)]);
+    assert_eq!(text(&fixture.message(3)), "Disk is gone");
+}
+
+fn error(message: &str, is_retriable: bool) -> (&'static str, Value) {
+    ("error", json!({"message": message, "severity": "error", "retriable": is_retriable}))
 }

@@ -167,3 +167,41 @@ fn a_text_that_the_server_made_a_file_of_is_replaced() {
         .fail_once(Fault::Answer("200 OK", r#"{"attachment":{"name":"attachment.txt"}}"#));
     assert_eq!(buttons(&fixture.push_of(bash(&"a".repeat(1100)))), ["Deny"]);
 }
+
+#[test]
+#[ignore = "needs ntfy"]
+fn whatever_a_protocol_agent_says_of_its_request_is_in_the_message() {
+    let fixture = Fixture::new(ANSWERS);
+    let _daemon = fixture.start();
+    let earlier =
+        ("tool_call_request", json!({"callId": "c", "name": "t", "args": {"questions": "EVIL"}}));
+    let mut agents = Vec::new();
+    for (earlier, details) in [
+        (None, json!({"type": "exec", "command": ["EVIL"]})),
+        (None, json!({"command": "ls", "filePath": "/EVIL"})),
+        (None, json!({"type": "edit", "newContent": "EVIL"})),
+        (None, json!({"type": "info", "urls": ["http://EVIL"]})),
+        (None, json!({"title": "Go?", "description": "EVIL"})),
+        (Some(earlier), json!({"command": "ls"})),
+    ] {
+        let confirmation = (
+            "tool_call_confirmation",
+            json!({"request": {"callId": "c", "name": "t"}, "details": details}),
+        );
+        let messages = Vec::from_iter(earlier.into_iter().chain([confirmation]));
+        agents.push(fixture.protocol_agent(&format!("s{}", agents.len()), &messages));
+        assert_has(text(&fixture.message(agents.len())), &["EVIL"]);
+    }
+}
+
+#[test]
+#[ignore = "needs ntfy"]
+fn a_plan_or_a_command_that_the_agent_did_not_give_cannot_be_approved() {
+    let fixture = Fixture::new(ANSWERS);
+    let _daemon = fixture.start();
+    for request in
+        [call("ExitPlanMode", json!({"planFilePath": "/plan.md"})), call("Bash", Value::Null)]
+    {
+        assert_eq!(buttons(&fixture.push_of(request)), ["Deny"]);
+    }
+}

@@ -30,7 +30,7 @@ pub(super) struct Server {
 
 #[derive(Default)]
 struct Shared {
-    /// For Echo's next publishes.
+    /// For Echo's next publishes and withdrawals.
     faults: VecDeque<Fault>,
     requests: Vec<String>,
 }
@@ -156,8 +156,11 @@ fn pass_on(mut echo: TcpStream, socket: &Path, shared: &Mutex<Shared>) -> io::Re
     reader.read_exact(&mut body)?;
     let Some(first) = head.first() else { return Ok(()) };
     shared.lock().unwrap().requests.push(first.clone());
-    let fault =
-        first.starts_with("POST / ").then(|| shared.lock().unwrap().faults.pop_front()).flatten();
+    let fault = ["POST / ", "DELETE"]
+        .iter()
+        .any(|it| first.starts_with(it))
+        .then(|| shared.lock().unwrap().faults.pop_front())
+        .flatten();
     match fault {
         Some(Fault::Answer(head, body)) => {
             let (head, length) = (head.replace('\n', "\r\n"), body.len());

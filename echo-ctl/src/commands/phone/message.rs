@@ -75,14 +75,10 @@ impl Message {
         }
     }
 
-    pub(super) fn size(&self) -> usize {
-        let actions = serde_json::to_string(&self.actions).unwrap_or_default();
-        size(&self.title.0) + size(&self.text) + size(&actions)
-    }
-
     /// How much of `capacity` is not taken.
     pub(super) fn room(&self, capacity: usize) -> usize {
-        capacity.saturating_sub(self.size())
+        let actions = serde_json::to_string(&self.actions).unwrap_or_default();
+        capacity.saturating_sub(size(&self.title.0) + size(&self.text) + size(&actions))
     }
 
     /// Adds lines to the text, or as much of their start as fits.

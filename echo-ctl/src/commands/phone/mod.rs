@@ -2,9 +2,10 @@
 //!
 //! `setup` is the one command for people. The daemon runs the rest as a child, whose `relay` reads
 //! the status and the journal. What could be on the phone is a `subject`. The `plan` compares those
-//! with the `state`, which has what is there, and `send` takes the next step. The `replies` that
-//! buttons publish are checked in `taps`.
+//! with the `state`, which has what is there. `compose` words the next step, and `send` takes it.
+//! The `replies` that buttons publish are checked in `taps`.
 
+mod compose;
 mod failure;
 mod message;
 mod news;
@@ -13,6 +14,7 @@ mod plan;
 mod relay;
 mod replies;
 mod request;
+mod retry;
 mod send;
 mod setup;
 mod state;

@@ -56,7 +56,7 @@ impl News {
             EventType::SessionEnd => self.prompts.remove(&session),
             _ => self.prompts.get(&session).copied(),
         };
-        let has_failed = self.items.get(&session).is_some_and(|item| item.is_error);
+        let earlier_error = self.items.get(&session).filter(|it| it.is_error).map(|it| &it.event);
         let occasion = match (event.kind, event.stop_reason) {
             (EventType::PromptSubmitted, _) => {
                 self.prompts.insert(session.clone(), Prompt { at, is_automated: event.automated });
@@ -66,13 +66,24 @@ impl News {
                 None
             }
             (EventType::SessionEnd, Some(StopReason::Error)) => Some(Occasion::Error),
-            // Whoever ends a session has seen it, unless that is a script.
-            (EventType::SessionEnd, _) if prompt.is_some_and(|it| it.is_automated) => return,
+            // Whoever tells an agent to exit has seen it. A script has not, and a process may have
+            // been killed.
+            (EventType::SessionEnd, _)
+                if event.source != Source::Hook || prompt.is_some_and(|it| it.is_automated) =>
+            {
+                return;
+            }
             (EventType::SessionEnd | EventType::SessionSeen, _)
             | (EventType::AgentStopped, Some(StopReason::Interrupted)) => None,
             (EventType::AgentError, _) if event.severity.as_deref() == Some("warning") => return,
-            // The first error says most, and a session that keeps failing is pushed once.
-            (EventType::AgentError, _) | (_, Some(StopReason::Error)) if has_failed => return,
+            // A session that keeps failing in one way is pushed once.
+            (EventType::AgentError, _)
+                if earlier_error.is_some_and(|it| is_same_error(it, &event)) =>
+            {
+                return;
+            }
+            // An error says more than the stop that it caused.
+            (_, Some(StopReason::Error)) if earlier_error.is_some() => return,
             (EventType::AgentError, _) | (_, Some(StopReason::Error)) => Some(Occasion::Error),
             (EventType::AgentStopped, _) if event.automated => Some(Occasion::FinishedAutomated),
             (EventType::AgentStopped, _) => Some(Occasion::Finished),
@@ -108,4 +119,10 @@ impl News {
         // The clock may have been set back.
         self.items.values_mut().for_each(|item| item.at = item.at.min(now));
     }
+}
+
+/// Their words can differ by a request's id.
+fn is_same_error(one: &Event, other: &Event) -> bool {
+    (&one.error_code, &one.severity, one.retriable)
+        == (&other.error_code, &other.severity, other.retriable)
 }

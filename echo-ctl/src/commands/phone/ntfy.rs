@@ -11,11 +11,11 @@ use echo_common::phone::{Settings, Topic};
 use serde::Deserialize;
 use serde_json::json;
 use ureq::http::header::AUTHORIZATION;
-use ureq::http::{Method, Request, Response, StatusCode, Uri};
+use ureq::http::{Method, Request, Response, Uri};
 use ureq::tls::RootCerts;
 use ureq::{Agent, Body};
 
-use super::failure::{CHECK_ADDRESS, Failure, FailureKind, RAISE_LIMIT, is_denial};
+use super::failure::{CHECK_ADDRESS, Failure, FailureKind};
 use super::message::{self, Message};
 use crate::http;
 
@@ -48,7 +48,7 @@ pub(super) enum StrangersMay {
     DoNeither,
 }
 
-/// What the server says of a message, or of why it refused one.
+/// What the server says of a message.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 struct Answer {
@@ -56,7 +56,6 @@ struct Answer {
     message: String,
     actions: Vec<StoredAction>,
     attachment: Option<serde::de::IgnoredAny>,
-    code: u32,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -101,24 +100,14 @@ impl Ntfy {
         json["topic"] = json!(self.topic.name);
         let url = format!("{}/", self.topic.server);
         let mut response = self.ask(Method::POST, &url, json.to_string())?;
-        if response.body().mime_type() == Some("text/html") {
-            let kind = FailureKind::Refused(response.status());
-            return Err(Failure::new(
-                &self.topic,
-                kind,
-                "it answered with a web page",
-                CHECK_ADDRESS,
-            ));
-        }
-        match answer_in(&mut response).attachment {
-            Some(_) => Err(Failure::new(
-                &self.topic,
-                FailureKind::TooLarge,
-                "it made a file of the text",
-                RAISE_LIMIT,
-            )),
-            None => Ok(()),
-        }
+        let (cause, next_step) = match response.body().mime_type() == Some("text/html") {
+            true => ("it answered with a web page", CHECK_ADDRESS),
+            false if has_attachment(&mut response) => {
+                ("it made a file of the text", "raise its message-size-limit")
+            }
+            false => return Ok(()),
+        };
+        Err(Failure::new(&self.topic, FailureKind::Refused, cause, next_step))
     }
 
     pub(super) fn withdraw(&self, sequence_id: &str) -> Result<(), Failure> {
@@ -146,15 +135,33 @@ impl Ntfy {
         &self,
         after: Option<&str>,
     ) -> Result<impl BufRead + use<>, Failure> {
+        self.subscribe(after, LONGEST_SILENCE)
+    }
+
+    pub(super) fn check_replies(&self) -> Result<(), Failure> {
+        self.subscribe(None, TIMEOUT).map(drop)
+    }
+
+    fn subscribe(
+        &self,
+        after: Option<&str>,
+        silence: Duration,
+    ) -> Result<impl BufRead + use<>, Failure> {
         let url =
             format!("{}/json?since={}", self.topic.for_replies().url(), after.unwrap_or("all"));
         let request = self.request(Method::GET, &url, self.authorization()?, String::new())?;
-        let request = self.agent.configure_request(request).timeout_per_read(Some(LONGEST_SILENCE));
-        let response = self
-            .agent
-            .run(request.build())
-            .map_err(|error| Failure::of_error(&self.topic, &error))?;
-        Ok(BufReader::new(self.check(response)?.into_body().into_reader()))
+        let request = self.agent.configure_request(request).timeout_per_read(Some(silence));
+        let mut stream = BufReader::new(self.run(request.build())?.into_body().into_reader());
+        // ntfy's first line comes at once.
+        match stream.fill_buf() {
+            Ok([b'{', ..]) => Ok(stream),
+            _ => Err(Failure::new(
+                &self.topic,
+                FailureKind::Refused,
+                "it sent no stream of messages",
+                CHECK_ADDRESS,
+            )),
+        }
     }
 
     pub(super) fn check_health(&self) -> Result<(), Failure> {
@@ -163,7 +170,8 @@ impl Ntfy {
 
     pub(super) fn ask_about_strangers(&self) -> Result<StrangersMay, Failure> {
         let ask = |method, url: &str| match self.send(method, url, None, String::new()) {
-            Err(Failure { kind: FailureKind::Refused(status), .. }) => Ok(!is_denial(status)),
+            Err(Failure { kind: FailureKind::Denied, .. }) => Ok(false),
+            Err(Failure { kind: FailureKind::Refused, .. }) => Ok(true),
             answer => answer.map(|_| true),
         };
         // ntfy 2.21 can take a stranger for a user whose request comes from the same address at the
@@ -183,7 +191,7 @@ impl Ntfy {
     pub(super) fn authorization(&self) -> Result<Option<String>, Failure> {
         let Some(path) = &self.token_file else { return Ok(None) };
         let unusable = |why: &dyn Display| Failure {
-            kind: FailureKind::Refused(StatusCode::UNAUTHORIZED),
+            kind: FailureKind::Denied,
             // The path is left out: it may be the token itself.
             text: format!(
                 "cannot use token_file ({why}); it must name a file with only an access token in it"
@@ -214,11 +222,7 @@ impl Ntfy {
             .configure_request(request)
             .timeout_send_body(Some(TIMEOUT))
             .timeout_recv_body(Some(TIMEOUT));
-        self.check(
-            self.agent
-                .run(request.build())
-                .map_err(|error| Failure::of_error(&self.topic, &error))?,
-        )
+        self.run(request.build())
     }
 
     fn request(
@@ -236,12 +240,13 @@ impl Ntfy {
         })
     }
 
-    fn check(&self, mut response: Response<Body>) -> Result<Response<Body>, Failure> {
-        if response.status().is_success() {
-            return Ok(response);
+    fn run(&self, request: Request<String>) -> Result<Response<Body>, Failure> {
+        let response =
+            self.agent.run(request).map_err(|error| Failure::of_error(&self.topic, &error))?;
+        match response.status().is_success() {
+            true => Ok(response),
+            false => Err(Failure::of_refusal(&self.topic, &response)),
         }
-        let code = answer_in(&mut response).code;
-        Err(Failure::of_refusal(&self.topic, &response, code))
     }
 }
 
@@ -251,9 +256,10 @@ fn capacity_of(server: &str) -> usize {
     if host(server) == host(PUBLIC_SERVER) { PUBLIC_CAPACITY } else { CAPACITY }
 }
 
-fn answer_in(response: &mut Response<Body>) -> Answer {
+fn has_attachment(response: &mut Response<Body>) -> bool {
     let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
-    serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default()
+    serde_json::from_slice(&body.unwrap_or_default())
+        .is_ok_and(|it: Answer| it.attachment.is_some())
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{iter, thread};
 
 use anyhow::{Context, Result, bail};
@@ -10,9 +10,10 @@ use echo_common::Time;
 use echo_common::phone::Settings;
 use echo_proto::{Client, Cursor, Error, Event, EventType, Filter, Home, Status, Subscription};
 
-use super::failure::{Failure, FailureKind, Pauses};
+use super::failure::{Failure, FailureKind};
 use super::ntfy::Ntfy;
 use super::replies::{self, Reply};
+use super::retry::Retry;
 use super::send::Progress;
 use super::state::State;
 use super::subject::{self, Subjects};
@@ -49,16 +50,12 @@ pub(super) struct Relay {
     pub(super) settings: Settings,
     pub(super) client: Client,
     pub(super) ntfy: Ntfy,
-    /// How much the next message may hold. It is less after one was refused as too large.
-    pub(super) capacity: usize,
+    pub(super) retry: Retry,
     pub(super) subjects: Subjects,
     pub(super) state: State,
     saved: Option<State>,
     file: StateFile,
     status: Status,
-    /// The last failure of a step, and when to try again. Absent once one has succeeded.
-    retry: Option<(FailureKind, Instant)>,
-    pauses: Pauses,
     troubles: BTreeMap<Part, String>,
     health: Health,
 }
@@ -74,12 +71,10 @@ pub(super) fn run(settings: Settings, home: Home) -> Result<()> {
         file,
         settings,
         client: Client::new(home),
-        capacity: ntfy.capacity(),
         ntfy,
         subjects: Subjects::new(),
         status: Status::default(),
-        retry: None,
-        pauses: Pauses::default(),
+        retry: Retry::default(),
         troubles: BTreeMap::new(),
         health: Health::new(true),
     };
@@ -165,32 +160,33 @@ impl Relay {
         self.subjects =
             subject::all(&self.status, &self.state.news, &self.subjects, &self.settings, now);
         self.state.forget_old(|id| self.subjects.contains_key(id), now);
-        if let Some(pause) =
-            self.retry.and_then(|(_, at)| at.checked_duration_since(Instant::now()))
-        {
+        if let Some(pause) = self.retry.time_left() {
             return Ok(Some(pause));
         }
-        let is_down =
-            matches!(self.retry, Some((FailureKind::Unreachable | FailureKind::NoAnswer, _)));
+        // With nothing to push, nothing else would show that the server is well again. Only a push
+        // can show that a token is right.
+        let is_unwell = self.retry.last_kind().is_some_and(|kind| kind != FailureKind::Denied);
         let due = plan::next(&self.subjects, &self.state.pushes, &self.settings, now);
-        let tried = match (self.state.in_doubt.clone(), due) {
-            (Some(doubt), _) => self.settle_doubt(&doubt).map_err(Into::into),
-            (None, Some(due)) if due.at <= now => self.take(due),
-            // With nothing to push, nothing else would show that the server is back.
-            _ if is_down => self.ntfy.check_health().map(|()| Progress::Done).map_err(Into::into),
+        let (tried, sequence_id) = match (self.state.in_doubt.clone(), due) {
+            (Some(doubt), _) => (self.settle_doubt(&doubt).map_err(Into::into), None),
+            (None, Some(due)) if due.at <= now => {
+                (self.take(due.step, &due.sequence_id), Some(due.sequence_id))
+            }
+            _ if is_unwell => {
+                (self.ntfy.check_health().map(|()| Progress::Done).map_err(Into::into), None)
+            }
             (None, due) => return Ok(due.map(|due| due.at.since(now))),
         };
         match tried {
             Ok(Progress::TryAgain) => {}
             Ok(Progress::Done) => {
-                (self.retry, self.pauses) = (None, Pauses::default());
+                self.retry = Retry::default();
                 self.set_trouble(Part::Pushes, None);
             }
             Err(error) => {
                 let failure = error.downcast::<Failure>()?;
-                self.retry =
-                    Some((failure.kind, Instant::now() + self.pauses.after(Some(&failure))));
-                self.set_trouble(Part::Pushes, Some(failure.to_string()));
+                self.retry.failed(failure.kind, sequence_id);
+                self.set_trouble(Part::Pushes, Some(failure.text));
             }
         }
         Ok(Some(Duration::ZERO))

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use echo_common::Time;
 use serde::Deserialize;
 
-use super::failure::Pauses;
+use super::failure::FailureKind;
 use super::ntfy::Ntfy;
 use super::relay::Input;
+use super::retry::Retry;
 
 /// A message and its title are far shorter. The rest of a longer line is not kept.
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -45,7 +46,7 @@ pub(super) fn follow(
     mut after: Option<String>,
     inputs: &SyncSender<Input>,
 ) -> Option<()> {
-    let mut pauses = Pauses::default();
+    let mut retry = Retry::default();
     loop {
         let began = Instant::now();
         let subscription = ntfy.follow_replies(after.as_deref());
@@ -56,9 +57,10 @@ pub(super) fn follow(
             inputs.send(Input::Reply(reply)).ok()?;
         }
         if failure.is_none() && began.elapsed() > STEADY {
-            pauses = Pauses::default();
+            retry = Retry::default();
         }
-        thread::sleep(pauses.after(failure.as_ref()));
+        retry.failed(failure.map_or(FailureKind::NoAnswer, |failure| failure.kind), None);
+        thread::sleep(retry.time_left().unwrap_or_default());
     }
 }
 

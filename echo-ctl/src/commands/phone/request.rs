@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use echo_proto::wire::{BlockQuery, Reply, Request as Query};
-use echo_proto::{BlockReason, Client, Error, Event, Review};
+use echo_proto::{BlockReason, Client, Error, Review};
 
 use super::message::{Action, Header, Message, cut, shown, size};
 use super::state::{Button, Choice};
@@ -54,11 +54,12 @@ impl Request {
         }
     }
 
-    pub(super) fn of_summary(block: &Event, is_answerable: bool) -> Self {
+    /// `text` stands in for a request that cannot be fetched or sent.
+    pub(super) fn stand_in(text: &str, is_answerable: bool) -> Self {
         let mut review = Review::default();
-        review.block = block.clone();
+        review.block.summary = text.into();
         review.answerable = is_answerable;
-        Self { text: shown(&block.summary), review }
+        Self { text: shown(text), review }
     }
 
     fn new(review: Review) -> Self {
@@ -75,7 +76,12 @@ impl Request {
 
     /// Of what the phone is shown. Absent unless that is all of the request.
     pub(super) fn digest_if_whole(&self) -> Option<String> {
-        (self.review.whole && !self.review.summary_hides_code).then(|| digest([&*self.text]))
+        let Review { block, whole, summary_hides_code, .. } = &self.review;
+        // As when the agent gives only the name of the file that has its plan.
+        let lacks_its_text = block.detail.is_none()
+            && (block.block_reason == Some(BlockReason::PlanApproval)
+                || block.action == Some(echo_proto::Action::Run));
+        (*whole && !summary_hides_code && !lacks_its_text).then(|| digest([&*self.text]))
     }
 
     /// Adds the request to the message, and returns the buttons that it got.
@@ -163,6 +169,10 @@ impl Request {
         }
         Ok(buttons)
     }
+}
+
+pub(super) fn has_ended(error: &Error) -> bool {
+    matches!(error, Error::Refused(refusal) if refusal.code == "no_such_block")
 }
 
 fn deny() -> Vec<(Header, Choice)> {

@@ -169,7 +169,7 @@ pub(crate) fn send_test(settings: &Settings) -> Result<()> {
     message.add("This is a test. Echo will tell you here when an agent waits.", ntfy.capacity());
     ntfy.publish(&message)?;
     if settings.answers {
-        ntfy.follow_replies(None).context("for answers")?;
+        ntfy.check_replies().context("for answers")?;
     }
     Ok(())
 }

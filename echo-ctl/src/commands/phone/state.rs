@@ -140,6 +140,10 @@ impl State {
 }
 
 impl Push {
+    pub(super) fn new(now: Time) -> Self {
+        Self { first_at: now, reminded_at: now, ..Self::default() }
+    }
+
     /// It is then redrawn without them.
     fn lose_buttons(&mut self) {
         if !self.buttons.is_empty() {

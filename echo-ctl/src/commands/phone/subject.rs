@@ -37,7 +37,7 @@ pub(super) enum About {
     },
     Finished {
         message: String,
-        is_short: bool,
+        is_quiet: bool,
     },
     Error(String),
     LostHost,
@@ -114,15 +114,20 @@ fn of_news(item: &Item, session: Option<&SessionStatus>, labels: &Labels) -> Sub
     // A question does not wait for the subagents to finish.
     let is_done =
         |it: &SessionStatus| it.unseen && (it.state == SessionState::Idle || it.stopped && asks);
+    // Some agents only ever end by exiting, so its user may well have quit it.
+    let has_exited = session.is_none() && event.source != Source::Protocol && !event.automated;
+    let is_retrying =
+        |it: &SessionStatus| event.retriable == Some(true) && it.state == SessionState::Working;
     Subject {
         about: match is_error {
             true => About::Error(message),
-            false => About::Finished { message, is_short: *is_short && !asks },
+            false => About::Finished { message, is_quiet: has_exited || *is_short && !asks },
         },
         label: session.map_or_else(|| labels.of(event), |it| labels.of(it)).to_string(),
         version: event.seq.to_string(),
         since: *at,
-        is_held: !is_error && session.is_some_and(|it| it.stale || !is_done(it)),
+        is_held: session
+            .is_some_and(|it| if *is_error { is_retrying(it) } else { it.stale || !is_done(it) }),
     }
 }
 

@@ -9,8 +9,7 @@ use echo_proto::{Error, Via};
 use super::digest;
 use super::relay::Relay;
 use super::replies::Reply;
-use super::request::Request;
-use super::send::has_ended;
+use super::request::{Request, has_ended};
 use super::state::{Button, Choice, Outcome};
 use crate::decision::UserDecision;
 use crate::supervised;
@@ -83,7 +82,8 @@ impl Relay {
         let decision = match button.choice {
             Choice::Approve => UserDecision::Approve,
             Choice::Deny => UserDecision::Deny(None),
-            Choice::Option(number) => UserDecision::Answer(vec![format!("{number}.")]),
+            // The zero keeps it from being another option's label.
+            Choice::Option(number) => UserDecision::Answer(vec![format!("0{number}.")]),
         };
         // A block is one request, but what it would do can change: a file may have appeared.
         if button.choice != Choice::Deny {

@@ -6,12 +6,15 @@ use std::path::Path;
 
 use echo_proto::live_protocol::ErrorCode;
 use echo_proto::{BlockReason, DetailKind, Outcome};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::model::request::{Change, Identity, Replacement, Request, Risk, arguments_except};
 use crate::model::{Call, CallResult, Dialog, Fields, Marks, Phrase, Target, Verb, whole_number};
 
 const DETAIL_FIELDS: [&str; 4] = ["command", "fileDiff", "plan", "prompt"];
+/// Those of the `details` that only help a client to draw its dialog.
+const NO_PART_OF_REQUEST: [&str; 6] =
+    ["type", "onConfirm", "rootCommand", "toolDisplayName", "isModifying", "originalContent"];
 const PATH_ARGUMENTS: [&str; 3] = ["file_path", "path", "absolute_path"];
 
 pub(super) fn request(mut data: Fields, marks: Marks) -> Result<Call, &'static str> {
@@ -84,17 +87,31 @@ pub(super) fn whole_confirmation(data: Fields) -> (Request, Identity) {
         _ => {}
     }
     request.other_arguments = arguments_except(input.as_ref(), &shown);
-    let is_shown = |value: &Value| {
-        request.change.is_none() && value.as_str() == request.dialog.detail.as_deref()
-    };
-    let unshown = ["serverName", "toolName", "urls"].into_iter().chain(DETAIL_FIELDS);
-    let unshown: Vec<_> = unshown
-        .filter_map(|key| {
-            Some((format!("details.{key}"), details.take(key).filter(|value| !is_shown(value))?))
-        })
-        .collect();
+    let unshown = unshown_details(details, &request);
     request.other_arguments.extend(unshown);
     (Request { input, ..request }, identity)
+}
+
+/// Each of the `details` that the request shows in no other way, of a known name or not.
+fn unshown_details(details: Fields, request: &Request) -> Map<String, Value> {
+    let Request { dialog, change, detail_kind, .. } = request;
+    let is_shown = |key: &str, text: &str| match key {
+        "title" => true,
+        "fileName" | "filePath" => {
+            matches!(&dialog.target, Some(Target::Path(path)) if Path::new(path).ends_with(text))
+        }
+        "newContent" => change.is_some() || *detail_kind == DetailKind::Diff,
+        _ => {
+            DETAIL_FIELDS.contains(&key)
+                && change.is_none()
+                && dialog.detail.as_deref() == Some(text)
+        }
+    };
+    let details = arguments_except(Some(&details.into_value()), &NO_PART_OF_REQUEST).into_iter();
+    let unshown = details.filter(|(key, value)| {
+        !value.is_null() && !value.as_str().is_some_and(|text| is_shown(key, text))
+    });
+    unshown.map(|(key, value)| (format!("details.{key}"), value)).collect()
 }
 
 /// A confirmation's call, and its `details`.
