@@ -103,6 +103,26 @@ fn a_crash_in_the_middle_of_a_push_repeats_nothing_and_a_tap_meanwhile_counts() 
 
 #[test]
 #[ignore = "needs ntfy"]
+fn a_crash_just_after_a_decision_does_not_make_a_failure_of_it() {
+    let fixture = Fixture::new(ANSWERS);
+    let daemon = fixture.start();
+    let asking = fixture.agent("shop").ask(bash("make"));
+    let push = fixture.message(1);
+    until("the state to stay as it is", || {
+        fs::create_dir(fixture.sandbox.path(".echo-copilot/phone/pushes.json.new")).is_ok()
+    });
+    fixture.server.fail_once(Fault::Answer("429 Too Many Requests\nretry-after: 300", ""));
+    fixture.tap(&push, "Approve");
+    assert_eq!(asking.decision()["behavior"], "allow");
+    fixture.await_warning("429");
+    drop(daemon);
+    let _daemon = fixture.start();
+    until("the outcome", || fixture.messages().last().unwrap()["title"] == "shop has your answer");
+    fixture.await_rejected(0);
+}
+
+#[test]
+#[ignore = "needs ntfy"]
 fn a_button_works_after_the_server_has_restarted() {
     let mut fixture = Fixture::new(ANSWERS);
     let _daemon = fixture.start();

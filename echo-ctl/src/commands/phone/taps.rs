@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use echo_common::supervised::Report;
-use echo_proto::wire::Decided;
-use echo_proto::{Error, Via};
+use echo_proto::{Decision, Error, Event, EventType, Filter, Via};
 
 use super::digest;
 use super::relay::Relay;
 use super::replies::Reply;
 use super::request::{Request, has_ended};
-use super::state::{Button, Choice, Outcome};
+use super::state::{Button, Choice, Outcome, Push};
 use crate::decision::UserDecision;
 use crate::supervised;
 
@@ -65,10 +64,12 @@ impl Relay {
             (false, true) => Err(Refusal::Old),
             (false, false) => self.decide(&push.block_id, &button),
         };
+        let decided =
+            decided.or_else(|refusal| self.earlier_decision(&push, &refusal).ok_or(refusal));
         push.buttons[index].is_used = true;
         push.has_ended = matches!(decided, Ok(_) | Err(Refusal::Ended));
         push.buttons.iter_mut().for_each(|button| button.is_used |= push.has_ended);
-        push.outcome = Some(outcome(button.choice, &decided));
+        push.outcome = Some(outcome(&decided));
         // Whatever that message was, the outcome takes its place.
         self.state.in_doubt.take_if(|doubt| doubt.sequence_id == id);
         self.state.pushes.insert(id, push);
@@ -78,7 +79,8 @@ impl Relay {
         }
     }
 
-    fn decide(&self, block_id: &str, button: &Button) -> Result<Decided, Refusal> {
+    /// Returns the block's end.
+    fn decide(&self, block_id: &str, button: &Button) -> Result<Event, Refusal> {
         let decision = match button.choice {
             Choice::Approve => UserDecision::Approve,
             Choice::Deny => UserDecision::Deny(None),
@@ -94,20 +96,32 @@ impl Relay {
         }
         let mut verdict = decision.on(block_id, Via::Phone);
         verdict.strict = true;
-        Ok(self.client.decide(verdict)?)
+        Ok(self.client.decide(verdict)?.unblocked)
+    }
+
+    /// After a crash, a tap is read again that has already ended its block.
+    fn earlier_decision(&self, push: &Push, refusal: &Refusal) -> Option<Event> {
+        let Refusal::Ended = refusal else { return None };
+        let mut filter = Filter::new().types([EventType::AgentUnblocked]).no_follow();
+        filter.since = Some(push.first_at.unix());
+        let mut endings = self.client.subscribe(filter).ok()?.map_while(Result::ok);
+        let ending = endings.find(|it| it.block_id.as_ref() == Some(&push.block_id))?;
+        (ending.via == Some(Via::Phone)).then_some(ending)
     }
 }
 
-fn outcome(choice: Choice, decided: &Result<Decided, Refusal>) -> Outcome {
-    let why = match (decided, choice) {
-        (Ok(_), Choice::Approve) => return Outcome::Decided("Approved.".into()),
-        (Ok(_), Choice::Deny) => return Outcome::Decided("Denied.".into()),
-        (Ok(Decided { unblocked, .. }), Choice::Option(_)) => {
-            return Outcome::Decided(format!("Answered: {}", unblocked.answers.join(", ")));
+fn outcome(decided: &Result<Event, Refusal>) -> Outcome {
+    let why = match decided {
+        Ok(ending) => {
+            return Outcome::Decided(match ending.decision {
+                Some(Decision::Approve) => "Approved.".into(),
+                Some(Decision::Deny) => "Denied.".into(),
+                _ => format!("Answered: {}", ending.answers.join(", ")),
+            });
         }
-        (Err(Refusal::Ended), _) => "the request had already ended",
-        (Err(Refusal::Old), _) => "it took too long to reach Echo",
-        (Err(Refusal::Other(why)), _) => why,
+        Err(Refusal::Ended) => "the request had already ended",
+        Err(Refusal::Old) => "it took too long to reach Echo",
+        Err(Refusal::Other(why)) => why,
     };
     Outcome::Refused(format!("Your tap failed: {why}."))
 }
