@@ -13,6 +13,7 @@ pub mod prices;
 mod question;
 pub mod reports;
 pub mod server_answers;
+pub mod spoken;
 pub mod spool;
 pub mod state;
 mod time;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    alert_test, bridge, decide, emit, export, host, jump, last, manual, mute, recap, send, show,
-    stats, status, tail, top, wait,
+    alert_test, bridge, decide, emit, export, host, jump, last, manual, mute, narrate, recap, send,
+    show, speak_alert, stats, status, tail, top, wait,
 };
 use crate::setup;
 
@@ -30,6 +30,7 @@ enum Command {
     Deny(decide::Deny),
     Answer(decide::Answer),
     Recap(recap::Args),
+    Narrate(narrate::Args),
     Last(last::Args),
     Send(send::Args),
     Mute(mute::Mute),
@@ -58,6 +59,9 @@ Examples:
     },
     /// Send a test alert through every channel, and say how each fared
     AlertTest(alert_test::Args),
+    /// Say the alert on standard input, for the daemon
+    #[command(hide = true)]
+    SpeakAlert,
 }
 
 impl Cli {
@@ -73,6 +77,7 @@ impl Cli {
             Command::Deny(args) => args.run(),
             Command::Answer(args) => args.run(),
             Command::Recap(args) => args.run(),
+            Command::Narrate(args) => args.run(),
             Command::Last(args) => args.run(),
             Command::Send(args) => args.run(),
             Command::Mute(args) => args.run(),
@@ -86,6 +91,7 @@ impl Cli {
             Command::Completions { shell } => manual::print_completions(&Self::command(), shell),
             Command::ManPages { dir } => manual::write_man_pages(Self::command(), &dir),
             Command::AlertTest(args) => args.run(),
+            Command::SpeakAlert => speak_alert::run(),
         }
     }
 }

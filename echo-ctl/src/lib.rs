@@ -8,10 +8,12 @@ mod exit;
 pub mod fuzz;
 mod http;
 mod input;
+mod narration;
 mod process;
 mod queries;
 mod render;
 mod setup;
+mod speech;
 mod terminals;
 mod tmux;
 

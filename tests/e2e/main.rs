@@ -7,6 +7,7 @@ mod daemon;
 mod events;
 mod export;
 mod hosts;
+mod narrate;
 mod protocol;
 mod sessions;
 mod setup;

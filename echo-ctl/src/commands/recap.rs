@@ -2,21 +2,23 @@
 
 use anyhow::Result;
 use echo_common::Time;
+use echo_common::config::Config;
 use echo_common::reports::{Recap, SessionRecap};
-use echo_proto::Client;
+use echo_proto::{Client, Home};
 
 use crate::input::{SESSION_HELP, selector, times};
-use crate::queries;
 use crate::render::style::FAINT;
 use crate::render::units::Clock;
 use crate::render::{ColorFlag, Line, Output, note, prose, recap};
+use crate::speech::{self, Children, Speaker};
+use crate::{narration, queries};
 
 const INDENT: &str = "  ";
 
 const EXAMPLES: &str = "\
 Examples:
   echo-ctl recap
-  echo-ctl recap api
+  echo-ctl recap api --speak
   echo-ctl recap --since yesterday --json | jq -r '.files_changed[]'
 
 It marks nothing as seen: `last`, `jump`, `top` and a prompt do.";
@@ -33,6 +35,9 @@ pub(crate) struct Args {
     /// Print one JSON object for each session
     #[arg(long)]
     json: bool,
+    /// Also read it aloud
+    #[arg(long)]
+    speak: bool,
     #[command(flatten)]
     color: ColorFlag,
 }
@@ -60,8 +65,21 @@ impl Args {
         if has_earlier {
             note("sessions that ended earlier are left out; `--since today` has them");
         }
-        Ok(())
+        if self.speak { speak(&sessions) } else { Ok(()) }
     }
+}
+
+fn speak(sessions: &[SessionRecap]) -> Result<()> {
+    let home = Home::from_env()?;
+    let voice = Config::load(&home.config())?.narrate.voice;
+    let mut speaker = Speaker::start(&voice, &home, Children::ended_on_signals()?);
+    let nothing = sessions.is_empty().then(|| "Nothing new.".into());
+    for text in sessions.iter().map(narration::recap::of).chain(nothing) {
+        let spoken = speaker.say(&text, &mut speech::to_the_end);
+        speaker.take_fault().into_iter().for_each(|why| note(format_args!("{why:#}")));
+        spoken?;
+    }
+    Ok(())
 }
 
 /// The indent keeps an agent's words from passing for the next session's heading.

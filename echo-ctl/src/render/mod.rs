@@ -29,4 +29,4 @@ pub(crate) mod units;
 use escape::escape;
 pub(crate) use line::Line;
 pub(crate) use names::{label, name};
-pub(crate) use output::{ColorFlag, Output, note, say};
+pub(crate) use output::{ColorFlag, Output, note, say, wait_until_nobody_reads};

@@ -6,6 +6,8 @@ use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::os::fd::AsFd;
 
 use clap::ColorChoice;
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::{Line, prose, style};
 
@@ -89,6 +91,16 @@ impl LineBuffer {
     pub(crate) fn flush(&mut self) -> io::Result<()> {
         self.writer.flush()
     }
+}
+
+/// False if that cannot be known. Without this, `tail | head -1` would hang until a write failed.
+pub(crate) fn wait_until_nobody_reads() -> bool {
+    let stdout = io::stdout();
+    // macOS reports a hangup only if asked to. Linux reports a closed pipe as an error.
+    let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::POLLHUP)];
+    while poll(&mut watched, PollTimeout::NONE) == Err(Errno::EINTR) {}
+    let closed = PollFlags::POLLHUP | PollFlags::POLLERR;
+    watched[0].revents().is_some_and(|flags| flags.intersects(closed))
 }
 
 /// Prints a message for the user on standard error. It may span lines and quote an agent.

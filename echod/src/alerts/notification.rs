@@ -2,7 +2,7 @@
 //!
 //! The text holds no control or bidi character. Each channel adds the escaping of its own syntax.
 
-use echo_common::Time;
+use echo_common::{Time, spoken};
 use echo_proto::{Event, EventType, Source, TmuxPane};
 use serde::Serialize;
 
@@ -126,17 +126,14 @@ impl Notification {
         }
     }
 
-    /// Short enough to listen to: of a burst, only the labels and the longest wait.
-    pub(super) fn speech(&self) -> String {
-        if self.subjects.len() <= 1 {
-            return self.text();
-        }
-        let mut labels = self.listed(|subject| plain(&subject.label));
-        labels.dedup();
-        let longest = self.subjects.iter().max_by_key(|subject| subject.waited);
-        let waited = longest.and_then(|subject| self.waited(subject));
-        let after = waited.map(|waited| format!(" after {waited}")).unwrap_or_default();
-        format!("{}{after}: {}", self.title(), labels.join(", "))
+    /// For `echo-ctl` to put into words.
+    pub(super) fn spoken(&self) -> spoken::Alert {
+        let subjects = self.subjects.iter().map(|subject| spoken::Subject {
+            label: subject.label.clone(),
+            event: subject.event.clone(),
+            waited: (self.action == Action::Remind).then_some(subject.waited),
+        });
+        spoken::Alert { subjects: subjects.collect() }
     }
 
     /// Only a reminder says how long a block has waited.

@@ -23,8 +23,12 @@ fn agent_text_reaches_programs_as_text() {
     assert_eq!(input["event"]["tool_input"]["command"], command);
     assert_eq!(input["body"], format!("Wants to run: {HOSTILE}\u{fffd}"));
     until("speech", || sandbox.path("spoken").exists());
-    let defused = HOSTILE.replace("#[bold]", "#[ bold]").replace("[[x]]", "[ [ x]]");
-    assert_eq!(text_of(&sandbox, "spoken"), format!("-api: Wants to run: {defused}\u{fffd}"));
+    let spoken = text_of(&sandbox, "spoken");
+    assert!(
+        spoken.starts_with("api wants to run dash n, with the output of touch ran"),
+        "{spoken}"
+    );
+    assert!(!spoken.contains(['[', '<', '#', '$', '\u{202e}']), "{spoken}");
     if cfg!(target_os = "macos") {
         let arguments = format!("--\n-api is waiting\nWants to run: {HOSTILE}\u{fffd}\n");
         until("a notification", || text_of(&sandbox, "displayed").ends_with(&arguments));
@@ -43,7 +47,7 @@ fn a_hung_command_is_killed_with_its_children_and_holds_up_nothing() {
     let _daemon = sandbox.daemon();
     sandbox.hook(&request("api", "make"));
     let pid = eventually("the command", || text_of(&sandbox, "pids").lines().next()?.parse().ok());
-    until("speech", || text_of(&sandbox, "spoken") == "api: Wants to run: make");
+    until("speech", || text_of(&sandbox, "spoken") == "api wants to run make.");
 
     child.wait().succeeded();
     until("the command to be reaped", || kill(Pid::from_raw(pid), None).is_err());

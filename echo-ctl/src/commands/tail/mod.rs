@@ -7,9 +7,8 @@ mod format;
 mod template;
 mod unknown_names;
 
-use std::os::fd::AsFd;
 use std::time::Duration;
-use std::{io, process, thread};
+use std::{process, thread};
 
 use anyhow::{Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
@@ -17,8 +16,6 @@ use echo_common::Time;
 use echo_common::host::prefixed;
 use echo_common::label::LabelParts;
 use echo_proto::{Client, Event, Filter, Update};
-use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use regex::Regex;
 
 use self::event_names::Kind;
@@ -26,7 +23,7 @@ use self::format::Format;
 use crate::input::{selector, times};
 use crate::queries::query;
 use crate::render::events::{Detail, Log, needs_a_person};
-use crate::render::{ColorFlag, Output, note};
+use crate::render::{ColorFlag, Output, note, wait_until_nobody_reads};
 
 const DEFAULT_EVENTS: u64 = 10;
 const MAX_BELL_AGE: Duration = Duration::from_mins(1);
@@ -121,7 +118,7 @@ impl Args {
             None => Box::new(Log::new(&client.status().unwrap_or_default().sessions, detail)),
         };
         let output = Output::new(self.color);
-        thread::spawn(exit_when_nobody_reads);
+        thread::spawn(|| wait_until_nobody_reads().then(|| process::exit(0)));
 
         let mut buffer = output.buffer();
         let stored_width = output.width();
@@ -223,18 +220,6 @@ fn is_new_block(json: &str) -> bool {
         let age = Time::now().since(Time::from_unix(event.timestamp));
         needs_a_person(&event) && (event.host.is_none() || age < MAX_BELL_AGE)
     })
-}
-
-/// Otherwise `tail | head -1` would hang until the next event made a write fail.
-fn exit_when_nobody_reads() {
-    let stdout = io::stdout();
-    // macOS reports a hangup only if asked to. Linux reports a closed pipe as an error.
-    let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::POLLHUP)];
-    while poll(&mut watched, PollTimeout::NONE) == Err(Errno::EINTR) {}
-    let closed = PollFlags::POLLHUP | PollFlags::POLLERR;
-    if watched[0].revents().is_some_and(|flags| flags.intersects(closed)) {
-        process::exit(0);
-    }
 }
 
 #[cfg(test)]

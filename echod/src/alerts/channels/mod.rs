@@ -93,7 +93,7 @@ impl Setup {
 enum Channel {
     Desktop(Box<Desktop>),
     Tmux,
-    Speak,
+    Speak(Home),
     Command(watch::Receiver<config::Alerts>),
 }
 
@@ -102,7 +102,7 @@ impl Channel {
         match name {
             ChannelName::Desktop => Self::Desktop(Desktop::new(setup, shown).into()),
             ChannelName::Tmux => Self::Tmux,
-            ChannelName::Speak => Self::Speak,
+            ChannelName::Speak => Self::Speak(setup.home.clone()),
             ChannelName::Command => Self::Command(setup.config.clone()),
         }
     }
@@ -111,7 +111,7 @@ impl Channel {
         match self {
             Self::Desktop(mut desktop) => desktop.probe().await,
             Self::Tmux => tmux::probe(&panes).await,
-            Self::Speak => speech::probe(),
+            Self::Speak(home) => speech::probe(&home).await,
             Self::Command(config) => command::probe(&config.borrow().command),
         }
     }
@@ -125,7 +125,7 @@ impl Channel {
         match self {
             Self::Desktop(desktop) => desktop.deliver(notification).await,
             Self::Tmux => tmux::deliver(notification, context).await,
-            Self::Speak => speech::deliver(notification).await,
+            Self::Speak(home) => speech::deliver(notification, home).await,
             Self::Command(config) => {
                 let argv = config.borrow().command.clone();
                 command::deliver(&argv, notification).await

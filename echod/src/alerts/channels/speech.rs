@@ -1,36 +1,41 @@
-//! Reads alerts aloud, with the first synthesizer that is installed.
+//! Reads alerts aloud. `echo-ctl` does that, so that they have the words and the voice of `narrate`,
+//! and so that the daemon holds no code for Markdown or for speech.
 
 use std::time::Duration;
 
-use super::{Outcome, program};
+use echo_common::spoken::Alert;
+use echo_proto::Home;
+use echo_proto::wire::{Channel, ChannelState};
+
+use super::{ChannelError, Outcome, program};
 use crate::alerts::notification::Notification;
+use crate::child;
 
-/// Long enough to say the longest alert.
-const TIMEOUT: Duration = Duration::from_secs(30);
+/// Long enough to load a voice and say the longest alert.
+const TIMEOUT: Duration = Duration::from_secs(50);
 
-/// Elsewhere `say` is another program's name.
-const SYNTHESIZERS: &[&str] =
-    if cfg!(target_os = "macos") { &["say"] } else { &["espeak-ng", "spd-say"] };
-
-pub(super) fn probe() -> Outcome {
-    let installed = SYNTHESIZERS.iter().find(|name| program::exists(name));
-    installed.map(|&name| name.into()).ok_or_else(|| program::missing(&SYNTHESIZERS.join(" or ")))
+pub(super) async fn probe(home: &Home) -> Outcome {
+    say(&Alert::default(), home).await
 }
 
-pub(super) async fn deliver(notification: &Notification) -> Option<Outcome> {
-    if notification.interrupts() { Some(say(&notification.speech()).await) } else { None }
+pub(super) async fn deliver(notification: &Notification, home: &Home) -> Option<Outcome> {
+    if notification.interrupts() { Some(say(&notification.spoken(), home).await) } else { None }
 }
 
-async fn say(text: &str) -> Outcome {
-    // `[[` opens a command to `say`, and phonemes to espeak-ng. None reads SSML unless asked to.
-    let text = text.replace('[', "[ ");
-    let name = probe()?;
-    let (args, input): (&[&str], &str) = match name.as_str() {
-        "say" => (&["-f", "-"], &text),
-        "espeak-ng" => (&["--stdin"], &text),
-        // On its standard input, spd-say would obey a line that begins with `!-!`.
-        _ => (&["--wait", "--", &text], ""),
-    };
-    program::run(&name, args, input.as_bytes(), TIMEOUT).await?;
-    Ok(name)
+async fn say(alert: &Alert, home: &Home) -> Outcome {
+    let ctl = child::ctl().map_err(failed)?;
+    let input = serde_json::to_vec(alert).map_err(failed)?;
+    let home = [("ECHO_HOME", &*home.dir().to_string_lossy())];
+    let output =
+        program::run_with(&home, &ctl.to_string_lossy(), &["speak-alert"], &input, TIMEOUT).await?;
+    let Channel { state, detail, .. } = serde_json::from_str(&output).map_err(failed)?;
+    match state {
+        ChannelState::Ok => Ok(detail),
+        ChannelState::Absent => Err(ChannelError::Absent(detail)),
+        _ => Err(ChannelError::Failed(detail)),
+    }
+}
+
+fn failed(why: impl std::error::Error) -> ChannelError {
+    ChannelError::Failed(format!("cannot have echo-ctl speak: {why}; reinstall Echo"))
 }

@@ -18,10 +18,14 @@ fn sessions_of_one_name_are_told_apart_in_every_text() {
     let lines = |after: &str| labels.map(|label| format!("{label}{after}: agent_blocked"));
     assert_eq!(harness.last().body(), lines("").join("\n"));
     assert_eq!(harness.last().text(), format!("3 requests are waiting: {}", lines("").join(" | ")));
-    assert_eq!(harness.last().speech(), format!("3 requests are waiting: {}", labels.join(", ")));
+    let spoken = |harness: &Harness| {
+        let subjects = harness.last().spoken().subjects.into_iter();
+        Vec::from_iter(subjects.map(|it| (it.label, it.waited.map(|waited| waited.as_secs() / 60))))
+    };
+    assert_eq!(spoken(&harness), labels.map(|label| (label.to_owned(), None)));
     harness.pass(300.0);
     assert_eq!(harness.last().body(), lines(", for 5 minutes").join("\n"));
-    assert!(harness.last().speech().starts_with("3 requests are still waiting after 5 minutes: "));
+    assert_eq!(spoken(&harness), labels.map(|label| (label.to_owned(), Some(5))));
 }
 
 #[test]

@@ -1,0 +1,48 @@
+//! The English that the guard knows. A word in none of these lists must be in the input.
+
+pub(super) const FILLERS: &str = "a an the i we it its they them their this that these those my our \
+    you your he she is are was were be been being am has have had having do does did s ve re m d ca \
+    to of in on at by for from with into as and or but so also too now then there here up out just \
+    which while because although though when where than via";
+
+pub(super) const NEGATIONS: &str =
+    "not no never none nothing neither nor cannot without unable instead rather except";
+
+pub(super) const HEDGES: &str = "will wo would should may might could can must if unless once until \
+    probably perhaps maybe likely seems hope expect plan want need going try tried trying";
+
+/// Each stands for its place.
+pub(super) const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve \
+    thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty";
+
+/// The words of one line mean the same.
+pub(super) const OUTCOMES: &[&str] = &[
+    "pass green",
+    "fail failure",
+    "succeed success successful successfully",
+    "fix resolve repair solve correct",
+    "break broke broken",
+    "crash",
+    "deploy ship",
+    "release publish",
+    "merge",
+    "commit",
+    "push",
+    "delete remove drop",
+    "add create introduce",
+    "revert",
+    "skip",
+    "enable",
+    "disable",
+    "faster",
+    "slower",
+    "approve",
+    "reject deny",
+];
+
+pub(super) const SYNONYMS: &[&str] =
+    &["all every", "run ran", "write wrote written", "find found", "build built"];
+
+/// They say that something was worked on, and not how that went.
+pub(super) const GENERAL: &str = "agent code change update edit modify rework refactor rewrote \
+    make made use say said report summary short brief some several";
