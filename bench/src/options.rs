@@ -26,10 +26,13 @@ pub(crate) struct Options {
     /// A Python with FastAPI and uvicorn [default: a venv under target/]
     #[arg(long, value_name = "PATH", value_parser = absolute)]
     python: Option<PathBuf>,
+    /// A folder with Piper and a voice [default: the one that tests/install/piper makes]
+    #[arg(long, value_name = "DIR", value_parser = absolute)]
+    pub(crate) piper: Option<PathBuf>,
     /// workmux, to compare its hook
     #[arg(long, value_name = "PATH", value_parser = absolute)]
     pub(crate) workmux: Option<PathBuf>,
-    /// The Claude Code release that tests/rig pins, for the `client` row
+    /// The Claude Code release that tests/rig pins, for the `client` and `narration` rows
     #[arg(long, value_name = "PATH", value_parser = absolute)]
     pub(crate) claude: Option<PathBuf>,
     /// Multiplies every count
@@ -56,6 +59,7 @@ impl Options {
             ("static-hook", packages && self.static_hook.is_none()),
             ("bin", self.bin.is_none()),
             ("python", uses_python && self.python.is_none()),
+            ("piper", self.rows().contains(&Row::Narration) && self.piper.is_none()),
         ]
         .into_iter()
         .filter_map(|(option, is_missing)| is_missing.then_some(option))

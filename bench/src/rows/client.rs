@@ -18,7 +18,7 @@ const MEASURE: &str = "Time per tool call in the real client, median";
 const CALLS: usize = 40;
 const ROUNDS: usize = 5;
 /// The release that the rig pins. Naming it keeps the installer from looking for a client.
-const CLIENT_VERSION: &str = "2.1.358";
+pub(super) const CLIENT_VERSION: &str = "2.1.358";
 
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     let Some(claude) = &options.claude else {

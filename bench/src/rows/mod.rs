@@ -9,6 +9,7 @@ mod hook;
 mod hosts;
 mod ingest;
 mod latency;
+mod narration;
 mod p99;
 mod reports;
 mod rest;
@@ -67,6 +68,8 @@ pub(crate) enum Row {
     Client,
     /// Starting beside 20,000 transcripts and one of 5 GB
     Archive,
+    /// How soon Piper says a block, and how long it takes to tell a session
+    Narration,
 }
 
 impl Row {
@@ -93,6 +96,7 @@ impl Row {
             Self::Top => top::measure(options),
             Self::Client => client::measure(options),
             Self::Archive => archive::measure(options),
+            Self::Narration => narration::measure(options),
         }
     }
 

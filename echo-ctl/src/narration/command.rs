@@ -79,7 +79,9 @@ fn argument(word: &str, cwd: Option<&str>) -> String {
         _ => {}
     }
     if word.contains(char::is_whitespace) {
-        let words = Vec::from_iter(word.split([' ', '\n', '\t', ';']).map(|it| argument(it, cwd)));
+        let words = Vec::from_iter(
+            word.split(|c: char| c.is_whitespace() || c == ';').map(|it| argument(it, cwd)),
+        );
         return shortened(&words.join(" "), LONGEST_STEP);
     }
     match word.split_once('=') {

@@ -20,7 +20,7 @@ pub(crate) const CUT: &str = "…";
 
 /// About 13 s of speech.
 const LONGEST_SUMMARY: usize = 200;
-/// So many words on each side of a number or an outcome say what it is about.
+/// So many words on each side of an outcome say what it is about. For a number, the next one does.
 const NEIGHBOURS: usize = 2;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -93,10 +93,10 @@ fn check_word(word: &Word, known: &[&Word]) -> Result<(), Refusal> {
 fn check_claims(clause: &Clause, source: &[Vec<Clause>]) -> Result<(), Refusal> {
     let words = Vec::from_iter(clause.iter().filter(|word| word.kind != Kind::General));
     for (at, claim) in words.iter().enumerate().filter(|(_, word)| word.kind != Kind::Plain) {
-        // A number is about what follows it, if anything does.
-        let counts = claim.kind == Kind::Number && at + 1 < words.len();
-        let first = if counts { at } else { at.saturating_sub(NEIGHBOURS) };
-        let around = &words[first..words.len().min(at + NEIGHBOURS + 1)];
+        let around = match words.get(at..at + 2) {
+            Some(counted) if claim.kind == Kind::Number => counted,
+            _ => &words[at.saturating_sub(NEIGHBOURS)..words.len().min(at + NEIGHBOURS + 1)],
+        };
         let has_them = |clauses: &[Clause]| {
             around.iter().all(|word| clauses.iter().flatten().any(|it| it.supports(word)))
         };
