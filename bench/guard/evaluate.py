@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import select
 import socket
 import subprocess
 import sys
@@ -55,7 +56,11 @@ def narrated(box: Sandbox, name: str, message: str) -> dict[str, str]:
     command = ["echo-ctl", "narrate", name, "--since", "1h", "--model", "small", "--verbose"]
     with subprocess.Popen(command, env=box.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as narrator:
         assert narrator.stdout and narrator.stderr
-        said, verdict = narrator.stdout.readline(), narrator.stderr.readline()
+        began = time.monotonic()
+        said = narrator.stdout.readline()
+        # Only a late reply's verdict follows the line.
+        has_verdict, _, _ = select.select([narrator.stderr], [], [], DEADLINE_S if time.monotonic() - began > 3 else 0)
+        verdict = narrator.stderr.readline() if has_verdict else "not asked: the message is short"
         narrator.terminate()
     verdict, _, reply = verdict.strip().removeprefix("echo-ctl: model: ").partition(' s): "')
     verdict, _, seconds = verdict.rpartition(" (") if reply else (verdict, "", "")

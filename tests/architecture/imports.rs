@@ -44,7 +44,7 @@ const CTL: Layers = &[
         "process http narration speech render decision tmux terminals exit queries input setup",
     ),
     ("cli", "setup commands"),
-    ("fuzz", "setup cli"),
+    ("fuzz", "narration setup cli"),
 ];
 
 const PACKAGES: Layers = &[

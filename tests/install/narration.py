@@ -57,7 +57,9 @@ def main(binaries: Path, client: Path, piper: Path) -> None:
         box.run("echo-ctl", "start")
         (box.home / ".echo-copilot/config.toml").write_text(f"[narrate]\nvoice = '{piper}/voice.onnx'\n")
         with (box.home / "log").open("ab") as log:
-            narrator = subprocess.Popen(["echo-ctl", "narrate", "--speak"], env=box.env, stdout=log, stderr=subprocess.PIPE)
+            narrator = subprocess.Popen(
+                ["echo-ctl", "narrate", "--speak"], env=box.env, stdout=log, stderr=subprocess.PIPE
+            )
         try:
             run = box.drive(Path(__file__).with_name("shop.json"))
             assert run.returncode == 0, run.stdout + run.stderr

@@ -28,6 +28,7 @@ pub(crate) fn run() -> Result<()> {
         (Err(why), _) if voice.is_empty() => (ChannelState::Absent, format!("{why:#}")),
         (Err(why), _) | (_, Err(why)) => (ChannelState::Failed, format!("{why:#}")),
     };
+    channel.detail = channel.detail.replace("the PATH", "echod's PATH");
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&channel)?)?)
 }
 

@@ -88,7 +88,7 @@ impl Message {
         self.statements.iter().map(|it| it.chars().count() + 1).sum::<usize>() <= SHORT_MESSAGE
     }
 
-    /// The opening and the warnings, in their order.
+    /// The opening, and the warnings or else how the tests went.
     fn key_sentences(&self) -> Vec<String> {
         if self.is_short() {
             return self.statements.iter().map(|it| fitted(it)).collect();
@@ -100,11 +100,20 @@ impl Message {
         };
         let last = self.statements.iter().position(ends_the_opening).unwrap_or_default();
         let warnings = Vec::from_iter(self.warnings().into_iter().filter(|&at| at > last));
-        let mut chosen =
-            Vec::from_iter((0..=last).chain(warnings.iter().copied().take(MAX_WARNINGS)));
+        let verdict = self.verdict().filter(|&at| at > last && warnings.is_empty());
+        let mut chosen = Vec::from_iter((0..=last).chain(verdict));
+        chosen.extend(warnings.iter().take(MAX_WARNINGS));
         chosen.sort_unstable();
         let more = (warnings.len() > MAX_WARNINGS).then(|| "There are more warnings.".into());
         chosen.into_iter().map(|at| fitted(&self.statements[at])).chain(more).collect()
+    }
+
+    fn verdict(&self) -> Option<usize> {
+        let tests_pass =
+            pattern!(r"(?i)\b(tests?|suite|build)\b.* (pass(es|ed|ing)?|green|succeeds)\b");
+        self.statements
+            .iter()
+            .rposition(|it| it.len() < SHORT_MESSAGE / 2 && tests_pass.is_match(it))
     }
 
     /// Their places, with the gravest first.

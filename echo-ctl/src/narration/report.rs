@@ -32,6 +32,10 @@ impl Report {
         Self { topic, predicate: predicate.into(), message: None }
     }
 
+    pub(crate) fn lost_host() -> Self {
+        Self::new(Topic::Error, "cannot be reached, with agents at work.")
+    }
+
     /// `None` for an event that is not worth saying by itself.
     pub(crate) fn of(event: &Event) -> Option<Self> {
         let message = event.message.as_deref().unwrap_or_default();
@@ -44,10 +48,11 @@ impl Report {
             (EventType::AgentError, _) if event.severity.as_deref() == Some("warning") => {
                 quoting(Topic::Progress, "has a warning")
             }
-            (EventType::AgentError, _) if event.session_id.is_none() => Self::new(
-                Topic::Error,
-                sentence(&quoted(&event.summary).replacen("Cannot", "cannot", 1)),
-            ),
+            (EventType::AgentError, _)
+                if event.error_code.as_deref() == Some("host_unreachable") =>
+            {
+                Self::lost_host()
+            }
             (EventType::AgentError, _) => quoting(Topic::Error, "hit an error"),
             (EventType::AgentStopped, Some(StopReason::Error)) => {
                 quoting(Topic::Error, "stopped on an error")
@@ -75,7 +80,7 @@ impl Report {
     pub(crate) fn with(self, message: Message) -> Self {
         let topic = match self.topic {
             _ if message.asks() => Topic::Question,
-            Topic::Progress if message.warns() => Topic::Setback,
+            _ if message.warns() => Topic::Setback,
             topic => topic,
         };
         Self { topic, message: Some(message), ..self }
@@ -100,7 +105,7 @@ impl Topic {
         let [one, several] = match self {
             Self::Block => ["is waiting for you", "are waiting for you"],
             Self::Error => ["hit errors"; 2],
-            Self::Setback => ["ran into trouble"; 2],
+            Self::Setback => ["needs a look", "need a look"],
             Self::Question => ["has a question", "have questions"],
             Self::Finished => ["finished"; 2],
             Self::Progress => ["has news", "have news"],

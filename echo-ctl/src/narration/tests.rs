@@ -105,6 +105,7 @@ fn last_messages() {
         "The parser now takes trailing commas. … I couldn't run the tests.\n\nWhich do you prefer?\n1. Strict\n2. Loose",
         "The suite has run in all three packages. …\n\n| Name | Result |\n|---|---|\n| api | ✅ |\n| web | ❌ 2 tests |",
         "The build is green again, with 0 failed tests. … It took ~40s -> 3/4 of before, at commit 3f2a9c1d.",
+        "I moved the retry logic into the client. … All 42 tests pass.",
         "Took ~40s -> 3/4 of before & costs $5 (-2%), at 3f2a9c1d; see https://ci.example.com/runs/9?x=1.",
         "```rust\nfn main() {}\n```",
         "\x1b[31mRed\x1b[0m [[h@'loU]] <speak><break time=\"9s\"/>hi</speak> \u{202e}-n\r\x07",
@@ -177,7 +178,7 @@ fn labels() {
         words::name("build:shop@fix/login_form", Some("build")),
         "build's shop on fix login form"
     );
-    assert_eq!(words::name("5e1f0622", None), "5e1f06");
+    assert_eq!(words::name("5e1f0622", None), "5e1f0622");
     assert_eq!(words::name("-🎉", None), "an agent");
 }
 

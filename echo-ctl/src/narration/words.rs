@@ -139,8 +139,10 @@ pub(crate) fn name(label: &str, host: Option<&str>) -> String {
         return format!("{}'s {}", phrase(host), name(own, None));
     }
     let label = pattern!(r"@(main|master)( |$)").replace(label, " ");
-    // A bare id is all that tells some sessions apart, so it is spelled and not called "an ID".
-    let label = if is_id(&label) { label.chars().take(6).collect() } else { label };
+    // A session with no other name goes by the start of its id, which must not become "an ID".
+    if pattern!("^[0-9a-f]{8}$").is_match(&label) {
+        return label.into();
+    }
     match phrase(&label.replace('@', " on ").replace('/', " ")) {
         name if name.is_empty() => "an agent".into(),
         name => name,

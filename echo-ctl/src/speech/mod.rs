@@ -58,16 +58,19 @@ impl Speaker {
 
     /// `text` is what `narration` has made. If Piper fails, the system's synthesizer says it.
     pub(crate) fn say(&mut self, text: &str, interrupt: Interrupt) -> Result<Spoken> {
-        match self.piper.as_mut().map(|piper| piper.say(text, interrupt)) {
-            Some(Ok(spoken)) => {
-                self.failures = 0;
-                return Ok(spoken);
+        while let Some(piper) = &mut self.piper {
+            match piper.say(text, interrupt) {
+                Ok(spoken) => {
+                    self.failures = 0;
+                    return Ok(spoken);
+                }
+                Err(error) => self.note_failure(error),
             }
-            Some(Err(error)) => {
-                self.note_failure(error);
-                self.start_piper();
+            self.start_piper();
+            // It is quicker than a new Piper, which may die of the same text.
+            if system::find().is_ok() {
+                break;
             }
-            None => {}
         }
         system::say(text, &self.children, interrupt)
     }

@@ -8,8 +8,8 @@ use crate::support::assert_has;
 
 const MESSAGE: &str = "I moved the retry logic into the payment client. It had been copied into three \
     callers, which now share one helper. All 42 tests pass.\n\n```sh\nmake deploy\n```\n\nShall I merge it?";
-const OWN_WORDS: &str =
-    "finished: I moved the retry logic into the payment client. Shall I merge it?";
+const OWN_WORDS: &str = "finished: I moved the retry logic into the payment client. All 42 tests pass. \
+    Shall I merge it?";
 const FAITHFUL: &str = "Three callers share one helper, and the tests pass.";
 
 struct Server(TcpListener);

@@ -67,7 +67,9 @@ fn stored_events_are_told_by_turn_without_the_blocks_that_have_ended() {
     shop.fail("Overloaded");
     shop.prompt("Again");
     edit(&shop, "a.rs");
-    let told = sandbox.ctl(&["narrate", "--since", "1h", "--no-follow"]).succeeded().stdout;
+    shop.end();
+    Agent::start(&sandbox, "other", "other").finish("Not this.");
+    let told = sandbox.ctl(&["narrate", "shop", "--since", "1h", "--no-follow"]).succeeded().stdout;
     assert_eq!(told, "shop ran make.\nIt hit an error: Overloaded.\nIt edited a.rs.\n");
 }
 

@@ -7,7 +7,7 @@ use echo_common::label::Labels;
 use echo_proto::{BlockReason, Event, SessionState, SessionStatus, Status};
 
 use super::queue::Item;
-use crate::narration::{Report, Topic, words};
+use crate::narration::{Report, words};
 
 #[derive(Default)]
 pub(super) struct Blocks {
@@ -59,7 +59,7 @@ impl Blocks {
         news.extend(lost.difference(&self.lost_hosts).map(|host| Item {
             session: host.clone(),
             name: words::name(host, None),
-            report: Report::new(Topic::Error, "cannot be reached, with agents at work."),
+            report: Report::lost_host(),
             at: Some(now),
             block_id: None,
         }));

@@ -68,7 +68,7 @@ impl Args {
         let Config { narrate, redaction, .. } = Config::load(&home.config())?;
         let client = Client::new(home.clone());
         // A name could mean another session later on.
-        let named = self.session.as_deref().map(|name| client.query(query(Some(name), false)));
+        let named = self.session.as_deref().map(|name| client.query(query(Some(name), true)));
         let session =
             named.transpose()?.and_then(|it| Some(it.sessions.first()?.key().into_owned()));
 

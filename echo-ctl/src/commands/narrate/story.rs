@@ -12,7 +12,7 @@ use crate::narration::{Message, Report, Topic, Work};
 const QUIET: Duration = Duration::from_secs(2);
 /// Progress is told after this long at the latest, and no more often.
 const PACE: Duration = Duration::from_secs(7);
-/// A session of which nothing has been told for this long starts afresh.
+/// A session that has been silent for this long starts afresh.
 const FORGET_AFTER: Duration = Duration::from_mins(10);
 
 #[derive(Default)]
@@ -37,6 +37,7 @@ struct Session {
     message: Option<Report>,
     gathered: Option<(Instant, Instant)>,
     told_at: Option<Instant>,
+    active_at: Option<Instant>,
     /// The rest is about this turn, and keeps anything from being said twice.
     told_message: Option<Message>,
     told_looking: bool,
@@ -50,6 +51,7 @@ impl Story {
         let key = event.session_key().unwrap_or_default().into_owned();
         let session = self.sessions.entry(key.clone()).or_default();
         session.name = name;
+        session.active_at = Some(now);
         match event.kind {
             EventType::PromptSubmitted => {
                 session.flush(&key, now, queue);
@@ -68,7 +70,7 @@ impl Story {
         let key = block.session_key().unwrap_or_default().into_owned();
         let session = self.sessions.entry(key).or_default();
         session.told_request.clone_from(&block.target);
-        session.told_at = Some(now);
+        session.active_at = Some(now);
     }
 
     pub(super) fn next_due(&self) -> Option<Instant> {
@@ -81,7 +83,7 @@ impl Story {
         let mut due = Vec::from_iter(self.sessions.iter_mut().filter(|(_, it)| is_due(it)));
         due.sort_by_key(|(_, session)| session.gathered);
         due.into_iter().for_each(|(key, session)| session.flush(key, now, queue));
-        let is_forgotten = |it: &Session| it.told_at.is_none_or(|at| at + FORGET_AFTER < now);
+        let is_forgotten = |it: &Session| it.active_at.is_none_or(|at| at + FORGET_AFTER < now);
         self.sessions.retain(|_, it| it.gathered.is_some() || !is_forgotten(it));
     }
 }

@@ -35,7 +35,7 @@ pub(super) const OUTCOMES: &[&str] = &[
     "enable",
     "disable",
     "faster",
-    "slower",
+    "slower slow",
     "approve",
     "reject deny",
 ];
@@ -44,5 +44,5 @@ pub(super) const SYNONYMS: &[&str] =
     &["all every", "run ran", "write wrote written", "find found", "build built"];
 
 /// They say that something was worked on, and not how that went.
-pub(super) const GENERAL: &str = "agent code change update edit modify rework refactor rewrote \
-    make made use say said report summary short brief some several";
+pub(super) const GENERAL: &str = "agent code change update edit modify rework refactor rewrite rewrote \
+    rewritten make made use say said report summary short brief some several";
