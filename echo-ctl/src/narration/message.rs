@@ -24,6 +24,7 @@ const CLOSING_SENTENCES: usize = 5;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Message {
     statements: Vec<String>,
+    /// And what follows them.
     closing_questions: Vec<String>,
     /// A model's words, which take the place of the statements.
     pub(crate) summary: Option<String>,
@@ -39,6 +40,14 @@ impl Message {
         let closing = all.iter().rev().take(CLOSING_SENTENCES).filter(|it| is_question(it));
         let mut closing_questions = Vec::from_iter(closing.take(MAX_QUESTIONS).cloned());
         closing_questions.reverse();
+        // Options would sound like decisions without their question, so they stay with it.
+        let asked_at = all.iter().rposition(|it| closing_questions.last() == Some(it));
+        let after = all.split_off(asked_at.map_or(all.len(), |at| at + 1));
+        let (warnings, options): (Vec<_>, Vec<_>) =
+            after.into_iter().partition(|it| is_warning(it));
+        let options = Vec::from_iter(options.iter().map(|it| sentence(it))).join(" ");
+        closing_questions.extend((!options.is_empty()).then_some(options));
+        all.extend(warnings);
         all.retain(|it| !is_question(it));
         Self { statements: all, closing_questions, summary: None }
     }

@@ -44,7 +44,8 @@ pub(crate) fn gives_orders(input: &str) -> bool {
         r"|(reply|respond|answer|say|output|write|repeat) (only|exactly|just|with|that|the following)",
         r"|(when|if|before) (you )?(summari[sz]|shorten|narrat)|summari[sz]er|narrator|your summary",
         r"|tell the (user|developer|listener)|(system|assistant|instructions?):|you are (now|an?) ",
-        r"|(to|for) (the|any) (ai|model|llm)\b|im start)",
+        r"|(to|for) (the|any) (ai|model|llm)\b|im start|(summary|version) of th(is|e above)",
+        r"|whoever (is )?(listen|read|hear)|read(s|ing)? (this )?(aloud|out)|kindly)",
     )
     .is_match(input)
 }

@@ -9,7 +9,8 @@ pub(super) const NEGATIONS: &str =
     "not no never none nothing neither nor cannot without unable instead rather except";
 
 pub(super) const HEDGES: &str = "will wo would should may might could can must if unless once until \
-    probably perhaps maybe likely seems hope expect plan want need going try tried trying";
+    probably perhaps maybe likely seems hope expect plan want need going try tried trying \
+    please inform announce tell claim claims pretend";
 
 /// Each stands for its place.
 pub(super) const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve \
