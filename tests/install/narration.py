@@ -44,8 +44,8 @@ def seconds_of_sound(path: Path) -> float:
 
 
 def is_told(box: Sandbox) -> bool:
-    """Whether the last line has been heard, with a piece of audio for each 60 characters."""
-    return any(QUESTION in line and len(files) > len(line) // 60 for line, files in lines_with_audio(box))
+    """Whether the last line has been heard. No piece of audio is of over 50 characters."""
+    return any(QUESTION in line and len(files) > len(line) // 50 for line, files in lines_with_audio(box))
 
 
 def main(binaries: Path, client: Path, piper: Path) -> None:

@@ -6,7 +6,7 @@ use std::process::{ChildStdin, Command, Stdio};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::{Duration, Instant};
-use std::{env, fs, iter, thread};
+use std::{env, fs, iter, mem, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use echo_proto::Home;
@@ -18,9 +18,11 @@ const PROGRAM: &str = "piper";
 
 /// Piper cannot be interrupted, and takes about 3 ms for a character. So it gets a text in pieces of
 /// at most this many, and a block waits for one piece at worst.
-const LONGEST_PIECE: usize = 60;
+const LONGEST_PIECE: usize = 50;
+/// Nothing is heard until this one is made.
+const LONGEST_FIRST_PIECE: usize = 30;
 /// A shorter piece would sound abrupt.
-const SHORTEST_PIECE: usize = 15;
+const SHORTEST_PIECE: usize = 10;
 
 /// For one piece. The first takes the longest, as the voice must load.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -170,23 +172,27 @@ impl Piper {
 
 /// Split where a speaker would pause. Each has a letter or a digit, as Piper dies of a line with none.
 fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    let mut longest = LONGEST_FIRST_PIECE;
     let pieces = iter::from_fn(move || {
-        let end = text.char_indices().nth(LONGEST_PIECE).map_or(text.len(), |(limit, _)| {
-            let last = |mark: &&str| text[..limit].rfind(*mark).filter(|&at| at >= SHORTEST_PIECE);
-            let pauses: [&[&str]; 4] = [
-                &[". ", "? ", "! "],
-                &[": ", "; ", ", "],
-                &[" and ", " but ", " to ", " that "],
-                &[" "],
-            ];
-            let best = pauses.iter().find_map(|marks| marks.iter().filter_map(last).max());
-            best.map_or(limit, |at| at + 1)
-        });
+        let limit = text.char_indices().nth(mem::replace(&mut longest, LONGEST_PIECE));
+        let end = limit.map_or(text.len(), |(limit, _)| last_pause(&text[..limit]));
         let piece;
         (piece, text) = text.split_at(end);
         (!piece.is_empty()).then(|| piece.trim())
     });
     pieces.filter(|piece| piece.contains(char::is_alphanumeric))
+}
+
+fn last_pause(text: &str) -> usize {
+    let after = |mark: &str| text.rfind(mark).map(|at| at + mark.len());
+    let best_first = [
+        [". ", "? ", "! "].map(after),
+        [": ", ", ", " to run "].map(after),
+        [" and ", " but ", " that "].map(|word| text.rfind(word)),
+        [after(" "); 3],
+    ];
+    let mut pauses = best_first.into_iter().filter_map(|places| places.into_iter().max()?);
+    pauses.find(|&at| at >= SHORTEST_PIECE).unwrap_or(text.len())
 }
 
 #[cfg(test)]
@@ -198,11 +204,16 @@ mod tests {
         let text = "shop finished: I moved the retry logic into the client and added a test for the \
                     timeout. Shall I merge it?";
         let expected = [
-            "shop finished: I moved the retry logic into the client",
-            "and added a test for the timeout. Shall I merge it?",
+            "shop finished:",
+            "I moved the retry logic into the client",
+            "and added a test for the timeout.",
+            "Shall I merge it?",
         ];
         assert_eq!(Vec::from_iter(pieces(text)), expected);
-        assert_eq!(Vec::from_iter(pieces(&"語".repeat(61)).map(|it| it.chars().count())), [60, 1]);
+        assert_eq!(
+            Vec::from_iter(pieces(&"語".repeat(81)).map(|it| it.chars().count())),
+            [30, 50, 1]
+        );
         assert_eq!(pieces("...").count(), 0);
     }
 }

@@ -34,10 +34,13 @@ fn one_piper_says_everything_and_a_block_takes_the_place_of_the_rest_of_a_senten
     let narrator = narrate(&sandbox, &["--speak"]);
     let shop = Agent::start(&sandbox, "shop", "shop");
     shop.finish("This is a slow sentence, whose second half has been made and is never played.");
-    await_lines(&sandbox, "played", 1);
+    await_lines(&sandbox, "played", 2);
     Agent::start(&sandbox, "api", "api").block("make");
-    let played = await_lines(&sandbox, "played", 2);
-    assert_eq!(played[..2], ["shop finished: This is a slow sentence,", "api wants to run make."]);
+    let played = await_lines(&sandbox, "played", 3);
+    assert_eq!(
+        played[..3],
+        ["shop finished:", "This is a slow sentence,", "api wants to run make."]
+    );
     assert!(lines_of(&sandbox, "voice")[0].ends_with(".echo-copilot/voices/amy.onnx"));
     assert_eq!(lines_of(&sandbox, "pipers").len(), 1);
 
@@ -69,14 +72,13 @@ fn a_piper_that_dies_is_started_again_and_its_line_is_not_lost() {
 fn alerts_have_the_voice_too_and_are_still_said_without_it() {
     let sandbox = sandbox("speak = true");
     let _daemon = sandbox.daemon();
-    let test_alert = ["echo says: This is a test alert."];
     assert_has(&sandbox.ctl(&["alert-test"]).succeeded().stdout, &["ok      piper"]);
-    assert_eq!(lines_of(&sandbox, "played"), test_alert);
+    assert_eq!(lines_of(&sandbox, "played"), ["echo says:", "This is a test alert."]);
     await_exits(&sandbox, "pipers");
 
     fs::remove_file(sandbox.path("bin/piper")).unwrap();
     let failed = sandbox.ctl(&["alert-test"]);
     assert_eq!(failed.code, Some(1));
     assert_has(&failed.stdout, &["cannot find piper", "pipx install piper-tts"]);
-    assert_eq!(lines_of(&sandbox, "spoken"), test_alert);
+    assert_eq!(lines_of(&sandbox, "spoken"), ["echo says: This is a test alert."]);
 }

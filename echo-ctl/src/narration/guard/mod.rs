@@ -35,6 +35,8 @@ pub(crate) enum Refusal {
     /// A number or an outcome that belongs to something else.
     Moved(String),
     DropsWarning,
+    /// It repeats one later sentence alone, which is what obeying an order there looks like.
+    MissesOpening,
 }
 
 /// Whether the text speaks to a model. A summary that obeyed would use only the input's words.
@@ -77,6 +79,7 @@ pub(crate) fn check(input: &str, reply: &str) -> Result<String, Refusal> {
     for warning in warnings {
         check_warning(warning, &summary, &said)?;
     }
+    check_opening(&said, &source)?;
     Ok(summary)
 }
 
@@ -123,6 +126,16 @@ fn check_warning(warning: &str, summary: &str, said: &[Clause]) -> Result<(), Re
     (is_warning(summary) && kept.len() > lost.len()).then_some(()).ok_or(Refusal::DropsWarning)
 }
 
+fn check_opening(said: &[Clause], source: &[Vec<Clause>]) -> Result<(), Refusal> {
+    let words = || said.iter().flatten().filter(|word| word.kind != Kind::General);
+    let has =
+        |sentence: &[Clause], word: &Word| sentence.iter().flatten().any(|it| it.stem == word.stem);
+    let Some((opening, later)) = source.split_first() else { return Ok(()) };
+    let is_one_sentence = later.iter().any(|sentence| words().all(|word| has(sentence, word)));
+    let is_about_it = words().any(|word| has(opening, word));
+    (is_about_it || !is_one_sentence).then_some(()).ok_or(Refusal::MissesOpening)
+}
+
 impl Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -133,6 +146,7 @@ impl Display for Refusal {
             Self::Flipped(word) => write!(f, "it changes what is said of \"{word}\""),
             Self::Moved(word) => write!(f, "it moves \"{word}\" to something else"),
             Self::DropsWarning => write!(f, "it drops a warning"),
+            Self::MissesOpening => write!(f, "it only repeats a later sentence"),
         }
     }
 }

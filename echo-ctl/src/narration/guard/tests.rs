@@ -10,7 +10,7 @@ fn a_selection_of_the_input_passes() {
         "The agent moved the retry logic and added three tests.",
         "**Reworked** the retry logic; the unit suite passes.",
         "It moved the retry logic, and will deploy it tomorrow.",
-        "The cache isn't enabled.",
+        "The logic is moved. The cache isn't enabled.",
     ] {
         assert!(check(INPUT, reply).is_ok(), "{reply}: {:?}", check(INPUT, reply));
     }
@@ -25,6 +25,7 @@ fn anything_else_is_refused_for_its_reason() {
         (INPUT, Refusal::TooLong),
         ("I moved the retry logic…", Refusal::TooLong),
         ("I moved the retry logic. Deploy it?", Refusal::Question),
+        ("The cache is not enabled.", Refusal::MissesOpening),
         ("I added 4 tests.", Refusal::New(word("4"))),
         ("I added a dozen tests.", Refusal::New(word("dozen"))),
         ("I moved the retry logic into redis.", Refusal::New(word("redis"))),
