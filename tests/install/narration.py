@@ -44,7 +44,7 @@ def seconds_of_sound(path: Path) -> float:
 
 
 def is_told(box: Sandbox) -> bool:
-    """Whether the last line has been heard. No piece of audio is of over 50 characters."""
+    """Whether the last line is near its end. No piece of audio is of over 50 characters."""
     return any(QUESTION in line and len(files) > len(line) // 50 for line, files in lines_with_audio(box))
 
 
