@@ -15,6 +15,7 @@ pub mod phone;
 pub mod prices;
 pub mod reports;
 pub mod server_answers;
+pub mod spoken;
 pub mod spool;
 pub mod state;
 pub mod supervised;

@@ -31,6 +31,8 @@ const CTL: Layers = &[
     ("decision", ""),
     ("process", ""),
     ("http", ""),
+    ("narration", ""),
+    ("speech", "process"),
     ("tmux", "process"),
     ("terminals", "process"),
     ("state_file", ""),
@@ -41,10 +43,10 @@ const CTL: Layers = &[
     ("setup", "render process exit"),
     (
         "commands",
-        "process http render decision tmux terminals state_file supervised exit queries input setup",
+        "process http narration speech render decision tmux terminals state_file supervised exit queries input setup",
     ),
     ("cli", "setup commands"),
-    ("fuzz", "setup commands cli"),
+    ("fuzz", "narration setup commands cli"),
 ];
 
 const PACKAGES: Layers = &[
