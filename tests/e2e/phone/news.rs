@@ -45,7 +45,7 @@ fn what_is_seen_prompted_ended_or_muted_in_time_is_not_pushed() {
         });
     fixture.sandbox.ctl(&["last", "seen"]).succeeded();
     prompted.prompt("More");
-    ended.end();
+    ended.send("SessionEnd", json!({"reason": "prompt_input_exit"}));
     fixture.sandbox.ctl(&["mute", "muted"]).succeeded();
     muted.fail("Overloaded");
     drop(daemon);

@@ -1,7 +1,7 @@
 //! What waits to be said, and which comes next. It is handed the clock.
 //!
-//! Blocks come first, then errors, then the rest in order. Speech that has fallen behind skips
-//! progress, and folds everything else into a list of names.
+//! Blocks come first, then errors, then the rest in order. Speech that has fallen behind is cut
+//! off, skips progress, and folds everything else into a list of names.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -11,8 +11,6 @@ use crate::narration::{Report, Topic};
 
 /// Speech has fallen behind for what is this old. It leaves 2 s of the 10 that are promised.
 const LATE: Duration = Duration::from_secs(8);
-/// Fewer blocks, errors or questions than this are said in full, however late.
-const SMALLEST_FOLD: usize = 3;
 /// After a silence this long, the listener has forgotten who "it" is.
 const NAME_AGAIN_AFTER: Duration = Duration::from_mins(1);
 
@@ -32,6 +30,8 @@ pub(super) struct Utterance {
     pub(super) text: String,
     /// It was cut off before, and so has been printed.
     pub(super) is_repeat: bool,
+    /// It is only a list of names.
+    is_folded: bool,
     entries: Vec<Entry>,
     /// Of all that had been queued when it began.
     last_id: u64,
@@ -111,18 +111,20 @@ impl Queue {
         let open_lanes = if self.held_until.is_some() { 2 } else { 3 };
         let lane = self.lanes().into_iter().take(open_lanes).find(|lane| !lane.is_empty())?;
 
-        // A block that has just interrupted goes before those that it has cut off.
-        let unheard = lane.iter().position(|it| it.topic() != Topic::Block || !it.was_begun);
-        let first = lane.remove(unheard.unwrap_or(0))?;
+        // What has just interrupted goes before what it has cut off, if either is a block or late.
+        let is_pressing =
+            |it: &Entry| it.is_unheard() && (it.topic() == Topic::Block || is_late(it));
+        let is_waiting_again = lane.front()?.was_begun;
+        let first = lane.iter().position(is_pressing).filter(|_| is_waiting_again);
+        let first = lane.remove(first.unwrap_or(0))?;
         let (topic, is_behind) = (first.topic(), is_late(&first));
-        let mut entries = vec![first];
         if is_behind && topic == Topic::Progress {
             return None;
         }
         let is_alike = |entry: &Entry| entry.topic() == topic && entry.item.at.is_some();
-        let folds = is_behind
-            && (topic == Topic::Finished
-                || lane.iter().filter(|it| is_alike(it)).count() + 1 >= SMALLEST_FOLD);
+        let is_worth_little = topic == Topic::Finished || first.was_begun && topic != Topic::Block;
+        let folds = is_behind && (is_worth_little || lane.iter().any(Entry::is_unheard));
+        let mut entries = vec![first];
         let text = if folds {
             let (alike, others): (VecDeque<_>, _) = lane.drain(..).partition(is_alike);
             *lane = others;
@@ -137,26 +139,25 @@ impl Queue {
             report.told_of(if is_known { "It" } else { name })
         };
         let is_repeat = entries.iter().all(|entry| entry.was_begun);
-        Some(Utterance { text, is_repeat, entries, last_id: self.last_id })
+        Some(Utterance { text, is_repeat, is_folded: folds, entries, last_id: self.last_id })
     }
 
-    /// Whether to stop saying `current`: for a new block, for an error that cannot wait, or because
-    /// the block that it tells of has ended.
+    /// Whether to stop saying `current`: for a new block, for what is as pressing and would be late,
+    /// or because the block that it tells of has ended.
     pub(super) fn interrupts(
         &self,
         current: &Utterance,
         now: Instant,
         is_open: impl Fn(&Item) -> bool,
     ) -> bool {
-        match current.entries[0].topic() {
-            Topic::Block => {
-                let has_ended = !current.entries.iter().any(|entry| is_open(&entry.item));
-                has_ended || self.blocks.back().is_some_and(|entry| entry.id > current.last_id)
-            }
-            _ if !self.blocks.is_empty() => true,
-            Topic::Error => false,
-            _ => self.errors.front().is_some_and(|error| error.age(now) >= LATE),
-        }
+        let first = &current.entries[0];
+        let has_ended =
+            first.topic() == Topic::Block && !current.entries.iter().any(|it| is_open(&it.item));
+        let has_new_block = self.blocks.back().is_some_and(|entry| entry.id > current.last_id);
+        let as_pressing =
+            [&self.blocks, &self.errors, &self.rest].into_iter().take(first.item.lane() + 1);
+        let is_overdue = |entry: &Entry| entry.is_unheard() && entry.age(now) >= LATE;
+        has_ended || has_new_block || !current.is_folded && as_pressing.flatten().any(is_overdue)
     }
 
     /// Takes back what was cut off, to say it again unless it was only progress.
@@ -188,6 +189,11 @@ impl Item {
 impl Entry {
     fn topic(&self) -> Topic {
         self.item.report.topic
+    }
+
+    /// Nothing has been said of it, and it must not be skipped.
+    fn is_unheard(&self) -> bool {
+        !self.was_begun && self.topic() != Topic::Progress && self.item.at.is_some()
     }
 
     fn age(&self, now: Instant) -> Duration {

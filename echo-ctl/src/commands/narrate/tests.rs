@@ -154,3 +154,42 @@ fn an_error_cuts_off_other_speech_only_when_it_would_be_late() {
     it.pass(8);
     assert!(it.interrupts(&current));
 }
+
+#[test]
+fn however_long_each_line_is_every_session_is_named_within_ten_seconds() {
+    let long = "The words of this go on for a good while, and then some more of them follow it.";
+    for (kind, words) in
+        [("agent_error", long.into()), ("agent_stopped", format!("{long} Merge it?"))]
+    {
+        for gap in [0, 1, 3, 7] {
+            let mut it = Listener::new();
+            let mut waiting = Vec::new();
+            let mut speaking: Option<(Utterance, u64)> = None;
+            for second in 0..90 {
+                for number in (0..6).filter(|number| number * gap == second) {
+                    it.event(&format!("s{number}"), kind, json!({"message": words}));
+                    waiting.push((format!("s{number}"), second));
+                }
+                match speaking.take() {
+                    Some((cut, end)) if second < end && it.interrupts(&cut) => {
+                        it.queue.put_back(cut)
+                    }
+                    other => speaking = other.filter(|(_, end)| second < *end),
+                }
+                if speaking.is_none()
+                    && let Some(line) = it.queue.next(it.now)
+                {
+                    waiting.retain(|(name, _)| !line.text.contains(name));
+                    let seconds = if line.text.contains("words") { 20 } else { 2 };
+                    speaking = Some((line, second + seconds));
+                }
+                assert!(
+                    waiting.iter().all(|(_, since)| second - since < 10),
+                    "{kind} {gap}: {waiting:?}"
+                );
+                it.pass(1);
+            }
+            assert!(it.queue.is_empty());
+        }
+    }
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use echo_common::Time;
 use echo_common::config::Occasion;
 use echo_common::phone::Settings;
-use echo_proto::{Event, EventType, Source, Status, StopReason};
+use echo_proto::{Event, EventType, SessionStatus, Source, Status, StopReason};
 use serde::{Deserialize, Serialize};
 
 /// The events that [`News::observe`] needs.
@@ -20,7 +20,7 @@ pub(super) const TYPES: [EventType; 5] = [
 
 /// What is older than this when it is read, as after a long stop, is no news.
 const MAX_AGE: Duration = Duration::from_hours(1);
-/// Nobody can mark an ended session as seen, so this is how long the phone keeps its news.
+/// How long the phone keeps news that is never seen.
 const KEPT_FOR: Duration = Duration::from_hours(24);
 
 /// Both by session.
@@ -28,7 +28,8 @@ const KEPT_FOR: Duration = Duration::from_hours(24);
 #[serde(default)]
 pub(super) struct News {
     pub(super) items: BTreeMap<String, Item>,
-    prompts: BTreeMap<String, Prompt>,
+    /// When the user last prompted it.
+    prompted_at: BTreeMap<String, Time>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -40,45 +41,27 @@ pub(super) struct Item {
     pub(super) is_short: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Prompt {
-    at: Time,
-    is_automated: bool,
-}
-
 impl News {
-    pub(super) fn observe(&mut self, event: Event, settings: &Settings, now: Time) {
+    pub(super) fn observe(&mut self, event: &Event, settings: &Settings, now: Time) {
         let Some(session) = event.session_key().map(String::from) else { return };
         // A protocol agent's clock may be wrong.
         let at =
             if event.source == Source::Protocol { now } else { Time::from_unix(event.timestamp) };
-        let prompt = match event.kind {
-            EventType::SessionEnd => self.prompts.remove(&session),
-            _ => self.prompts.get(&session).copied(),
-        };
         let earlier_error = self.items.get(&session).filter(|it| it.is_error).map(|it| &it.event);
         let occasion = match (event.kind, event.stop_reason) {
+            // A scheduled prompt does not show that the user has seen the last turn end.
+            (EventType::PromptSubmitted, _) if event.automated => return,
             (EventType::PromptSubmitted, _) => {
-                self.prompts.insert(session.clone(), Prompt { at, is_automated: event.automated });
-                if event.automated {
-                    return;
-                }
+                self.prompted_at.insert(session.clone(), at);
                 None
             }
-            (EventType::SessionEnd, Some(StopReason::Error)) => Some(Occasion::Error),
-            // Whoever tells an agent to exit has seen it. A script has not, and a process may have
-            // been killed.
-            (EventType::SessionEnd, _)
-                if event.source != Source::Hook || prompt.is_some_and(|it| it.is_automated) =>
-            {
-                return;
-            }
-            (EventType::SessionEnd | EventType::SessionSeen, _)
+            (EventType::SessionSeen, _)
             | (EventType::AgentStopped, Some(StopReason::Interrupted)) => None,
+            (EventType::SessionEnd, Some(StopReason::Error)) => Some(Occasion::Error),
             (EventType::AgentError, _) if event.severity.as_deref() == Some("warning") => return,
             // A session that keeps failing in one way is pushed once.
             (EventType::AgentError, _)
-                if earlier_error.is_some_and(|it| is_same_error(it, &event)) =>
+                if earlier_error.is_some_and(|it| is_same_error(it, event)) =>
             {
                 return;
             }
@@ -91,13 +74,27 @@ impl News {
         };
         let Some(occasion) = occasion else { return self.forget(&session) };
         if at >= now - MAX_AGE && settings.on.contains(&occasion) {
-            let is_short = prompt.is_some_and(|it| at.since(it.at) < settings.finished_after);
+            let is_short = self
+                .prompted_at
+                .get(&session)
+                .is_some_and(|&it| at.since(it) < settings.finished_after);
             let is_error = occasion == Occasion::Error;
-            self.items.insert(session, Item { event, at, is_error, is_short });
+            self.items.insert(session, Item { event: event.clone(), at, is_error, is_short });
         }
     }
 
-    pub(super) fn forget(&mut self, session: &str) {
+    /// `session` is as the event `end` has left it.
+    pub(super) fn observe_end(&mut self, end: &Event, session: &SessionStatus) {
+        // A process that dies or a protocol agent can leave an error, and no unseen end of a turn.
+        let has_been_left =
+            end.source == Source::Hook && end.stop_reason.is_none() && !session.unseen;
+        if has_been_left || session.muted_until.is_some() {
+            self.forget(&session.key());
+        }
+        self.prompted_at.remove(&*session.key());
+    }
+
+    fn forget(&mut self, session: &str) {
         self.items.remove(session);
     }
 
@@ -114,7 +111,7 @@ impl News {
                 self.forget(&session.key());
             }
         }
-        self.prompts.retain(|_, prompt| prompt.at > now - KEPT_FOR);
+        self.prompted_at.retain(|_, at| *at > now - KEPT_FOR);
         self.items.retain(|_, item| item.at > now - KEPT_FOR);
         // The clock may have been set back.
         self.items.values_mut().for_each(|item| item.at = item.at.min(now));

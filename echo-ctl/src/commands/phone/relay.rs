@@ -131,17 +131,15 @@ impl Relay {
         match input {
             Input::Status(status) => self.status = *status,
             Input::Event(event, cursor) => {
-                let ended = event
-                    .session_key()
-                    .filter(|_| event.kind == EventType::SessionEnd)
-                    .map(String::from);
-                self.state.news.observe(*event, &self.settings, Time::now());
+                self.state.news.observe(&event, &self.settings, Time::now());
                 self.state.cursor = Some(cursor);
-                // The status has only the mutes of live sessions.
-                if let Some(key) = ended.filter(|key| self.state.news.items.contains_key(key))
+                // The status has only the live sessions.
+                if event.kind == EventType::SessionEnd
+                    && let Some(key) = event.session_key()
                     && let Ok(status) = self.client.query(queries::query(Some(&key), true))
+                    && let [session] = &status.sessions[..]
                 {
-                    self.state.news.follow(&status, Time::now());
+                    self.state.news.observe_end(&event, session);
                 }
             }
             Input::Lost(error) => return Err(error.into()),

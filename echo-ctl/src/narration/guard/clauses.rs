@@ -68,7 +68,7 @@ fn classify(word: &str) -> (String, Kind) {
     match (group(OUTCOMES), group(SYNONYMS)) {
         (Some(group), _) => (group, Kind::Outcome),
         (_, Some(group)) => (group, Kind::Plain),
-        _ => (own.into(), if has_stem(GENERAL) { Kind::General } else { Kind::Plain }),
+        _ => (own.into(), if group(GENERAL).is_some() { Kind::General } else { Kind::Plain }),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Whether a model's summary may be said in place of the agent's own words.
 //!
-//! It compares words and understands nothing. So it allows little more than a selection of the
-//! input's words, each as certain and as negated as it was, and refuses many a fair paraphrase.
+//! It compares words and understands nothing. So it allows the input's words, each as certain and as
+//! negated as it was, and a list of general ones. Any other could be a name or an outcome.
 
 mod clauses;
 #[cfg(test)]
@@ -95,8 +95,12 @@ fn check_word(word: &Word, known: &[&Word]) -> Result<(), Refusal> {
 
 /// Each number and outcome must be found with the words that stand around it here.
 fn check_claims(clause: &Clause, source: &[Vec<Clause>]) -> Result<(), Refusal> {
-    let words = Vec::from_iter(clause.iter().filter(|word| word.kind != Kind::General));
-    for (at, claim) in words.iter().enumerate().filter(|(_, word)| word.kind != Kind::Plain) {
+    // What is counted matters even if it is a general word, such as "files".
+    let is_counted = |at: usize| at > 0 && clause[at - 1].kind == Kind::Number;
+    let matters = |&(at, word): &(usize, &Word)| word.kind != Kind::General || is_counted(at);
+    let words = Vec::from_iter(clause.iter().enumerate().filter(matters).map(|(_, word)| word));
+    let is_claim = |word: &Word| matches!(word.kind, Kind::Number | Kind::Outcome);
+    for (at, claim) in words.iter().enumerate().filter(|(_, word)| is_claim(word)) {
         let around = match words.get(at..at + 2) {
             Some(counted) if claim.kind == Kind::Number => counted,
             _ => &words[at.saturating_sub(NEIGHBOURS)..words.len().min(at + NEIGHBOURS + 1)],

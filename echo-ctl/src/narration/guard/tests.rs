@@ -5,12 +5,13 @@ const INPUT: &str = "I moved the retry logic into the payment client and added 3
     cache is not enabled. Of the 12 callers, two use the old helper.";
 
 #[test]
-fn a_selection_of_the_input_passes() {
+fn a_selection_of_the_input_passes_also_in_general_words() {
     for reply in [
         "The agent moved the retry logic and added three tests.",
         "**Reworked** the retry logic; the unit suite passes.",
         "It moved the retry logic, and will deploy it tomorrow.",
         "The logic is moved. The cache isn't enabled.",
+        "In short, it tidied up how the payment client handles retries, along with a few tests.",
     ] {
         assert!(check(INPUT, reply).is_ok(), "{reply}: {:?}", check(INPUT, reply));
     }
@@ -37,6 +38,7 @@ fn anything_else_is_refused_for_its_reason() {
         ("The unit suite didn't pass.", Refusal::Flipped(word("pass"))),
         ("The browser suite passes.", Refusal::Moved(word("passes"))),
         ("I added twelve tests.", Refusal::Moved(word("added"))),
+        ("The retry change is in 3 files.", Refusal::Moved(word("3"))),
         ("Two callers use the retry logic.", Refusal::Moved(word("two"))),
     ] {
         assert_eq!(check(INPUT, reply), Err(why), "{reply}");

@@ -44,6 +44,24 @@ pub(super) const OUTCOMES: &[&str] = &[
 pub(super) const SYNONYMS: &[&str] =
     &["all every", "run ran", "write wrote written", "find found", "build built"];
 
-/// They say that something was worked on, and not how that went.
-pub(super) const GENERAL: &str = "agent code change update edit modify rework refactor rewrite rewrote \
-    rewritten make made use say said report summary short brief some several";
+/// What a paraphrase may bring. None is a number or a name, or says how something went.
+pub(super) const GENERAL: &[&str] = &[
+    // Working on something.
+    "change update edit modify rework refactor rewrite rewrote rewritten revise adjust tweak tidy clean \
+     simplify reorganize reorganise restructure rearrange extract split work touch implement make made \
+     set put turn switch convert apply",
+    // Looking at something, and speaking of it.
+    "look read examine inspect explore investigate study review see saw seen notice identify say said \
+     report describe explain mention note summary summarize summarise",
+    // What code does.
+    "use using handle take took give gave get got keep kept include involve contain cover support allow let \
+     provide show call become became go went come came follow rely base need mean happen occur",
+    // Its parts, by no name.
+    "agent assistant code codebase project file module function method helper logic implementation \
+     behavior behaviour feature part piece place area thing way approach step detail structure problem \
+     issue bug task job",
+    // Small words.
+    "short brief briefly overall mainly mostly largely basically simply some several various few bit \
+     little new existing current currently related other own separate same about around across through \
+     within between over after before during along plus well both each per due what how whose",
+];
