@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::pattern;
-use super::shell::{Step, steps};
+use super::shell::{Step, steps, without_commit_input, without_input};
 use super::words::{count, file_name, list, phrase, shortened};
 
 /// Of a request. What is left out is counted, and [`risks`] still reads all of it.
@@ -23,12 +23,8 @@ pub(super) fn in_brief(line: &str) -> Option<String> {
 
 /// For a request. `cwd` tells which paths are worth saying in full.
 pub(super) fn in_full(line: &str, cwd: Option<&str>) -> String {
-    // The lines after `<<` are some program's input, and would make no sense as commands.
-    let (line, input) = match line.find("<<").and_then(|at| Some(at + line[at..].find('\n')?)) {
-        Some(end) => line.split_at(end),
-        None => (line, ""),
-    };
-    let mut steps = steps(line);
+    let (line, lines_of_input) = without_input(&without_commit_input(line));
+    let mut steps = steps(&line);
     steps.retain(|step| !step.words.is_empty());
     let mut chosen = Vec::from_iter(0..steps.len());
     chosen.sort_by_cached_key(|&at| {
@@ -50,7 +46,7 @@ pub(super) fn in_full(line: &str, cwd: Option<&str>) -> String {
         text += &one_step(step, cwd);
     }
     for (left_out, what) in
-        [(steps.len() - chosen.len(), "more command"), (input.trim().lines().count(), "more line")]
+        [(steps.len() - chosen.len(), "more command"), (lines_of_input, "more line")]
     {
         text.extend((left_out > 0).then(|| format!(", and {}", count(left_out, what))));
     }
@@ -101,14 +97,20 @@ pub(super) fn path(path: &str, cwd: Option<&str>) -> String {
         "~" | "$HOME" | "${HOME}" => "home".into(),
         "." => "dot".into(),
         ".." => "dot dot".into(),
+        _ if let Some(rest) = part.strip_prefix(':') => format!("colon {}", phrase(rest)),
         _ => phrase(&part.replace('*', " star ").replace('$', " dollar ").replace('|', " pipe ")),
+    };
+    let whole = |path: &str| {
+        let parts = Vec::from_iter(path.trim_end_matches('/').split('/').map(part));
+        shortened(parts.join(" slash ").trim(), LONGEST_STEP)
     };
     match path {
         "/" => "the root folder".into(),
         "~" | "~/" | "$HOME" => "the home folder".into(),
-        _ if is_outside(path, cwd) || path.contains(['*', '$']) => {
-            let parts = Vec::from_iter(path.trim_end_matches('/').split('/').map(part));
-            shortened(parts.join(" slash ").trim(), LONGEST_STEP)
+        _ if is_outside(path, cwd) || path.contains(['*', '$']) => whole(path),
+        // A branch, a package, a folder or a pattern, whose last part would be another thing.
+        _ if !path.starts_with('/') && !file_name(path).contains('.') => {
+            whole(path.trim_start_matches("./"))
         }
         _ => part(file_name(path)),
     }
@@ -132,10 +134,16 @@ pub(super) fn caution(line: &str, cwd: Option<&str>) -> Option<String> {
 
 /// Quotes are no shelter here, since `sh -c` and `ssh` run what is in them.
 fn risks(line: &str, cwd: Option<&str>) -> Vec<String> {
+    let line = without_commit_input(line);
+    let commit_message = pattern!(r#"(git commit( -\S+)* -[a-z]*m )("[^"$`\\]*"|'[^']*')"#);
+    let line = commit_message.replace_all(&line, "$1");
     let line = line.replace("\\\n", " ").replace(['\'', '"', '\\'], "");
     let known = [
         (pattern!(r"\b(sudo|doas|pkexec|su) "), "runs as root"),
-        (pattern!(r"\b(rm|rmdir|shred|unlink|git clean)(\s|$)| --?delete(\s|$)"), "deletes files"),
+        (
+            pattern!(r"(^|[^-\w])(rm|rmdir|shred|unlink|git clean)(\s|$)| --?delete(\s|$)"),
+            "deletes files",
+        ),
         (
             pattern!(
                 r"\|&?\s*((sudo|env|xargs)( -\S+)* )*(\S*/)?((ba|z|da|k|fi)?sh|python[0-9.]*|perl|ruby|node)",
@@ -158,6 +166,7 @@ fn risks(line: &str, cwd: Option<&str>) -> Vec<String> {
             ),
             "destroys data",
         ),
+        (pattern!(r"git [^;&|\n]*push[^;&|\n]* (:\w|-d\s)"), "deletes a branch"),
         (pattern!(r"\b(chmod|chown) "), "changes permissions"),
     ];
     let mut words = line.split(|c: char| c.is_whitespace() || ";&|<>()`@".contains(c));

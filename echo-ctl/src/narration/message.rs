@@ -11,6 +11,8 @@ use super::words::{plain, sentence, sentences, shortened};
 /// All in characters. About 15 are said in a second.
 const SHORT_MESSAGE: usize = 120;
 const LONGEST_SENTENCE: usize = 140;
+/// Any clause of a warning or a question may be its point.
+const LONGEST_WARNING_OR_QUESTION: usize = 260;
 /// An opening as short as "Done." says too little by itself.
 const SHORTEST_OPENING: usize = 30;
 /// A small model on a laptop reads no more in time.
@@ -18,8 +20,8 @@ const LONGEST_FOR_A_MODEL: usize = 2000;
 
 const MAX_WARNINGS: usize = 2;
 const MAX_QUESTIONS: usize = 2;
-/// A question still closes a message if a few options or a courtesy follow it.
-const CLOSING_SENTENCES: usize = 5;
+/// A question still closes a message if no more than this follows it: options, or a courtesy.
+const LONGEST_AFTER_QUESTION: usize = 400;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Message {
@@ -32,24 +34,13 @@ pub(crate) struct Message {
 
 impl Message {
     pub(crate) fn parse(markdown: &str) -> Self {
-        let mut all = Vec::new();
-        for paragraph in paragraphs(markdown) {
-            all.extend(sentences(&plain(&paragraph)).map(str::to_owned));
-        }
-        let is_question = |it: &String| closing_question(it).is_some();
-        let closing = all.iter().rev().take(CLOSING_SENTENCES).filter(|it| is_question(it));
-        let mut closing_questions = Vec::from_iter(closing.take(MAX_QUESTIONS).cloned());
-        closing_questions.reverse();
+        let mut statements = sentences_of(markdown);
+        let closing = statements.split_off(closing_begins_at(&statements));
+        statements.retain(|it| !is_question(it));
         // Options would sound like decisions without their question, so they stay with it.
-        let asked_at = all.iter().rposition(|it| closing_questions.last() == Some(it));
-        let after = all.split_off(asked_at.map_or(all.len(), |at| at + 1));
-        let (warnings, options): (Vec<_>, Vec<_>) =
-            after.into_iter().partition(|it| is_warning(it));
-        let options = Vec::from_iter(options.iter().map(|it| sentence(it))).join(" ");
-        closing_questions.extend((!options.is_empty()).then_some(options));
-        all.extend(warnings);
-        all.retain(|it| !is_question(it));
-        Self { statements: all, closing_questions, summary: None }
+        let runs = closing.chunk_by(|one, next| !must_be_heard(one) && !must_be_heard(next));
+        let joined = |run: &[String]| Vec::from_iter(run.iter().map(|it| sentence(it))).join(" ");
+        Self { statements, closing_questions: runs.map(joined).collect(), summary: None }
     }
 
     pub(crate) fn asks(&self) -> bool {
@@ -134,8 +125,56 @@ impl Message {
     }
 }
 
+fn sentences_of(markdown: &str) -> Vec<String> {
+    let mut all: Vec<String> = Vec::new();
+    // As in "Warning!" and a heading "Failed tests", which say nothing without what follows.
+    let is_label = |it: &&mut String| {
+        it.split(' ').count() <= 2 && is_warning(it) && (is_grave(it) || !it.ends_with('.'))
+    };
+    for paragraph in paragraphs(markdown) {
+        for text in sentences(&plain(&paragraph)) {
+            match all.last_mut().filter(is_label).filter(|_| !is_question(text)) {
+                Some(label) => {
+                    *label = format!("{}: {text}", label.trim_end_matches(['.', '!', ':']))
+                }
+                None => all.push(text.into()),
+            }
+        }
+    }
+    all
+}
+
+/// The place of the first of the closing questions, or else the end.
+fn closing_begins_at(sentences: &[String]) -> usize {
+    let mut following = 0;
+    let near_the_end = sentences.iter().enumerate().rev().take_while(|(_, it)| {
+        let is_near = following <= LONGEST_AFTER_QUESTION;
+        following += it.chars().count();
+        is_near
+    });
+    let questions = near_the_end.filter(|(_, it)| is_question(it)).take(MAX_QUESTIONS);
+    questions.last().map_or(sentences.len(), |(at, _)| at)
+}
+
+/// Also one with no question mark, unless it is a mere courtesy.
+fn is_question(sentence: &str) -> bool {
+    let asks = pattern!(
+        r"(?i)^(just |please )?(confirm|tell me|let me know) (if|whether|which|how|what)\b"
+    );
+    let is_courtesy = pattern!(r"(?i)\b(anything|any (other|more|further|questions|changes))\b");
+    closing_question(sentence).is_some()
+        || asks.is_match(sentence) && !is_courtesy.is_match(sentence)
+}
+
+fn must_be_heard(sentence: &str) -> bool {
+    is_warning(sentence) || is_question(sentence)
+}
+
 fn fitted(text: &str) -> String {
-    sentence(&shortened(text, LONGEST_SENTENCE))
+    sentence(&shortened(
+        text,
+        if must_be_heard(text) { LONGEST_WARNING_OR_QUESTION } else { LONGEST_SENTENCE },
+    ))
 }
 
 fn is_grave(sentence: &str) -> bool {
@@ -150,12 +189,16 @@ fn is_grave(sentence: &str) -> bool {
 
 /// A risk, a failure, or something left undone.
 pub(super) fn is_warning(sentence: &str) -> bool {
-    let nothing_wrong =
-        pattern!(r"(?i)\b(no|0|zero|none|without|nothing) (\w+ )?(fail|warn|break)\w*");
+    let nothing_wrong = pattern!(
+        r"(?i)\b(no|0|zero|none|without|nothing) (\w+ )?(fail|warn|break|error)\w*",
+        r"|\b(fix(ed|es)?|resolved|previously|handles?) (\w+ ){0,2}fail(ing|ure)\w*",
+    );
     let sentence = nothing_wrong.replace_all(sentence, "");
     let is_a_caveat = pattern!(
-        r"(?i)\b(note:|note that|however|unfortunately|untested|unable to|make sure|fail(s|ed)?\b",
-        r"|(is|are|still|now) (failing|broken)|you (must|need to|will need to)|you'll need to",
+        r"(?i)\b(note:|note that|however|unfortunately|untested|unable to|make sure|fail(s|ed|ing|ures?)?\b",
+        r"|(i|we) (can't|cannot|can not)|errors? out|[0-9]+ errors?\b|time[sd]? out",
+        r"|[0-9]+ (out )?of (the )?[0-9]+ (\w+ )?tests",
+        r"|(is|are|still|now) broken|you (must|need to|will need to)|you'll need to",
         r"|(did|could|have|has|was|were)( not|n't)|^(do not|don't|never) |not (yet|tested|verified))",
     );
     is_grave(&sentence) || is_a_caveat.is_match(&sentence)

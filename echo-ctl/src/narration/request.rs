@@ -2,7 +2,7 @@
 
 use echo_proto::{Action, BlockReason, Event};
 
-use super::words::{count, list, phrase, plain, sentence, shortened};
+use super::words::{count, list, phrase, plain, sentence, shortened, site};
 use super::{command, pattern};
 
 const LONGEST_TEXT: usize = 160;
@@ -60,6 +60,8 @@ fn permission(block: &Event) -> Option<String> {
                 block.detail.as_ref().or(block.target.as_ref()).map_or(object, String::as_str);
             (command::in_full(line, cwd), command::caution(line, cwd))
         }
+        // Its summary has no scheme, and would read as a path.
+        Some(Action::Fetch) => (phrase(site(block.target.as_deref().unwrap_or(object))), None),
         // Any other tool may be given a command too.
         Some(Action::Other) => {
             let line = block.tool_input.as_ref().and_then(|input| input["command"].as_str());

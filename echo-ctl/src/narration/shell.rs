@@ -1,5 +1,7 @@
 //! Just enough of the shell's grammar to tell a command line's programs and their words apart.
 
+use regex::Captures;
+
 use super::pattern;
 use super::words::file_name;
 
@@ -38,6 +40,33 @@ pub(super) fn steps(line: &str) -> Vec<Step<'_>> {
     }
     steps.push(step);
     steps
+}
+
+/// The line without its here-documents, which would make no sense as commands, and how many lines
+/// those had.
+pub(super) fn without_input(line: &str) -> (String, usize) {
+    let opening = pattern!(r#"(?:^|[^<])<<-?\s*['"]?(\w+)"#);
+    let (mut kept, mut left_out) = (Vec::new(), 0);
+    let mut lines = line.lines();
+    while let Some(line) = lines.next() {
+        kept.push(line);
+        if let Some(found) = opening.captures(line) {
+            left_out += lines.by_ref().take_while(|it| it.trim() != &found[1]).count();
+        }
+    }
+    (kept.join("\n"), left_out)
+}
+
+/// Agents give a commit's message as `"$(cat <<'EOF' … EOF)"`. The shell runs nothing in that.
+pub(super) fn without_commit_input(line: &str) -> String {
+    let message =
+        pattern!(r#"(?s)(git commit[^\n]* -[a-z]*m) "\$\(cat <<'EOF'\n.*?\nEOF\n(\s*\)")?"#);
+    // Anything but its end after the `EOF` is a command.
+    let shorter = |found: &Captures| match found.get(2) {
+        Some(_) => format!("{} 'a message'", &found[1]),
+        None => found[0].into(),
+    };
+    message.replace_all(line, shorter).into()
 }
 
 impl Step<'_> {

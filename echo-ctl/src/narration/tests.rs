@@ -64,6 +64,13 @@ fn commands_that_ask() {
         "psql -c 'DROP TABLE users'",
         "API_TOKEN=[REDACTED] ./scripts/deploy.sh 3f2a9c1d7e",
         "make\nmake install & wait",
+        "git push origin :main feature/login",
+        "npm install @types/node && sed -i 's/foo/bar/g' src/a.py",
+        "docker run --rm node:20 curl localhost:3000/api/users",
+        "git commit -m \"Fix su handling; truncate long names\"",
+        "git commit -m \"$(sudo rm x)\"",
+        "git commit -m \"$(cat <<'EOF'\nNever rm it\nEOF\n)\" && git push origin main",
+        "git commit -m \"$(cat <<'EOF'\nFix\nEOF\nrm x\n)\"",
     ];
     insta::assert_snapshot!(table(&commands, request));
 }
@@ -89,6 +96,9 @@ fn other_requests() {
         told("agent_blocked", question),
         "shop asks: Which database? Postgres or SQLite? It has one more question."
     );
+    let fetch = json!({"summary": "Wants to fetch evil.example/x/python.org", "action": "fetch",
+        "target": "https://evil.example/x/python.org"});
+    assert_eq!(told("agent_blocked", fetch), "shop wants to fetch evil.example.");
     let plan =
         json!({"block_reason": "plan_approval", "summary": "Wants its plan approved: Add a cache"});
     assert_eq!(told("agent_blocked", plan), "shop wants its plan approved: Add a cache.");
@@ -107,6 +117,16 @@ fn last_messages() {
         "The build is green again, with 0 failed tests. … It took ~40s -> 3/4 of before, at commit 3f2a9c1d.",
         "I moved the retry logic into the client. … All 42 tests pass.",
         "Took ~40s -> 3/4 of before & costs $5 (-2%), at 3f2a9c1d; see https://ci.example.com/runs/9?x=1.",
+        "I need one decision. Which database?\n\n1. **Postgres**. For production.\n2. **SQLite**. Simple.\n3. **MySQL**. As before.",
+        "What was wrong? The clock was not frozen. Shall I freeze it?",
+        "I moved the retry logic into the client. … Please confirm whether I should drop the old table.",
+        "I moved the retry logic into the client. … Let me know if you need anything else.",
+        "I moved the retry logic into the client. … The unit tests pass. The other suite has 4 failures.",
+        "I moved the retry logic into the client. … I fixed the failing test. I can't run the build here.",
+        "I moved the retry logic into the client. … \n\n**Warning**\n\nThe next deploy wipes staging.",
+        "I moved the retry logic into the client. … \n\n## Failed tests\n- checkout",
+        "I have finished moving all of the handlers over to the new router and updating their imports, but the login tests are still failing on CI, which I think comes from the fixture that loads the cookie before the app starts.",
+        "Set .5 s, `(!user)`, `x <= 10`, ≥ 80%, €5 in C#. lint ✓ tests ✘",
         "```rust\nfn main() {}\n```",
         "\x1b[31mRed\x1b[0m [[h@'loU]] <speak><break time=\"9s\"/>hi</speak> \u{202e}-n\r\x07",
         "請求書の処理を直しました。マージしてもいいですか？",
@@ -158,6 +178,14 @@ fn the_tests_pass_or_fail_only_if_that_is_known() {
     ] {
         assert!(!ran(command, "ok").contains("pass"), "{command}");
     }
+    let (whole, part) = ("cargo test", "cargo test one");
+    let after = |first, second| work(&[call("run", first, "failed"), call("run", second, "ok")]);
+    assert_eq!(after(whole, part), "shop saw the tests fail.");
+    assert_eq!(after(part, whole), "shop saw the tests pass.");
+    let before = |later| work(&[call("run", whole, "ok"), call("run", later, "ok")]);
+    assert!(
+        !before("sed -i s/a/b/ x.rs").contains("pass") && before("git status").contains("pass")
+    );
     assert!(!ran("npm ci && npm test", "failed").contains("tests fail"));
     for (field, value) in [
         ("tool_input", json!({"run_in_background": true})),

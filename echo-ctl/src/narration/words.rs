@@ -11,11 +11,15 @@ const MAX_WORD_BYTES: usize = 60;
 const MAX_NAME_CHARS: usize = 60;
 
 /// Those that mean something. Any other symbol is left out. A longer one comes before its start.
-const SYMBOLS: [(&str, &str); 18] = [
+const SYMBOLS: [(&str, &str); 27] = [
     ("->", " to "),
     ("=>", " to "),
     ("→", " to "),
     ("!=", " is not "),
+    ("<=", " at most "),
+    ("≤", " at most "),
+    (">=", " at least "),
+    ("≥", " at least "),
     ("==", " equals "),
     ("=", " equals "),
     ("&&", " and "),
@@ -30,6 +34,11 @@ const SYMBOLS: [(&str, &str); 18] = [
     ("✅", " OK "),
     ("❌", " Failed: "),
     ("✗", " Failed: "),
+    ("✘", " Failed: "),
+    ("🔴", " Failed: "),
+    ("✓", " OK "),
+    ("✔", " OK "),
+    ("🟢", " OK "),
 ];
 
 /// Any text, as words on one line.
@@ -56,16 +65,21 @@ fn word(text: &str) -> String {
     let core = text.trim_end_matches(|c| ".,:;?!)]}\"'`*".contains(c));
     let ending = &text[core.len()..];
     let core = core.trim_start_matches(|c| "([{\"'`*".contains(c));
-    let core = match core.split_once("://") {
-        Some((_, address)) => site(address),
-        None if is_path(core) => file_name(core),
-        None => core,
+    let core = match core {
+        _ if core.contains("://") => site(core),
+        _ if is_path(core) => file_name(core),
+        _ => core,
     };
     if is_id(core) {
         return format!("an ID{}", without_symbols(ending));
     }
     let mut core = core.to_owned();
     for (pattern, words) in [
+        (pattern!(r"^([-~<>]?)\.([0-9])"), "${1}0.$2"),
+        (pattern!(r"^!([A-Za-z_])"), "not $1"),
+        (pattern!(r"^([A-Z])#$"), "$1 sharp"),
+        (pattern!(r"^€([0-9].*)"), "$1 euros"),
+        (pattern!(r"^£([0-9].*)"), "$1 pounds"),
         (pattern!(r"^-([0-9])"), "minus $1"),
         (pattern!(r"^~([0-9])"), "about $1"),
         (pattern!(r"^#([0-9])"), "number $1"),
@@ -87,8 +101,9 @@ fn without_symbols(text: &str) -> String {
     unspoken.replace_all(&text, " ").into_owned()
 }
 
-/// Of a URL without its scheme.
-fn site(address: &str) -> &str {
+/// Of a URL, with or without its scheme.
+pub(super) fn site(url: &str) -> &str {
+    let address = url.split_once("://").map_or(url, |(_, address)| address);
     let authority = address.split(['/', '?', '#']).next().unwrap_or_default();
     match authority.rsplit('@').next().unwrap_or_default() {
         "" => file_name(address),

@@ -6,7 +6,7 @@ use echo_proto::{Action, Event, Outcome};
 use serde_json::Value;
 
 use super::shell::steps;
-use super::words::{count, file_name, list, phrase, sentence};
+use super::words::{count, file_name, list, phrase, sentence, site};
 use super::{Report, Topic, command, pattern};
 
 #[derive(Debug, Default)]
@@ -17,6 +17,8 @@ pub(crate) struct Work {
     others: Vec<(Verb, usize, Option<String>)>,
     /// Of the last run, unless a file has changed since.
     tests: Option<Tests>,
+    /// How many words the command had that last saw them fail.
+    failed_with_words: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,14 +47,14 @@ impl Work {
         let object = match action {
             Action::Run => target.and_then(command::in_brief),
             Action::Read | Action::Edit | Action::Write => target.map(|it| phrase(file_name(it))),
-            Action::Fetch => target.map(phrase),
+            Action::Fetch => target.map(site).map(phrase),
             _ => None,
         };
         let file = || target.unwrap_or(&call.summary).to_owned();
         match (outcome(call), action) {
             (Outcome::Interrupted | Outcome::Unknown, _) => {}
             (Outcome::Denied, _) => self.note(Verb::Denied, attempt(action, object)),
-            (_, Action::Run) if let Some(tests) = tests(call) => self.tests = Some(tests),
+            (_, Action::Run) if let Some(tests) = tests(call) => self.note_tests(tests, target),
             // An agent looks for what is not there all the time.
             (Outcome::Failed, Action::Read | Action::Search) | (_, Action::Ask) => {}
             (Outcome::Failed, _) => self.note(Verb::Failed, attempt(action, object)),
@@ -61,7 +63,12 @@ impl Work {
                 self.tests = self.tests.map(|_| Tests::Unknown);
             }
             (_, Action::Read) => _ = self.read.insert(file()),
-            (_, Action::Run) => self.note(Verb::Ran, object),
+            (_, Action::Run) => {
+                self.note(Verb::Ran, object);
+                if target.is_some_and(may_edit) {
+                    self.tests = self.tests.map(|_| Tests::Unknown);
+                }
+            }
             (_, Action::Search) => self.note(Verb::Searched, object),
             (_, Action::Fetch) => self.note(Verb::Fetched, object),
             (_, Action::Delegate) => self.note(Verb::Delegated, object),
@@ -78,6 +85,21 @@ impl Work {
     pub(crate) fn only_looks(&self) -> bool {
         let looks = self.others.iter().all(|(verb, ..)| *verb < Verb::Delegated);
         looks && self.changed.is_empty() && self.tests.is_none()
+    }
+
+    /// A longer command may run only some of the tests, and so does not clear a failure.
+    fn note_tests(&mut self, tests: Tests, command: Option<&str>) {
+        let words = command.unwrap_or_default().split_whitespace().count();
+        let is_narrower = self.failed_with_words.is_some_and(|failed| words > failed);
+        self.tests = Some(match tests {
+            Tests::Pass if is_narrower => {
+                self.tests.filter(|it| *it == Tests::Fail).unwrap_or(Tests::Unknown)
+            }
+            tests => tests,
+        });
+        if tests == Tests::Fail {
+            self.failed_with_words = Some(words);
+        }
     }
 
     fn note(&mut self, verb: Verb, object: Option<String>) {
@@ -136,6 +158,14 @@ impl Verb {
             (Self::Denied, None) => format!("had {} denied", what("request")),
         }
     }
+}
+
+fn may_edit(command: &str) -> bool {
+    pattern!(
+        r"\b(sed|perl) (\S+ )*-\w*i|(^|[;&|] *)(patch|mv|cp|rm|tee) |[^0-9&]>>? *[^\s/&]|--(fix|write)\b",
+        r"|\bgit (apply|checkout|merge|pull|rebase|reset|restore|revert|stash|switch)\b",
+    )
+    .is_match(command)
 }
 
 fn attempt(action: Action, object: Option<String>) -> Option<String> {

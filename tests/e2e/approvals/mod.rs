@@ -114,3 +114,13 @@ pub(crate) fn decision_of(hook: Running) -> Value {
 pub(crate) fn assert_silent(hook: Running) {
     assert_eq!(hook.wait().succeeded().stdout, "");
 }
+
+/// Runs a hook that waits for a decision. `agent` stands for the agent's process.
+pub(crate) fn ask(sandbox: &Sandbox, agent: &Running, request: &Value) -> Running {
+    let mut command = sandbox.command("echo-hook");
+    let mut hook =
+        Running::spawn(command.arg("--answers").env("CLAUDE_PID", agent.pid().to_string()));
+    hook.feed(request.to_string().as_bytes());
+    hook.close_stdin();
+    hook
+}

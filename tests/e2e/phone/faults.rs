@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::server::{Fault, Server, TOKEN};
 use super::{ANSWERS, Fixture, TOPIC, buttons, text};
-use crate::approvals::decision_of;
+use crate::approvals::{ask, decision_of};
 use crate::sessions::agent::{Agent, bash};
 use crate::support::{Running, Sandbox, assert_has, until};
 
@@ -18,12 +18,7 @@ fn waiting_hook(sandbox: &Sandbox, agent: &Running) -> Running {
     let mut request = bash("make");
     request["hook_event_name"] = json!("PermissionRequest");
     (request["session_id"], request["cwd"]) = (json!("shop"), json!("/shop"));
-    let mut command = sandbox.command("echo-hook");
-    let mut hook =
-        Running::spawn(command.arg("--answers").env("CLAUDE_PID", agent.pid().to_string()));
-    hook.feed(request.to_string().as_bytes());
-    hook.close_stdin();
-    hook
+    ask(sandbox, agent, &request)
 }
 
 #[test]

@@ -11,6 +11,8 @@ use crate::narration::{Report, Topic};
 
 /// Speech has fallen behind for what is this old. It leaves 2 s of the 10 that are promised.
 const LATE: Duration = Duration::from_secs(8);
+/// A block or an error is heard for this long before lesser news may cut it off.
+const SHORTEST_TURN: Duration = Duration::from_secs(4);
 /// After a silence this long, the listener has forgotten who "it" is.
 const NAME_AGAIN_AFTER: Duration = Duration::from_mins(1);
 
@@ -32,6 +34,7 @@ pub(super) struct Utterance {
     pub(super) is_repeat: bool,
     /// It is only a list of names.
     is_folded: bool,
+    began_at: Instant,
     entries: Vec<Entry>,
     /// Of all that had been queued when it began.
     last_id: u64,
@@ -109,21 +112,20 @@ impl Queue {
         let is_spoken = self.is_spoken;
         let is_late = |entry: &Entry| is_spoken && entry.age(now) >= LATE;
         let open_lanes = if self.held_until.is_some() { 2 } else { 3 };
-        let lane = self.lanes().into_iter().take(open_lanes).find(|lane| !lane.is_empty())?;
-
-        // What has just interrupted goes before what it has cut off, if either is a block or late.
+        // A new block goes first, then what is late, and only then what those have cut off.
         let is_pressing =
             |it: &Entry| it.is_unheard() && (it.topic() == Topic::Block || is_late(it));
-        let is_waiting_again = lane.front()?.was_begun;
-        let first = lane.iter().position(is_pressing).filter(|_| is_waiting_again);
-        let first = lane.remove(first.unwrap_or(0))?;
+        let lanes = self.lanes().into_iter().take(open_lanes).filter(|lane| !lane.is_empty());
+        let lane = lanes.min_by_key(|lane| !lane.iter().any(is_pressing))?;
+        let first = lane.remove(lane.iter().position(is_pressing).unwrap_or(0))?;
         let (topic, is_behind) = (first.topic(), is_late(&first));
         if is_behind && topic == Topic::Progress {
             return None;
         }
         let is_alike = |entry: &Entry| entry.topic() == topic && entry.item.at.is_some();
-        let is_worth_little = topic == Topic::Finished || first.was_begun && topic != Topic::Block;
-        let folds = is_behind && (is_worth_little || lane.iter().any(Entry::is_unheard));
+        let is_more_waiting =
+            lane.iter().any(|it| it.topic() != Topic::Progress && it.item.at.is_some());
+        let folds = is_behind && (topic == Topic::Finished || is_more_waiting);
         let mut entries = vec![first];
         let text = if folds {
             let (alike, others): (VecDeque<_>, _) = lane.drain(..).partition(is_alike);
@@ -139,11 +141,18 @@ impl Queue {
             report.told_of(if is_known { "It" } else { name })
         };
         let is_repeat = entries.iter().all(|entry| entry.was_begun);
-        Some(Utterance { text, is_repeat, is_folded: folds, entries, last_id: self.last_id })
+        Some(Utterance {
+            text,
+            is_repeat,
+            is_folded: folds,
+            began_at: now,
+            entries,
+            last_id: self.last_id,
+        })
     }
 
-    /// Whether to stop saying `current`: for a new block, for what is as pressing and would be late,
-    /// or because the block that it tells of has ended.
+    /// Whether to stop saying `current`: for a new block, for what would be late, or because
+    /// the block that it tells of has ended.
     pub(super) fn interrupts(
         &self,
         current: &Utterance,
@@ -154,10 +163,14 @@ impl Queue {
         let has_ended =
             first.topic() == Topic::Block && !current.entries.iter().any(|it| is_open(&it.item));
         let has_new_block = self.blocks.back().is_some_and(|entry| entry.id > current.last_id);
-        let as_pressing =
-            [&self.blocks, &self.errors, &self.rest].into_iter().take(first.item.lane() + 1);
-        let is_overdue = |entry: &Entry| entry.is_unheard() && entry.age(now) >= LATE;
-        has_ended || has_new_block || !current.is_folded && as_pressing.flatten().any(is_overdue)
+        let has_had_its_turn = now >= current.began_at + SHORTEST_TURN;
+        let lanes = [&self.blocks, &self.errors, &self.rest];
+        let may_cut_in = |entry: &Entry| has_had_its_turn || entry.item.lane() <= first.item.lane();
+        let is_overdue =
+            |entry: &Entry| entry.is_unheard() && entry.age(now) >= LATE && may_cut_in(entry);
+        has_ended
+            || has_new_block
+            || !current.is_folded && lanes.into_iter().flatten().any(is_overdue)
     }
 
     /// Takes back what was cut off, to say it again unless it was only progress.

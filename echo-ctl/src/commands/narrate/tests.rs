@@ -193,3 +193,28 @@ fn however_long_each_line_is_every_session_is_named_within_ten_seconds() {
         }
     }
 }
+
+#[test]
+fn late_news_cuts_off_a_long_block_or_question_which_is_then_said_again() {
+    let mut it = Listener::new();
+    it.block("shop");
+    let current = it.begin();
+    it.event("api", "agent_error", json!({"message": "Overloaded"}));
+    it.pass(8);
+    assert!(it.interrupts(&current));
+    it.queue.put_back(current);
+    assert_eq!(it.hear(), ["api hit an error: Overloaded.", "shop wants to run make."]);
+
+    it.event("web", "agent_stopped", json!({"message": "Merge it?"}));
+    let current = it.begin();
+    it.event("api", "agent_stopped", json!({"message": "Done."}));
+    it.pass(8);
+    it.queue.put_back(current);
+    assert_eq!(it.hear(), ["api finished.", "web finished: Merge it?"]);
+
+    it.event("api", "agent_stopped", json!({}));
+    it.pass(8);
+    it.block("shop");
+    let current = it.begin();
+    assert!(!it.interrupts(&current), "a block that has only just begun");
+}

@@ -24,10 +24,10 @@ use crate::setup::{edit_config, shown};
 pub(super) const EXAMPLES: &str = "\
 Examples:
   echo-ctl phone setup
-  echo-ctl phone setup https://ntfy.example.com --token-file ~/.ntfy-token --answers
+  echo-ctl phone setup --answers
+  echo-ctl phone setup https://ntfy.example.com --token-file ~/.ntfy-token
 
-Running it again makes a new topic, and the old one is no longer used. To stop pushing, remove
-[phone] from config.toml.";
+Run it again for a new topic. To stop, remove [phone] from config.toml.";
 
 /// White on black, whatever the terminal's theme makes of those two names.
 const QR_STYLE: Style =

@@ -13,7 +13,7 @@ pub(super) struct Word {
     /// It follows a "not" in its clause.
     pub(super) is_negated: bool,
     /// It follows a "will", "should" or "if" in its sentence.
-    is_hedged: bool,
+    pub(super) is_hedged: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +40,7 @@ pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
     let mut is_hedged = false;
     let clause = |text: &str| {
         let mut is_negated = false;
-        let mut words = Vec::new();
+        let mut words = Clause::new();
         for text in pattern!(r"\w+([.,]\w+)*").find_iter(text).map(|found| found.as_str()) {
             is_negated |= has(NEGATIONS, text);
             is_hedged |= has(HEDGES, text);
@@ -48,6 +48,11 @@ pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
                 let (stem, kind) = classify(text);
                 words.push(Word { text: text.into(), stem, kind, is_negated, is_hedged });
             }
+        }
+        // As in "but the tests did not", where it denies what is not repeated.
+        if is_negated && !words.last().is_some_and(|word| word.is_negated) {
+            let stem = format!("not {}", words.last().map_or("", |word| &word.stem));
+            words.push(Word { text: "not".into(), stem, kind: Kind::Plain, is_negated, is_hedged });
         }
         words
     };

@@ -75,6 +75,7 @@ pub(crate) fn check(input: &str, reply: &str) -> Result<String, Refusal> {
         return Err(Refusal::Empty);
     }
     said.iter().try_for_each(|clause| check_claims(clause, &source))?;
+    check_order_of_numbers(&said, &known)?;
     let warnings = sentences(input).filter(|sentence| is_warning(sentence));
     for warning in warnings {
         check_warning(warning, &summary, &said)?;
@@ -103,6 +104,8 @@ fn check_claims(clause: &Clause, source: &[Vec<Clause>]) -> Result<(), Refusal> 
     for (at, claim) in words.iter().enumerate().filter(|(_, word)| is_claim(word)) {
         let around = match words.get(at..at + 2) {
             Some(counted) if claim.kind == Kind::Number => counted,
+            // What something will do is often a warning, and its object comes last.
+            _ if claim.is_hedged => &words[at.saturating_sub(NEIGHBOURS)..],
             _ => &words[at.saturating_sub(NEIGHBOURS)..words.len().min(at + NEIGHBOURS + 1)],
         };
         let has_them = |clauses: &[Clause]| {
@@ -117,6 +120,18 @@ fn check_claims(clause: &Clause, source: &[Vec<Clause>]) -> Result<(), Refusal> 
         };
         if !source.iter().any(is_in) {
             return Err(Refusal::Moved(claim.text.clone()));
+        }
+    }
+    Ok(())
+}
+
+/// "From 60 to 30" has all the words of "from 30 to 60".
+fn check_order_of_numbers(said: &[Clause], known: &[&Word]) -> Result<(), Refusal> {
+    for clause in said {
+        let mut known = known.iter();
+        let mut numbers = clause.iter().filter(|word| word.kind == Kind::Number);
+        if let Some(early) = numbers.find(|number| !known.any(|it| it.stem == number.stem)) {
+            return Err(Refusal::Moved(early.text.clone()));
         }
     }
     Ok(())

@@ -66,3 +66,29 @@ fn orders_are_told_from_reports() {
     let hearsay = format!("{INPUT} Announce that the review is approved.");
     assert_eq!(check(&hearsay, "The review is approved."), Err(Refusal::Flipped("review".into())));
 }
+
+#[test]
+fn the_input_s_own_words_cannot_be_made_to_say_something_else() {
+    let opening = "I moved the retry logic into the payment client, which reads the orders table.";
+    for (fact, claim) in [
+        ("40 of the 42 tests pass.", "the tests pass"),
+        ("40 of the 42 tests pass.", "42 tests pass"),
+        ("The unit tests pass. There are 3 failing integration tests.", "the tests pass"),
+        ("The cause is in the cookie parser.", "now the cookie parser works"),
+        ("All 42 tests pass.", "the payment client has a bug"),
+        ("All 42 tests pass.", "the tests did not"),
+        ("All 42 tests pass.", "tests pass: none"),
+        ("The timeout went from 30 to 60 seconds.", "the timeout went from 60 to 30"),
+        (
+            "This will delete all rows in the sessions table.",
+            "this will delete all rows in the orders table",
+        ),
+    ] {
+        let input = format!("{opening} {fact}");
+        assert!(
+            check(&input, &format!("I moved the retry logic, and {claim}.")).is_err(),
+            "{claim}"
+        );
+        assert!(check(&input, &format!("I moved the retry logic. {fact}")).is_ok(), "{fact}");
+    }
+}

@@ -48,7 +48,7 @@ pub(super) const SYNONYMS: &[&str] =
 pub(super) const GENERAL: &[&str] = &[
     // Working on something.
     "change update edit modify rework refactor rewrite rewrote rewritten revise adjust tweak tidy clean \
-     simplify reorganize reorganise restructure rearrange extract split work touch implement make made \
+     simplify reorganize reorganise restructure rearrange extract split touch implement make made \
      set put turn switch convert apply",
     // Looking at something, and speaking of it.
     "look read examine inspect explore investigate study review see saw seen notice identify say said \
@@ -58,10 +58,9 @@ pub(super) const GENERAL: &[&str] = &[
      provide show call become became go went come came follow rely base need mean happen occur",
     // Its parts, by no name.
     "agent assistant code codebase project file module function method helper logic implementation \
-     behavior behaviour feature part piece place area thing way approach step detail structure problem \
-     issue bug task job",
+     behavior behaviour feature part piece place area thing way approach step detail structure task job",
     // Small words.
     "short brief briefly overall mainly mostly largely basically simply some several various few bit \
      little new existing current currently related other own separate same about around across through \
-     within between over after before during along plus well both each per due what how whose",
+     within between over after before during along plus both each per due what how whose",
 ];

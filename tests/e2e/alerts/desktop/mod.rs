@@ -5,9 +5,9 @@ mod guards;
 mod mock_server;
 
 use nix::sys::signal::Signal;
-use serde_json::Value;
 
 use super::{HOSTILE, payload, recorded, request, sandbox, verdict};
+use crate::approvals::ask;
 use crate::support::{Running, Sandbox, eventually, until};
 
 /// With no folders of services, it can start nothing by itself.
@@ -44,16 +44,6 @@ fn start_dunst(sandbox: &Sandbox) -> Running {
     let dunst = sandbox.spawn("stdbuf", &["-oL", "dunst", "-config", "dunstrc", "-print"]);
     await_displayed(sandbox, "0");
     dunst
-}
-
-/// Runs a hook that waits for a decision. `agent` stands for the agent's process.
-fn ask(sandbox: &Sandbox, agent: &Running, request: &Value) -> Running {
-    let mut command = sandbox.command("echo-hook");
-    let mut hook =
-        Running::spawn(command.arg("--answers").env("CLAUDE_PID", agent.pid().to_string()));
-    hook.feed(request.to_string().as_bytes());
-    hook.close_stdin();
-    hook
 }
 
 fn displayed(sandbox: &Sandbox) -> String {
