@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow, bail};
+use echo_common::server_of;
 use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::Uri;
@@ -144,8 +145,7 @@ impl Server {
         if let Ok(key) = env::var(KEY_VARIABLE) {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
-        // The address may hold a password.
-        let server = url.authority().map_or("", |it| it.as_str().rsplit('@').next().unwrap_or(""));
+        let server = server_of(&url.to_string());
         let failed = |error| {
             let cause = http::cause(&error);
             anyhow!(

@@ -15,7 +15,8 @@ use super::model::Model;
 use super::queue::{Queue, Utterance};
 use super::story::{News, Story};
 use crate::narration::words;
-use crate::render::{ColorFlag, Line, Output, note};
+use crate::render::style::PLAIN;
+use crate::render::{ColorFlag, Output, note, prose};
 use crate::speech::{Speaker, Spoken};
 
 pub(super) struct Narrator {
@@ -72,7 +73,7 @@ impl Narrator {
             }
             let Some(utterance) = self.queue.next(now) else { continue };
             if !utterance.is_repeat {
-                output.print([Line::plain(&utterance.text)])?;
+                output.print(prose::wrap(PLAIN, &utterance.text, output.width()))?;
             }
             if let Some(speaker) = &mut speaker {
                 self.say(speaker, utterance)?;
