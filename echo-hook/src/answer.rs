@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 
 use echo_common::hook_line::ANSWER_WAIT;
 use echo_proto::Home;
-use echo_proto::wire::{Answer, DELIVERED, Delivery, Reply};
+use echo_proto::wire::{Answer, DELIVERED, Delivery};
 use nix::poll::{PollFd, PollFlags};
 
-use crate::deliver::Link;
+use crate::deliver::{Link, Reply};
 use crate::wait::{Agent, Limit};
 
 /// The pause between attempts doubles from this.
@@ -75,7 +75,7 @@ impl<'a> Waiter<'a> {
                 Reply::Answer(answer) => return self.print(&answer, link),
                 Reply::Error(refusal) if ["backlog", "journal"].contains(&&*refusal.code) => {}
                 Reply::Stored | Reply::Error(_) => return Ok(()),
-                _ => {}
+                Reply::Other => {}
             }
         }
     }

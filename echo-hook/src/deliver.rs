@@ -6,8 +6,9 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use echo_proto::wire::Reply;
+use echo_proto::wire::{Answer, Refusal};
 use nix::poll::{PollFd, PollFlags};
+use serde::Deserialize;
 
 use crate::wait::Limit;
 
@@ -16,6 +17,18 @@ const DEADLINE: Duration = Duration::from_millis(100);
 const DEADLINE_PER_MIB: Duration = Duration::from_millis(20);
 
 const READ_BYTES: usize = 1 << 10;
+
+/// Those of [`echo_proto::wire::Reply`] that a hook is sent. The rest would double its own code.
+#[derive(Deserialize)]
+#[serde(tag = "reply", rename_all = "snake_case")]
+pub(crate) enum Reply {
+    Stored,
+    Hold,
+    Answer(Answer),
+    Error(Refusal),
+    #[serde(other)]
+    Other,
+}
 
 /// How long the daemon gets to store a payload before it goes to the spool.
 pub(crate) fn time_to_store(payload: &[u8]) -> Limit<'static> {

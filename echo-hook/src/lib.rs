@@ -16,12 +16,12 @@ use std::panic;
 use echo_common::panes;
 use echo_common::spool::{EntryId, Spool};
 use echo_proto::Home;
-use echo_proto::wire::{Delivery, Greeting, Reply, Request};
+use echo_proto::wire::{Delivery, Greeting, Request};
 use nix::sys::signal::{SigSet, Signal};
 
 use crate::answer::Waiter;
 use crate::arguments::Arguments;
-use crate::deliver::Link;
+use crate::deliver::{Link, Reply};
 
 pub fn main() {
     panic::set_hook(Box::new(|_| {}));

@@ -10,20 +10,29 @@ use super::config_dirs::ConfigDir;
 use super::inbox::{Inbox, Jobs};
 
 pub(super) struct Watches {
-    inbox: Arc<Inbox>,
-    watcher: Option<RecommendedWatcher>,
-    watched: HashSet<PathBuf>,
+    /// Those of transcripts and of status files.
+    contents: Folders,
+    /// Those that lead to them, as the home folder may. A write to a file there wakes nobody.
+    ancestors: Folders,
     /// The config folders that the watches were last made to cover, unless one may since have changed.
     covered: Option<Vec<ConfigDir>>,
     failure: Option<String>,
 }
 
+/// Folders that are watched for the same kinds of change.
+struct Folders {
+    inbox: Arc<Inbox>,
+    kinds: EventKindMask,
+    watcher: Option<RecommendedWatcher>,
+    watched: HashSet<PathBuf>,
+}
+
 impl Watches {
     pub(super) fn new(inbox: &Arc<Inbox>) -> Self {
+        let names = EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_NAME;
         Self {
-            inbox: Arc::clone(inbox),
-            watcher: None,
-            watched: HashSet::new(),
+            contents: Folders::new(inbox, names | EventKindMask::MODIFY_DATA),
+            ancestors: Folders::new(inbox, names),
             covered: None,
             failure: None,
         }
@@ -50,18 +59,15 @@ impl Watches {
             .filter(|path| folders.iter().any(|(folder, _)| folder.starts_with(path)))
         {
             self.covered = None;
-            for stale in self.watched.extract_if(|watched| watched.starts_with(path)) {
-                self.watcher.as_mut().map(|watcher| watcher.unwatch(&stale));
-            }
+            self.contents.unwatch(|watched| watched.starts_with(path));
+            self.ancestors.unwatch(|watched| watched.starts_with(path));
         }
     }
 
     /// Watches what exists of each config folder. Returns the folders that were not watched until now.
     pub(super) fn cover(&mut self, config_dirs: &[ConfigDir], try_again: bool) -> Vec<PathBuf> {
         if try_again && self.failure.take().is_some() {
-            self.watcher = None;
-            self.covered = None;
-            self.watched.clear();
+            *self = Self::new(&self.contents.inbox);
         }
         let mut fresh = Vec::new();
         if self.covered.as_deref() == Some(config_dirs) {
@@ -79,30 +85,42 @@ impl Watches {
                 .find(|dir| dir.is_dir())
                 .filter(|&found| nearest != Some(found))
             {
-                self.watch(found, RecursiveMode::NonRecursive);
+                self.ancestors.watch(found, RecursiveMode::NonRecursive, &mut self.failure);
                 nearest = Some(found);
             }
             needed.extend(nearest.map(Path::to_owned));
             for (folder, mode) in wanted(config_dir).filter(|(folder, _)| folder.is_dir()) {
-                fresh.extend(self.watch(&folder, mode).then(|| folder.clone()));
+                let is_new = self.contents.watch(&folder, mode, &mut self.failure);
+                fresh.extend(is_new.then(|| folder.clone()));
                 needed.insert(folder);
             }
         }
-        for idle in self.watched.extract_if(|watched| !needed.contains(watched)) {
-            self.watcher.as_mut().map(|watcher| watcher.unwatch(&idle));
-        }
+        self.contents.unwatch(|watched| !needed.contains(watched));
+        self.ancestors.unwatch(|watched| !needed.contains(watched));
         self.covered = Some(config_dirs.to_vec());
         fresh
     }
+}
 
-    /// Returns whether the folder is new to us.
-    fn watch(&mut self, folder: &Path, mode: RecursiveMode) -> bool {
+impl Folders {
+    fn new(inbox: &Arc<Inbox>, kinds: EventKindMask) -> Self {
+        Self { inbox: Arc::clone(inbox), kinds, watcher: None, watched: HashSet::new() }
+    }
+
+    /// Returns whether the folder is new to us. If it cannot be watched, `failure` says why.
+    fn watch(&mut self, folder: &Path, mode: RecursiveMode, failure: &mut Option<String>) -> bool {
         let is_new = self.watched.insert(folder.to_owned());
         if is_new && let Err(error) = self.watcher().and_then(|watcher| watcher.watch(folder, mode))
         {
-            self.failure = Some(cause(error));
+            *failure = Some(cause(error));
         }
         is_new
+    }
+
+    fn unwatch(&mut self, chosen: impl Fn(&PathBuf) -> bool) {
+        for folder in self.watched.extract_if(chosen) {
+            self.watcher.as_mut().map(|watcher| watcher.unwatch(&folder));
+        }
     }
 
     fn watcher(&mut self) -> notify::Result<&mut RecommendedWatcher> {
@@ -110,11 +128,9 @@ impl Watches {
             Some(watcher) => watcher,
             None => {
                 let inbox = Arc::clone(&self.inbox);
-                let kinds = EventKindMask::CORE - EventKindMask::MODIFY_META;
-                let config = Config::default().with_event_kinds(kinds);
                 RecommendedWatcher::new(
                     move |event| inbox.post(|jobs| note_event(event, jobs)),
-                    config,
+                    Config::default().with_event_kinds(self.kinds),
                 )?
             }
         };

@@ -226,10 +226,12 @@ fn phrase(name: &str, input: &Value) -> Phrase {
     };
     let lowercase = name.to_lowercase();
     let has_word = |wanted| lowercase.split(['_', '-', '.', ' ']).any(|word| word == wanted);
-    let file_verb = FILE_VERBS.iter().find(|(word, _)| has_word(*word));
+    let file_verb = || FILE_VERBS.iter().find(|(word, _)| has_word(*word));
     if let Some(command) = text(&["command"]) {
         Phrase::about_command(Some(command))
-    } else if let (Some((_, verb)), Some(path)) = (file_verb, text(&PATH_ARGUMENTS)) {
+    } else if let Some(path) = text(&PATH_ARGUMENTS)
+        && let Some((_, verb)) = file_verb()
+    {
         Phrase::about_file(*verb, Some(path))
     } else if let Some(query) =
         text(&["pattern", "query"]).filter(|_| ["search", "grep", "glob"].into_iter().any(has_word))
