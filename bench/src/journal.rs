@@ -49,10 +49,11 @@ impl Journal {
         self.ask(sql, params![session, after])
     }
 
-    pub(crate) fn successes_from_hooks(&self) -> Result<usize> {
+    /// Calls that went well, and whose source is `LIKE` this.
+    pub(crate) fn successes(&self, source: &str) -> Result<usize> {
         let sql = "SELECT count(*) FROM events
-                   WHERE json ->> 'outcome' = 'ok' AND json ->> 'source' = 'hook'";
-        self.ask(sql, [])
+                   WHERE json ->> 'outcome' = 'ok' AND json ->> 'source' LIKE ?";
+        self.ask(sql, [source])
     }
 
     pub(crate) fn has_session(&self, key: &str) -> Result<bool> {

@@ -32,9 +32,9 @@ pub(crate) struct Options {
     /// workmux, to compare its hook
     #[arg(long, value_name = "PATH", value_parser = absolute)]
     pub(crate) workmux: Option<PathBuf>,
-    /// The Claude Code release that tests/rig pins, for the `client` and `narration` rows
-    #[arg(long, value_name = "PATH", value_parser = absolute)]
-    pub(crate) claude: Option<PathBuf>,
+    /// A client that tests/rig/install-client prints, for the `client` and `narration` rows; repeatable
+    #[arg(long = "client", alias = "claude", value_name = "PATH", value_parser = absolute)]
+    clients: Vec<PathBuf>,
     /// The ntfy server that tests/rig pins, for the `phone` row
     #[arg(long, value_name = "PATH", value_parser = absolute)]
     pub(crate) ntfy: Option<PathBuf>,
@@ -54,7 +54,6 @@ impl Options {
         if self.rows.is_empty() { Row::value_variants() } else { &self.rows }
     }
 
-    /// In the order to build them: the release script leaves its hook where the plain one goes.
     pub(crate) fn missing(&self) -> Vec<&'static str> {
         let packages = self.rows().contains(&Row::Static) && !self.debug;
         let uses_python = self.rows().iter().any(Row::uses_python);
@@ -71,6 +70,10 @@ impl Options {
 
     pub(crate) fn program(&self, name: &str) -> Result<PathBuf> {
         Ok(self.bin.as_ref().context("--bin is missing")?.join(name))
+    }
+
+    pub(crate) fn client(&self, program: &str) -> Option<&Path> {
+        self.clients.iter().map(PathBuf::as_path).find(|path| path.ends_with(program))
     }
 
     pub(crate) fn python(&self) -> Result<&Path> {

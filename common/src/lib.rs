@@ -1,6 +1,7 @@
 //! What Echo's three binaries share. This crate promises nothing to others.
 
 mod address;
+mod build_id;
 pub mod config;
 pub mod event_word;
 pub mod hook_copy;
@@ -22,6 +23,7 @@ pub mod supervised;
 mod time;
 
 pub use address::server_of;
+pub use build_id::build_id;
 pub use last_message::{both_ends, closing_question};
 pub use pattern::search_pattern;
 pub use time::{Time, parse_duration};

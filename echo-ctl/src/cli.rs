@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    alert_test, bridge, decide, emit, export, host, jump, last, manual, mute, narrate, phone,
-    recap, send, show, speak_alert, stats, status, tail, top, wait,
+    alert_test, bridge, complete, decide, emit, export, host, jump, last, manual, mute, narrate,
+    phone, recap, send, show, speak_alert, stats, status, tail, top, wait,
 };
 use crate::setup;
 
@@ -54,12 +54,15 @@ Examples:
         /// The shell to complete for
         shell: clap_complete::Shell,
     },
+    /// Print the labels that could end a command line, for those scripts
+    #[command(hide = true)]
+    CompleteLabel(complete::Args),
     /// Write the man pages into a folder, for packagers
     #[command(hide = true)]
     ManPages {
         dir: PathBuf,
     },
-    /// Send a test alert through every channel, and say how each fared
+    /// Send a test alert through each channel, and say how it fared
     AlertTest(alert_test::Args),
     /// Say the alert on standard input, for the daemon
     #[command(hide = true)]
@@ -67,6 +70,13 @@ Examples:
 }
 
 impl Cli {
+    /// Exits after `--help`, and on a mistake.
+    pub(crate) fn from_arguments() -> Self {
+        let mut command = manual::with_grouped_help(Self::command());
+        Self::from_arg_matches(&command.get_matches_mut())
+            .unwrap_or_else(|error| error.format(&mut command).exit())
+    }
+
     pub(crate) fn run(self) -> anyhow::Result<()> {
         match self.command {
             Command::Status(args) => args.run(),
@@ -91,7 +101,8 @@ impl Cli {
             Command::Export(args) => args.run(),
             Command::Emit(args) => args.run(),
             Command::Setup(command) => command.run(),
-            Command::Completions { shell } => manual::print_completions(&Self::command(), shell),
+            Command::Completions { shell } => complete::print_script(&Self::command(), shell),
+            Command::CompleteLabel(args) => args.run(Self::command()),
             Command::ManPages { dir } => manual::write_man_pages(Self::command(), &dir),
             Command::AlertTest(args) => args.run(),
             Command::SpeakAlert => speak_alert::run(),

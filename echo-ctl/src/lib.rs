@@ -21,8 +21,6 @@ mod tmux;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 pub fn main() -> ExitCode {
-    exit::report(cli::Cli::parse().run())
+    exit::report(cli::Cli::from_arguments().run())
 }

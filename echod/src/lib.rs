@@ -25,11 +25,14 @@ mod tracker;
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use nix::errno::Errno;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Read at start, before an upgrade can replace the file.
+static BUILD: LazyLock<Option<String>> =
+    LazyLock::new(|| echo_common::build_id(&std::env::current_exe().ok()?).ok());
 
 pub fn main() -> ExitCode {
     daemon::main()

@@ -88,6 +88,9 @@ pub struct DaemonStatus {
     /// How many of the `rejected` were replies from the phone: replayed, late, forged or malformed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rejected_replies: u64,
+    /// Distinguishes builds of the same `version`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
 }
 
 /// One session.

@@ -24,3 +24,9 @@ mentions() {
     [[ $text == *"$phrase"* ]] || fail "no '$phrase' in:"$'\n'"$text"
   done
 }
+
+# score_a_dialog BIN_FOLDER CLAUDE: those programs must show a real dialog, and approve it.
+score_a_dialog() {
+  python3 -B "$(dirname "${BASH_SOURCE[0]}")/../rig/score.py" --bin "$1" --client "$2" --late-ms 10000 \
+    claude-code/answer_approve
+}

@@ -24,13 +24,13 @@ const SLOW_ROUNDS: usize = 100;
 
 pub(super) fn plain(options: &Options) -> Result<Vec<Line>> {
     let measure = "Hook, 1 KB, median, plain `cargo install`";
-    against_the_floor(options, &options.program("echo-hook")?, measure, 1.8)
+    against_the_floor(options, &options.program("echo-hook")?, measure, 1.4)
 }
 
 pub(super) fn packaged(options: &Options) -> Result<Vec<Line>> {
-    let measure = "Hook, 1 KB, median, packaged static hook";
+    let measure = "Hook, 1 KB, median, packaged";
     match &options.static_hook {
-        Some(hook) => against_the_floor(options, hook, measure, 1.3),
+        Some(hook) => against_the_floor(options, hook, measure, 1.25),
         None => Ok(vec![Line::unmeasured(measure, "skipped: no `--static-hook`")]),
     }
 }

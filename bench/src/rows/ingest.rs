@@ -17,32 +17,27 @@ use crate::subscriber::Subscriber;
 
 /// Enough to fill the write-ahead log, so that checkpoints are paid for.
 const EVENTS: usize = 40_000;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 const SUBSCRIBERS: usize = 10;
-/// The most messages that the daemon commits at once: `WINDOW` in `echod/src/server/agent.rs`.
+/// The most messages that the daemon commits at once: `WINDOW` in `echod/src/server/agent/mod.rs`.
 const BATCH: usize = 64;
 
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     let count = options.scaled(EVENTS);
-    // The bare loops insert what the daemon would have.
+    // The bare loop inserts what the daemon would have.
     let (_, event) = ingest(options, 1)?;
     let mut echo = || Ok(ingest(options, count)?.0);
-    let mut single = || sqlite::insert(&event, count, 1);
-    let mut batched = || sqlite::insert(&event, count, BATCH);
-    let [echo, single, batched] = race(ROUNDS, [&mut echo, &mut single, &mut batched])?;
+    let mut bare = || sqlite::insert(&event, count, BATCH);
+    let [echo, bare] = race(ROUNDS, [&mut echo, &mut bare])?;
 
     let rate = |time: Duration| grouped((count as f64 / time.as_secs_f64()) as usize);
-    let share = |bare: Duration| 100.0 * bare.div_duration_f64(echo);
-    let line = |commits: &str, bare, target| Line {
+    let share = 100.0 * bare.div_duration_f64(echo);
+    Ok(vec![Line {
         measure: format!("Ingest by the Live Tool Protocol, 1 KB, {SUBSCRIBERS} subscribers"),
-        figure: format!("{}/s, {:.0}%", rate(echo), share(bare)),
-        reference: format!("bare SQLite, {commits}: {}/s", rate(bare)),
-        target,
-    };
-    Ok(vec![
-        line("a commit per event", single, Target::at_least(50.0, "%", share(single))),
-        line(&format!("{BATCH} events per commit"), batched, None),
-    ])
+        figure: format!("{}/s, {share:.0}%", rate(echo)),
+        reference: format!("bare SQLite, {BATCH} events per commit: {}/s", rate(bare)),
+        target: Target::at_least(50.0, "%", share),
+    }])
 }
 
 /// The time until every subscriber has had every event, in order, and the last event as stored.

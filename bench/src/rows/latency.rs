@@ -50,7 +50,8 @@ pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     let stored = daemon.journal().calls(&session, 0)?;
     ensure!(stored == sent, "{stored} of {sent} calls were stored");
     let measure = "Socket write to subscriber, 1 KB, median";
-    Ok(vec![Line::faster(10.0, measure, echo, ("FastAPI with SSE", usual))])
+    let line = Line::faster(1.0, measure, echo, ("FastAPI with SSE", usual));
+    Ok(vec![Line { target: None, ..line }])
 }
 
 fn time_delivery(

@@ -29,7 +29,7 @@ use crate::report::Line;
 pub(crate) enum Row {
     /// The hook on 1 KB, against /bin/true
     Hook,
-    /// The same for the packaged, static hook
+    /// The same for the hook in the tarball
     Static,
     /// The other agents' hooks, against Claude Code's
     Agents,
@@ -67,7 +67,7 @@ pub(crate) enum Row {
     Reports,
     /// The cost of top with 500 live sessions and 20 hooks a second
     Top,
-    /// The time added to a tool call in the real client
+    /// The time added to a tool call in each real client
     Client,
     /// Starting beside 20,000 transcripts and one of 5 GB
     Archive,

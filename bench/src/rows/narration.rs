@@ -41,9 +41,9 @@ const SCENARIOS: [(&str, &str); 5] = [
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     let piper = options.piper.as_deref().context("--piper is missing")?;
     let mut lines = vec![interruption(options, piper)?];
-    match &options.claude {
+    match options.client("claude") {
         None => {
-            lines.push(Line::unmeasured("A session's spoken account", "skipped: no `--claude`"))
+            lines.push(Line::unmeasured("A session's spoken account", "skipped: no `--client`"))
         }
         Some(claude) => {
             for (name, scenario) in SCENARIOS {

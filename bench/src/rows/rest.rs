@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::client::set_up_every_agent;
 use crate::daemon::Daemon;
 use crate::options::Options;
 use crate::payload::KB;
@@ -24,6 +25,7 @@ const MAX_SETTLING: usize = 4;
 pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     let sandbox = Sandbox::new()?;
     let hook = options.program("echo-hook")?;
+    set_up_every_agent(options, &sandbox)?;
     let daemon = Daemon::start(options, &sandbox)?;
     let server = FastApi::start(options, &sandbox)?;
     let mut ours = Session::new(&sandbox)?;
@@ -49,7 +51,7 @@ pub(super) fn measure(options: &Options) -> Result<Vec<Line>> {
     let resident = daemon.process.resident_mb()?;
     Ok(vec![
         Line {
-            measure: "Daemon at rest, resident".into(),
+            measure: "Daemon at rest with five agents set up, resident".into(),
             figure: format!("{resident:.1} MB"),
             reference: format!("FastAPI: {:.1} MB", server.process.resident_mb()?),
             target: Target::at_most(12.0, " MB", resident),

@@ -16,7 +16,7 @@ Examples:
 Without S, it takes the session that has been done and unseen for longest, or else the one that
 changed last. On a terminal the Markdown is rendered.";
 
-/// Print a session's last message, whole, and mark the session as seen
+/// Print a session's last message, whole, and mark it as seen
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {

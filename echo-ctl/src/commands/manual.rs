@@ -1,22 +1,43 @@
-//! Completions and man pages, made from the argument definitions.
+//! The list of commands and the man pages, made from the argument definitions.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Context;
 use clap::Command;
-use clap_complete::Shell;
 
-pub(crate) fn print_completions(cli: &Command, shell: Shell) -> anyhow::Result<()> {
-    // The generators would offer hidden commands, and panic on a closed pipe.
-    let mut offered = Command::new("echo-ctl")
-        .version(env!("CARGO_PKG_VERSION"))
-        .args(cli.get_arguments())
-        .subcommands(cli.get_subcommands().filter(|command| !command.is_hide_set()));
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut offered, "echo-ctl", &mut script);
-    Ok(io::stdout().write_all(&script)?)
+/// The commonest come first.
+const GROUPS: [(&str, &[&str]); 6] = [
+    ("Every day", &["start", "status", "top", "jump", "recap"]),
+    ("Answer an agent", &["show", "approve", "deny", "answer", "last", "send"]),
+    ("Follow and look back", &["tail", "narrate", "stats", "wait"]),
+    ("Alerts", &["phone", "mute", "unmute", "alert-test"]),
+    ("Other machines and programs", &["host", "export", "emit", "bridge"]),
+    (
+        "Set-up",
+        &["doctor", "service", "install-hooks", "completions", "restart", "stop", "uninstall"],
+    ),
+];
+
+/// clap has one heading for all subcommands, so the list is made here.
+pub(crate) fn with_grouped_help(cli: Command) -> Command {
+    let styles = cli.get_styles();
+    let (header, literal) = (styles.get_header(), styles.get_literal());
+    let mut list = String::new();
+    for (heading, names) in GROUPS {
+        list += &format!("{header}{heading}:{header:#}\n");
+        for name in names {
+            let about = cli.find_subcommand(name).and_then(Command::get_about);
+            let about = about.map(ToString::to_string).unwrap_or_default();
+            list += &format!("  {literal}{name:<13}{literal:#}  {about}\n");
+        }
+        list.push('\n');
+    }
+    let template = format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}{header}Options:{header:#}\n{{options}}\n\n\
+         `echo-ctl help COMMAND` has a command's options, and examples."
+    );
+    cli.help_template(template)
 }
 
 pub(crate) fn write_man_pages(cli: Command, dir: &Path) -> anyhow::Result<()> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod alert_test;
 pub(crate) mod bridge;
+pub(crate) mod complete;
 pub(crate) mod decide;
 pub(crate) mod emit;
 pub(crate) mod export;

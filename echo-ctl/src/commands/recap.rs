@@ -23,7 +23,9 @@ Examples:
 
 It marks nothing as seen: `last`, `jump`, `top` and a prompt do.";
 
-/// Say what each session did while you were away: task, outcome, files, denials, last message
+/// Say what each session did while you were away
+///
+/// That is its task, outcome, files, denials and last message.
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {

@@ -22,7 +22,7 @@ Examples:
 
 What it prints is not redacted.";
 
-/// Show the whole of what blocked agents ask for: the command, a diff, the plan or the question
+/// Show the whole command, diff, plan or question that waits
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {

@@ -18,7 +18,7 @@ Examples:
   echo-ctl stats --since today --by project
   echo-ctl stats --json | jq -r '.recurring_prompts[].rule // empty'";
 
-/// Add up tokens, cost and waiting, and list the prompts that keep coming back
+/// Add up tokens, cost, waiting and recurring prompts
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {

@@ -20,7 +20,7 @@ Examples:
   echo-ctl status --json | jq -r '.sessions[] | select(.state == \"blocked\").cwd'
   tmux set -g status-right '#(echo-ctl status --short)'";
 
-/// Show every live session, longest-blocked first, and the daemon's health
+/// List the live sessions, longest-blocked first
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {

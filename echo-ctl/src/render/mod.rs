@@ -26,7 +26,7 @@ pub(crate) mod stats;
 pub(crate) mod style;
 pub(crate) mod units;
 
-use escape::escape;
+pub(crate) use escape::escape;
 pub(crate) use line::Line;
 pub(crate) use names::{label, name};
 pub(crate) use output::{ColorFlag, Output, note, say, wait_until_nobody_reads};

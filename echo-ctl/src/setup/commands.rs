@@ -41,11 +41,11 @@ impl Start {
         match daemon::find(home)? {
             // launchd keeps to the old definition until the job is loaded again.
             Some(_) if is_updated && !self.foreground => stop_for_restart(home)?,
-            Some(running) if running.is_this_version() && !self.foreground => {
+            Some(running) if running.is_current() && !self.foreground => {
                 say(format_args!("{running} is already running."));
                 return Ok(());
             }
-            Some(running) if !running.is_this_version() => {
+            Some(running) if !running.is_current() => {
                 say(format_args!("Replacing {running}."));
                 stop_for_restart(home)?;
             }

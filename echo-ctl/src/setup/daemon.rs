@@ -13,7 +13,7 @@ use super::paths::{self, shown};
 use crate::process::{self, poll};
 use crate::render::note;
 
-pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Opening a large journal after a crash takes a while.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -28,8 +28,11 @@ impl Running {
         Ok(Self(Client::new(home.clone()).status()?.daemon))
     }
 
-    pub(super) fn is_this_version(&self) -> bool {
+    /// Whether it is the `echod` that is installed now. An upgrade need not change the version.
+    pub(super) fn is_current(&self) -> bool {
+        let installed = paths::echo_program("echod").and_then(|it| Ok(echo_common::build_id(&it)?));
         self.0.version.as_deref() == Some(VERSION)
+            && installed.ok().is_none_or(|build| Some(build) == self.0.build)
     }
 }
 

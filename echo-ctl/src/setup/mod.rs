@@ -57,7 +57,7 @@ Examples:
   echo-ctl restart   Run the new daemon after an upgrade")]
     Restart,
 
-    /// Add Echo's hooks to the settings of each agent that is found, or repair them
+    /// Add Echo's hooks to each agent that is found, or repair them
     ///
     /// Touches nothing else in the file, and keeps a backup.
     #[command(after_help = "\
@@ -86,7 +86,7 @@ Examples:
     )]
     Service(commands::ServiceAction),
 
-    /// Check the whole installation, and say how to fix what is wrong
+    /// Check the installation, and say how to fix what is wrong
     ///
     /// Changes nothing. Exits 1 if a check fails.
     #[command(after_help = "\

@@ -14,6 +14,7 @@ mod supervisor;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use clap::Parser;
@@ -68,6 +69,7 @@ fn load_settings() -> Result<(Home, Settings)> {
 }
 
 fn launch(args: &Args, home: &Home, settings: &Settings) -> Result<()> {
+    LazyLock::force(&crate::BUILD);
     umask(Mode::S_IRWXG | Mode::S_IRWXO);
     // Past a file size limit, a write should fail as on a full disk rather than kill us.
     SigSet::from(Signal::SIGXFSZ).thread_block()?;

@@ -52,6 +52,7 @@ impl Engine {
         daemon.running = true;
         daemon.pid = Some(std::process::id());
         daemon.version = Some(crate::VERSION.into());
+        daemon.build.clone_from(&crate::BUILD);
         daemon.journal = Some(self.feed.id().into());
         daemon.warnings = locked(&self.warnings).values().cloned().collect();
         Destinations { traces: daemon.exports_to, pushes: daemon.pushes_to } =

@@ -168,7 +168,7 @@ fn a_lower_limit_shrinks_the_journal_with_no_further_event() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn commits_do_not_wake_the_watch() {
+fn neither_commits_nor_writes_beside_the_agents_folders_wake_a_watch() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon();
     sandbox.write(CONFIG, version("watched"));
@@ -185,6 +185,11 @@ fn commits_do_not_wake_the_watch() {
     let before = wakeups();
     assert!(before > 0, "the watch's thread was not found");
     (0..200).for_each(|number| sandbox.store(&ran("s", &number.to_string())));
+    let mut history = fs::File::create(sandbox.path(".bash_history")).unwrap();
+    for _ in 0..50 {
+        std::io::Write::write_all(&mut history, b"ls\n").unwrap();
+        sandbox.client().status().unwrap();
+    }
     // The first events also change `alerts.json`.
     assert!(wakeups() - before < 20, "{before} and then {}", wakeups());
 }

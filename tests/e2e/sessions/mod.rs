@@ -1,6 +1,7 @@
 //! Commands that show sessions and act on them.
 
 pub(crate) mod agent;
+mod complete;
 mod decide;
 mod jump;
 #[cfg(target_os = "linux")]

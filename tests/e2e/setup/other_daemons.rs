@@ -53,6 +53,19 @@ fn start_replaces_a_daemon_of_another_version() {
 }
 
 #[test]
+fn start_replaces_another_build_of_this_version_and_keeps_its_own() {
+    for build in [Value::Null, json!("0123456789abcdef")] {
+        let sandbox = Sandbox::new();
+        let status = json!({"running": true, "version": env!("CARGO_PKG_VERSION"), "build": build});
+        let old = impostor(&sandbox, "trap 'exit 0' TERM", status);
+        assert_advice(&sandbox, "daemon", &["not the one that is installed"]);
+        assert_mentions(&sandbox.ctl(&["start"]).succeeded().stdout, &["Replacing echod"]);
+        old.join().unwrap().succeeded();
+        assert_mentions(&sandbox.ctl(&["start"]).succeeded().stdout, &["is already running"]);
+    }
+}
+
+#[test]
 fn stop_kills_a_daemon_that_will_not_go() {
     let sandbox = Sandbox::new();
     let stuck = impostor(&sandbox, "trap '' TERM", json!({"running": true}));

@@ -18,7 +18,7 @@ const EXAMPLES: &str = r#"Examples:
 this in front of it in ~/.ssh/authorized_keys:
   restrict,command="echo-ctl bridge --read-only""#;
 
-/// Speak this daemon's protocol on standard input and output, for a machine that follows this one
+/// Serve a machine that follows this one, on stdin and stdout
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {

@@ -26,7 +26,7 @@ const HELP: &str = r#"Exit status:
 Example:
   echo '{"type":"user_input","session_id":"s1","data":{"content":"Hello"}}' | echo-ctl emit"#;
 
-/// Send Live Tool Protocol messages from stdin to the daemon, and print its replies
+/// Send Live Tool Protocol messages from stdin, and print replies
 #[derive(Debug, clap::Args)]
 #[command(after_help = HELP)]
 pub(crate) struct Args {

@@ -39,7 +39,7 @@ Examples:
 
 [narrate] in config.toml sets the model, its server and a Piper voice.";
 
-/// Tell what the agents do as it happens, in sentences to read or to hear
+/// Tell what the agents do, in sentences to read or to hear
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {

@@ -55,7 +55,7 @@ Examples:
   echo-ctl top
   tmux bind-key e display-popup -E -w 90% -h 80% 'echo-ctl top'";
 
-/// Watch every session on a live dashboard, and resolve blocks from it
+/// Watch every session on a live dashboard, and answer from it
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {

@@ -9,7 +9,7 @@ use echo_proto::{Client, Error, Home, HostStatus, Status};
 use super::finding::{Check, Finding};
 use super::hooks::{DELIVERY_TIMEOUT, Diagnosed};
 use crate::process::poll;
-use crate::setup::daemon::{self, Running, VERSION};
+use crate::setup::daemon::{self, Running};
 use crate::setup::paths::{self, shown};
 use crate::setup::service::Service;
 
@@ -39,9 +39,9 @@ pub(super) fn check(home: &Home, agents: &[Diagnosed], findings: &mut Vec<Findin
 fn version(home: &Home, running: &Result<Running, Error>) -> Finding {
     let check = Check("daemon");
     match running {
-        Ok(running) if running.is_this_version() => check.ok(format_args!("{running} is running")),
+        Ok(running) if running.is_current() => check.ok(format_args!("{running} is running")),
         Ok(running) => check.fail(
-            format_args!("{running} is running, but echo-ctl is {VERSION}"),
+            format_args!("{running} is running, and is not the one that is installed"),
             "run `echo-ctl restart`",
         ),
         Err(Error::NotRunning(_)) if !daemon::is_alive(home).unwrap_or(false) => {
