@@ -1,5 +1,4 @@
-//! Measures Echo beside its references and prints a Markdown table. `docs/performance.md` gives
-//! the method.
+//! Measures Echo beside its references and prints a Markdown table. `README.md` gives the method.
 
 mod agent;
 mod daemon;
