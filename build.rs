@@ -1,5 +1,5 @@
 //! Links an optimized `echo-hook` statically, on Linux with glibc. The hook starts twice for each tool
-//! call, and loading the C library would take a third of its time.
+//! call, and loading the C library would take a fifth of its time.
 //!
 //! `-C target-feature=+crt-static` does the same, but Cargo cannot pass it to one program, and
 //! `cargo install --git` reads no `.cargo/config.toml`. So the linker is shown a folder that has only

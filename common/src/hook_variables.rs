@@ -13,19 +13,13 @@ fn path(home: &Home) -> PathBuf {
     home.dir().join("hook-variables.json")
 }
 
-/// Takes each agent's name, with those of its variables. With none at all there is no file.
+/// Takes each agent's name, with those of its variables.
 pub fn publish<'a>(
     home: &Home,
     wanted: impl Iterator<Item = (&'a str, &'a [&'a str])>,
 ) -> io::Result<()> {
-    let path = path(home);
     let wanted: BTreeMap<_, _> = wanted.filter(|(_, names)| !names.is_empty()).collect();
-    if wanted.is_empty() {
-        return if path.exists() { fs::remove_file(path) } else { Ok(()) };
-    }
-    let temporary = path.with_added_extension("new");
-    fs::write(&temporary, serde_json::to_vec(&wanted)?)?;
-    fs::rename(temporary, path)
+    crate::replace_file(&path(home), &serde_json::to_vec(&wanted)?, |_| Ok(()))
 }
 
 /// Empty if the daemon has listed none for this agent.

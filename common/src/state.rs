@@ -1,6 +1,18 @@
 //! A session's state as people see it: an idle session that they have not seen is done, or failed.
 
-use echo_proto::{SessionState, SessionStatus, StopReason};
+use std::time::Duration;
+
+use echo_proto::{HostStatus, SessionState, SessionStatus, StopReason};
+
+/// A host counts as lost once it has been out of reach for this long. A restart is over sooner.
+pub const SHORTEST_OUTAGE: Duration = Duration::from_secs(3);
+
+/// Whether the session was at work on `host` when that went out of reach, and so may be waiting.
+pub fn is_cut_off(session: &SessionStatus, host: &HostStatus) -> bool {
+    session.host.as_ref() == Some(&host.name)
+        && session.stale
+        && session.state != SessionState::Idle
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum State {

@@ -43,6 +43,7 @@ pub(crate) fn run(command: &mut Command, input: &str, timeout: Duration) -> anyh
     let Some(status) = child.wait_timeout(timeout)? else {
         // The whole group, as the program may be a script that waits for another.
         let _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL);
+        let _ = child.wait_timeout(timeout);
         bail!("`{name}` did not finish within {} s", timeout.as_secs());
     };
     match stderr.finish().trim() {

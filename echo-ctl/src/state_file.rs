@@ -1,7 +1,7 @@
 //! What a reader of the journal keeps between its runs: JSON, in a file that one at a time may use.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,11 @@ impl StateFile {
         let path = folder.join(name).with_extension("json");
         let lock = || {
             echo_platform::private_dir(folder)?;
-            let file = create(&path.with_extension("lock"))?;
+            let file = OpenOptions::new()
+                .append(true)
+                .create(true)
+                .mode(0o600)
+                .open(path.with_extension("lock"))?;
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => Ok(None),
                 locked => locked.map(|()| Some(file)).map_err(io::Error::from),
@@ -51,19 +55,9 @@ impl StateFile {
     }
 
     fn replace(&self, state: &impl Serialize, finish: fn(&File) -> io::Result<()>) -> Result<()> {
-        let new = self.path.with_extension("json.new");
-        let replace = || {
-            let mut file = create(&new)?;
-            file.write_all(&serde_json::to_vec(state)?)?;
-            finish(&file)?;
-            fs::rename(&new, &self.path)
-        };
-        replace().with_context(|| cannot("write", &self.path))
+        echo_common::replace_file(&self.path, &serde_json::to_vec(state)?, finish)
+            .with_context(|| cannot("write", &self.path))
     }
-}
-
-fn create(path: &Path) -> io::Result<File> {
-    OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)
 }
 
 fn cannot(verb: &str, path: &Path) -> String {

@@ -31,22 +31,31 @@ fn is_printable_ascii(text: &str) -> bool {
 
 /// Spells out what is invisible or passes for a space, which a shell or a compiler sees all the same.
 pub(super) fn reveal(code: &str) -> String {
-    let spell = |character: char| match character {
-        '\u{ad}'
-        | '\u{200b}'
-        | '\u{2060}'..='\u{2064}'
-        | '\u{feff}'
-        | '\u{e0000}'..='\u{e007f}' => true,
-        other => other.is_whitespace() && !other.is_ascii(),
-    };
     let mut plain = String::with_capacity(code.len());
+    let mut follows_ascii = true;
     for character in code.chars() {
-        match spell(character) {
+        let is_hidden = match character {
+            // Emoji and some scripts need one of these after a character.
+            '\u{200c}' | '\u{200d}' | '\u{fe0e}' | '\u{fe0f}' => follows_ascii,
+            other => is_default_ignorable(other) || other.is_whitespace() && !other.is_ascii(),
+        };
+        match is_hidden {
             true => plain += &format!(r"\u{:04x}", character as u32),
             false => plain.push(character),
         }
+        follows_ascii = character.is_ascii() || is_hidden;
     }
     plain
+}
+
+/// Unicode's `Default_Ignorable_Code_Point`: what is drawn as nothing.
+fn is_default_ignorable(character: char) -> bool {
+    matches!(
+        u32::from(character),
+        0xad | 0x34f | 0x61c | 0x115f..=0x1160 | 0x17b4..=0x17b5 | 0x180b..=0x180f | 0x200b..=0x200f
+            | 0x202a..=0x202e | 0x2060..=0x206f | 0x3164 | 0xfe00..=0xfe0f | 0xfeff | 0xffa0
+            | 0xfff0..=0xfff8 | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff
+    )
 }
 
 #[cfg(test)]
@@ -65,6 +74,14 @@ mod tests {
     fn writing_is_left_alone() {
         let text = r"naïve 日本語 שלום 👩‍💻 C:\temp";
         assert_eq!(escape(text), text);
+    }
+
+    #[test]
+    fn all_that_is_invisible_in_code_is_spelled_out_and_emoji_stay() {
+        let code = reveal("a\u{e0100}\u{fe00}\u{3164}b\u{200d}\u{200d}\u{34f}\u{a0}");
+        assert_eq!(code, r"a\ue0100\ufe00\u3164b\u200d\u200d\u034f\u00a0");
+        let writing = "👩‍💻 ❤️‍🔥 می‌خواهم";
+        assert_eq!(reveal(writing), writing);
     }
 
     #[test]

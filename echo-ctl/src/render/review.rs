@@ -46,7 +46,11 @@ pub(crate) fn request(review: &Review, width: usize) -> Vec<Line> {
     }
     for (name, value) in &review.other_arguments {
         let text = value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned);
-        lines.extend(labelled(Line::plain(INDENT).then(FAINT, name), &reveal(&text), width));
+        lines.extend(labelled(
+            Line::plain(INDENT).then(FAINT, reveal(name)),
+            &reveal(&text),
+            width,
+        ));
     }
     let is_plan = block.block_reason == Some(BlockReason::PlanApproval);
     let title = review.title.as_ref().filter(|title| !is_plan && **title != block.summary);
@@ -60,7 +64,7 @@ pub(crate) fn request(review: &Review, width: usize) -> Vec<Line> {
 
 /// What an approval would add to the agent's permissions.
 pub(crate) fn grants(grants: &[String], width: usize) -> Vec<Line> {
-    indented(grants.iter().map(|grant| Line::new(CAUTION, grant)), width)
+    indented(grants.iter().map(|grant| Line::new(CAUTION, reveal(grant))), width)
 }
 
 /// The summary, unless it would only repeat the start of what follows it.

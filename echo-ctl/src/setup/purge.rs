@@ -14,7 +14,7 @@ use super::hooks::InstallRecords;
 use super::paths::{self, shown};
 use super::{lock, say};
 
-const DAEMON_FILES: [&str; 12] = [
+const DAEMON_FILES: [&str; 15] = [
     "alerts.json",
     "alerts.json.new",
     "echod.sock",
@@ -26,6 +26,9 @@ const DAEMON_FILES: [&str; 12] = [
     "journal.db",
     "journal.db-shm",
     "journal.db-wal",
+    "journal.db.new",
+    "journal.db.new-shm",
+    "journal.db.new-wal",
     "journal.seq",
 ];
 const CORRUPT_JOURNAL_PREFIX: &str = "journal.db.corrupt-";

@@ -6,7 +6,6 @@
 //! nothing is pending.
 
 mod channels;
-mod last_words;
 mod notification;
 mod planner;
 mod state;

@@ -2,11 +2,11 @@
 //!
 //! The text holds no control or bidi character. Each channel adds the escaping of its own syntax.
 
+use echo_common::both_ends;
 use echo_common::{Time, spoken};
-use echo_proto::{Event, EventType, Source, TmuxPane};
+use echo_proto::{Event, EventType, Source, StopReason, TmuxPane};
 use serde::Serialize;
 
-use super::last_words;
 use super::subject::Subject;
 use crate::model::wording;
 
@@ -102,7 +102,7 @@ impl Notification {
         if self.subjects.len() > 1 {
             return self.lines().join("\n");
         }
-        let words = last_words::of(&self.event);
+        let words = last_message(&self.event);
         self.body_with(&words.map_or_else(|| summary(&self.event), |words| plain(&words)))
     }
 
@@ -167,4 +167,12 @@ fn summary(event: &Event) -> String {
 
 pub(super) fn plain(text: &str) -> String {
     text.replace(echo_platform::acts_on_display, "\u{fffd}")
+}
+
+/// `None` unless the event is the end of a turn in which something was said.
+fn last_message(event: &Event) -> Option<String> {
+    let message = event.message.as_deref().filter(|_| event.kind == EventType::AgentStopped)?;
+    let lead = wording::turn_ended(event.stop_reason.unwrap_or(StopReason::EndTurn), 0);
+    let line = Vec::from_iter(wording::words(message)).join(" ");
+    (!line.is_empty()).then(|| format!("{lead}: {}", both_ends(&line)))
 }

@@ -1,12 +1,11 @@
 //! What alerts carry from one daemon to the next, and the file that holds it.
 //!
-//! Earlier releases kept the same in three of the journal's notes. Those are read if the file is of
+//! The first release kept the same in two of the journal's notes. Those are read if the file is of
 //! no use, and erased once it has been written, so that they can never bring an old alert back.
 
 use std::collections::BTreeSet;
-use std::fs::{self, OpenOptions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -25,8 +24,8 @@ use crate::model::digest;
 const FILE: &str = "alerts.json";
 const NEW_FILE: &str = "alerts.json.new";
 
-/// The notes that held `raised`, `progress` and `desktop`.
-const LEGACY_NOTES: [&str; 3] = ["alerts", "alerts.progress", "alerts.desktop"];
+/// The notes that held `raised` and `desktop`.
+const LEGACY_NOTES: [&str; 2] = ["alerts", "alerts.desktop"];
 
 /// It is stored as JSON: add fields, and keep the stored names.
 #[derive(Default, Serialize, Deserialize)]
@@ -63,7 +62,7 @@ impl State {
         })
     }
 
-    /// Earlier releases stored the marked panes with each alert instead.
+    /// The first release stored the marked panes with each alert instead.
     pub(super) fn marked_servers(&self) -> BTreeSet<String> {
         let panes = self.raised.iter().flat_map(BlockAlert::legacy_panes);
         panes.map(|pane| &pane.socket).chain(&self.marked).cloned().collect()
@@ -78,16 +77,11 @@ impl State {
         state.inspect_err(|error| tracing::warn!("cannot read {path:?}: {error}")).ok()
     }
 
-    fn from_notes([raised, progress, desktop]: [Option<Value>; 3]) -> Self {
+    fn from_notes([raised, desktop]: [Option<Value>; 2]) -> Self {
         fn parse<T: DeserializeOwned + Default>(note: Option<Value>) -> T {
             note.and_then(|note| T::deserialize(note).ok()).unwrap_or_default()
         }
-        Self {
-            raised: parse(raised),
-            progress: parse(progress),
-            desktop: parse(desktop),
-            ..Self::default()
-        }
+        Self { raised: parse(raised), desktop: parse(desktop), ..Self::default() }
     }
 }
 
@@ -141,20 +135,12 @@ impl StateFile {
         let digest = Some(digest::of([serde_json::to_vec(&state)?]));
         if digest != self.written {
             state.progress.cursor = cursor;
-            replace(&self.path, &serde_json::to_vec(&state)?)?;
+            // Not synced, as commits are not: waiting for the disk would hold up every reader.
+            echo_common::replace_file(&self.path, &serde_json::to_vec(&state)?, |_| Ok(()))?;
             self.written = digest;
         }
         Ok(())
     }
-}
-
-/// Not synced, as the journal's commits are not: waiting for the disk would hold up every reader.
-fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let new = path.with_file_name(NEW_FILE);
-    let mut file =
-        OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&new)?;
-    let replaced = file.write_all(content).and_then(|()| fs::rename(&new, path));
-    replaced.inspect_err(|_| drop(fs::remove_file(&new)))
 }
 
 #[cfg(test)]
@@ -185,41 +171,23 @@ mod tests {
     }
 
     #[test]
-    fn what_earlier_releases_stored_keeps_its_names_and_shapes() {
+    fn what_the_first_release_stored_keeps_its_names_and_shapes() {
         let event = json!({
             "seq": 7, "type": "agent_stopped", "timestamp": 1.5, "agent": "test", "source": "hook",
             "summary": "Finished",
         });
         let event = json!(serde_json::from_value::<echo_proto::Event>(event).unwrap());
         let pane = json!({"socket": "/tmp/tmux", "pane": "%1"});
-        let subject = json!({"event": event, "pane": pane});
         let raised =
             json!([{"id": 3, "blocks": [3], "panes": [pane], "told_at": 2.5, "ending": event}]);
-        let progress = json!({
-            "cursor": 9,
-            "news": {
-                "started_at": 0.5,
-                "turns": {"a": {
-                    "began_by_its_clock": 1.0, "began_by_ours": 2.0, "error_due": 3.0,
-                    "stop": [subject, 4.0], "resumed_at": 5.0, "question": "Go?", "tasks_left": 1,
-                }},
-                "pending": {"b": [6.0, subject]},
-            },
-            "unsent": [{
-                "id": 7, "subjects": [[7, pane]], "channels": ["desktop", "tmux", "speak", "command"],
-            }],
-        });
         let desktop = if cfg!(target_os = "linux") {
             json!({"server": "s", "address": {"socket": "/bus"}, "ids": {"3": 12}, "cleared": [4]})
         } else {
             json!({})
         };
 
-        let state = State::from_notes([&raised, &progress, &desktop].map(|it| Some(it.clone())));
+        let state = State::from_notes([&raised, &desktop].map(|it| Some(it.clone())));
         let reread: State = parse_json(&serde_json::to_vec(&state).unwrap()).unwrap();
-        assert_eq!(
-            json!(reread),
-            json!({"journal": "", "raised": raised, "progress": progress, "desktop": desktop})
-        );
+        assert_eq!((json!(reread.raised), json!(reread.desktop)), (raised, desktop));
     }
 }

@@ -3,7 +3,6 @@
 
 use echo_proto::{Event, TmuxPane};
 use serde::{Deserialize, Serialize};
-use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::channels::ChannelName;
 use super::notification::Notification;
@@ -17,8 +16,8 @@ pub(super) struct Unsent {
     pub(super) channels: Vec<ChannelName>,
 }
 
-/// A subject whose event is left in the journal. It is stored as an array: keep the order.
-#[derive(Debug, Clone, Serialize_tuple, Deserialize_tuple)]
+/// A subject whose event is left in the journal.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct SubjectRef {
     seq: u64,
     pane: Option<TmuxPane>,

@@ -15,6 +15,7 @@ mod hosts;
 mod input;
 pub(crate) mod processes;
 mod pruner;
+mod recovery;
 mod requests;
 mod review;
 mod selector;

@@ -119,12 +119,12 @@ pub(crate) fn review_of_stored(block: Event, answerable: bool, why: &str) -> Rev
 }
 
 /// `None` for a protocol agent's block, whatever that agent calls itself.
-pub(super) fn adapter_of(block: &Event) -> Option<&'static dyn Adapter> {
+pub(super) fn adapter_of_block(block: &Event) -> Option<&'static dyn Adapter> {
     adapters::named(&block.agent).filter(|_| block.source != Source::Protocol)
 }
 
 pub(super) fn stored_request(block: &Event) -> Request {
-    adapter_of(block).map_or_else(|| request_in_event(block), |it| it.stored_request(block))
+    adapter_of_block(block).map_or_else(|| request_in_event(block), |it| it.stored_request(block))
 }
 
 fn describe(review: &mut Review, request: &Request, is_whole: bool) {

@@ -6,11 +6,6 @@ use std::{fs, io};
 
 use anyhow::{Context, Result};
 use echo_platform::FileId;
-use interprocess::local_socket::traits::Listener as _;
-use interprocess::local_socket::{
-    GenericFilePath, ListenerNonblockingMode, ListenerOptions, ToFsName,
-};
-use interprocess::os::unix::uds_local_socket;
 use tokio::net::{UnixListener, UnixStream};
 
 pub(crate) struct Listener {
@@ -23,18 +18,9 @@ impl Listener {
     pub(crate) fn bind(path: &Path) -> Result<Self> {
         let _ = fs::remove_file(path);
         let bind = || -> io::Result<Self> {
-            let socket = echo_platform::with_socket_path(path, |path| {
-                let options = ListenerOptions::new().name(path.to_fs_name::<GenericFilePath>()?);
-                let options =
-                    options.nonblocking(ListenerNonblockingMode::Both).reclaim_name(false);
-                uds_local_socket::Listener::from_options(options)
-            })?;
+            let socket = echo_platform::with_socket_path(path, |path| UnixListener::bind(path))?;
             fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
-            Ok(Self {
-                socket: UnixListener::from_std(socket.into())?,
-                path: path.into(),
-                file: FileId::of(path)?,
-            })
+            Ok(Self { socket, path: path.into(), file: FileId::of(path)? })
         };
         bind().with_context(|| format!("cannot listen on {}", path.display()))
     }

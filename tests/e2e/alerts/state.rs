@@ -31,7 +31,7 @@ fn raise_blocks(sandbox: &Sandbox, projects: &[&str]) -> Value {
     settled_state(sandbox, projects.len())
 }
 
-/// Leaves the folder as an earlier release would have.
+/// Leaves the folder as the first release would have.
 fn replace_file_with_notes(sandbox: &Sandbox, notes: &[(&str, &Value)]) {
     fs::remove_file(sandbox.path(FILE)).unwrap();
     let journal = rusqlite::Connection::open(sandbox.path(".echo-copilot/journal.db")).unwrap();
@@ -44,7 +44,6 @@ fn replace_file_with_notes(sandbox: &Sandbox, notes: &[(&str, &Value)]) {
 fn an_upgrade_neither_repeats_an_alert_nor_forgets_its_clear() {
     let sandbox = sandbox("");
     let state = raise_blocks(&sandbox, &["api", "web"]);
-    // The first release stored no progress.
     replace_file_with_notes(&sandbox, &[("alerts", &state["raised"])]);
 
     sandbox.hook(&payload("api", "Stop"));
@@ -59,26 +58,21 @@ fn an_upgrade_neither_repeats_an_alert_nor_forgets_its_clear() {
 }
 
 #[test]
-fn what_an_earlier_release_left_undelivered_is_delivered_once_even_if_the_file_is_lost() {
+fn what_the_first_release_stored_is_used_once_even_if_the_file_is_lost() {
     let sandbox = sandbox("");
-    let daemon = sandbox.daemon();
-    history_through_an_error(&sandbox, "old");
-    let seq = &sandbox.events_of("agent_error")[0]["seq"];
-    let head = sandbox.client().status().unwrap().daemon.head;
-    drop(daemon);
-    fs::remove_file(sandbox.path("recorded")).unwrap();
-    let unsent = json!({"id": seq, "subjects": [[seq, null]], "channels": ["command"]});
-    let progress = json!({"cursor": head, "unsent": [unsent]});
-    replace_file_with_notes(&sandbox, &[("alerts.progress", &progress)]);
+    let state = raise_blocks(&sandbox, &["api"]);
+    replace_file_with_notes(&sandbox, &[("alerts", &state["raised"])]);
 
+    sandbox.hook(&payload("api", "Stop"));
     let daemon = sandbox.daemon();
-    history_through(&sandbox, "raise old");
+    history_through(&sandbox, "clear api");
     settled_state(&sandbox, 0);
     drop(daemon);
     fs::remove_file(sandbox.path(FILE)).unwrap();
 
     let _daemon = sandbox.daemon();
-    assert_eq!(history_through_an_error(&sandbox, "later"), ["raise old", "raise later"]);
+    let history = history_through_an_error(&sandbox, "later");
+    assert_eq!(history, ["raise api", "clear api", "raise later"]);
 }
 
 #[test]

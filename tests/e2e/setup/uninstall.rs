@@ -21,7 +21,7 @@ fn events_stay_unless_purged() {
     assert_eq!(sandbox.events_of("session_start").len(), 2);
 
     sandbox.write(".echo-copilot/config.toml", "not even TOML");
-    for name in ["alerts.json", "hook-variables.json"] {
+    for name in ["alerts.json", "hook-variables.json", "journal.db"] {
         sandbox.write(&format!(".echo-copilot/{name}"), "{}");
         sandbox.write(&format!(".echo-copilot/{name}.new"), "{");
     }

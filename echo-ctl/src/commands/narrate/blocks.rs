@@ -1,10 +1,11 @@
 //! What the status says is waiting for the listener: open blocks, and hosts that are lost.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::Instant;
 
 use echo_common::label::Labels;
-use echo_proto::{BlockReason, Event, SessionState, SessionStatus, Status};
+use echo_common::state::{SHORTEST_OUTAGE, is_cut_off};
+use echo_proto::{BlockReason, Event, SessionStatus, Status};
 
 use super::queue::Item;
 use crate::narration::{Report, words};
@@ -13,7 +14,8 @@ use crate::narration::{Report, words};
 pub(super) struct Blocks {
     /// By id, those that are open and have been queued.
     open: HashMap<String, Queued>,
-    lost_hosts: HashSet<String>,
+    /// Each with when to say so, until that is done.
+    lost_hosts: HashMap<String, Option<Instant>>,
 }
 
 struct Queued {
@@ -49,22 +51,32 @@ impl Blocks {
             }
         }
 
-        let is_at_work = |host: &str| {
-            let mut theirs = sessions.iter().filter(|it| it.host.as_deref() == Some(host));
-            theirs.any(|session| session.stale && session.state != SessionState::Idle)
-        };
-        let lost =
-            status.hosts.iter().filter(|host| host.error.is_some() && is_at_work(&host.name));
-        let lost = HashSet::from_iter(lost.map(|host| host.name.clone()));
-        news.extend(lost.difference(&self.lost_hosts).map(|host| Item {
-            session: host.clone(),
-            name: words::name(host, None),
-            report: Report::lost_host(),
-            at: Some(now),
-            block_id: None,
-        }));
-        self.lost_hosts = lost;
+        let mut before = std::mem::take(&mut self.lost_hosts);
+        for host in status.hosts.iter().filter(|host| host.error.is_some()) {
+            if sessions.iter().any(|session| is_cut_off(session, host)) {
+                let due = before.remove(&host.name).unwrap_or(Some(now + SHORTEST_OUTAGE));
+                self.lost_hosts.insert(host.name.clone(), due);
+            }
+        }
         news
+    }
+
+    pub(super) fn next_due(&self) -> Option<Instant> {
+        self.lost_hosts.values().flatten().min().copied()
+    }
+
+    /// The hosts that have now been out of reach for long enough.
+    pub(super) fn take_due(&mut self, now: Instant) -> impl Iterator<Item = Item> {
+        self.lost_hosts.iter_mut().filter_map(move |(host, due)| {
+            due.take_if(|due| *due <= now)?;
+            Some(Item {
+                session: host.clone(),
+                name: words::name(host, None),
+                report: Report::lost_host(),
+                at: Some(now),
+                block_id: None,
+            })
+        })
     }
 
     /// Whether the item still says what its block asks.

@@ -84,7 +84,8 @@ impl Narrator {
 
     fn time_to_wait(&self) -> Duration {
         let now = Instant::now();
-        match self.story.next_due().filter(|_| self.has_caught_up) {
+        let story_due = self.story.next_due().filter(|_| self.has_caught_up);
+        match story_due.into_iter().chain(self.blocks.next_due()).min() {
             _ if !self.queue.is_empty() => self.queue.time_to_wait(now),
             Some(due) => due.saturating_duration_since(now),
             None => Duration::MAX,
@@ -140,6 +141,7 @@ impl Narrator {
                 Input::Failed(error) => return Err(error.into()),
             }
         }
+        self.blocks.take_due(Instant::now()).for_each(|item| self.queue.push(item));
         Ok(())
     }
 

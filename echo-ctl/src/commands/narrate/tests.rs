@@ -2,12 +2,15 @@
 
 use std::time::{Duration, Instant};
 
+use echo_common::label::Labels;
 use echo_proto::Event;
 use serde_json::{Value, json};
 
+use super::blocks::Blocks;
 use super::queue::{Item, Queue, Utterance};
 use super::story::{News, Story};
 use crate::narration::{Report, Topic};
+use crate::render::examples::status;
 
 struct Listener {
     story: Story,
@@ -217,4 +220,22 @@ fn late_news_cuts_off_a_long_block_or_question_which_is_then_said_again() {
     it.block("shop");
     let current = it.begin();
     assert!(!it.interrupts(&current), "a block that has only just begun");
+}
+
+#[test]
+fn a_host_is_called_lost_once_and_not_for_a_restart() {
+    let mut down = status();
+    let host = json!({"name": "build", "connected": false, "since": 0, "error": "It hung up"});
+    down.hosts.push(serde_json::from_value(host).unwrap());
+    down.sessions[0].host = Some("build".into());
+    down.sessions[0].stale = true;
+    let (mut blocks, began) = (Blocks::default(), Instant::now());
+    let lost = [(0, &down), (2, &status()), (4, &down), (6, &down), (7, &down), (20, &down)].map(
+        |(second, status)| {
+            let now = began + Duration::from_secs(second);
+            blocks.update(status, &Vec::from_iter(&status.sessions), &Labels::default(), now);
+            blocks.take_due(now).count()
+        },
+    );
+    assert_eq!(lost, [0, 0, 0, 0, 1, 0]);
 }

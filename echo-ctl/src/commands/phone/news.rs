@@ -44,9 +44,9 @@ pub(super) struct Item {
 impl News {
     pub(super) fn observe(&mut self, event: &Event, settings: &Settings, now: Time) {
         let Some(session) = event.session_key().map(String::from) else { return };
-        // A protocol agent's clock may be wrong.
-        let at =
-            if event.source == Source::Protocol { now } else { Time::from_unix(event.timestamp) };
+        // A protocol agent's clock may be wrong. But what a host brings may really be hours old.
+        let is_untimed = event.source == Source::Protocol && event.host.is_none();
+        let at = if is_untimed { now } else { Time::from_unix(event.timestamp) };
         let earlier_error = self.items.get(&session).filter(|it| it.is_error).map(|it| &it.event);
         let occasion = match (event.kind, event.stop_reason) {
             // A scheduled prompt does not show that the user has seen the last turn end.

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use echo_common::config::Occasion;
 use echo_common::label::Labels;
 use echo_common::phone::Settings;
+use echo_common::state::is_cut_off;
 use echo_common::{Time, closing_question};
 use echo_proto::{Event, HostStatus, SessionState, SessionStatus, Source, Status};
 
@@ -133,10 +134,7 @@ fn of_news(item: &Item, session: Option<&SessionStatus>, labels: &Labels) -> Sub
 
 /// Its agents may be waiting, and nothing else would tell.
 fn of_host(host: &HostStatus, status: &Status) -> Option<Subject> {
-    let is_at_work = |it: &&SessionStatus| {
-        it.host.as_ref() == Some(&host.name) && it.stale && it.state != SessionState::Idle
-    };
-    let at_work = Vec::from_iter(status.sessions.iter().filter(is_at_work));
+    let at_work = Vec::from_iter(status.sessions.iter().filter(|it| is_cut_off(it, host)));
     (!host.connected && !at_work.is_empty()).then(|| Subject {
         about: About::LostHost,
         label: host.name.clone(),

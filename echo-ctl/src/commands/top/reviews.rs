@@ -62,7 +62,8 @@ impl Reviews {
         }
     }
 
-    /// Forgets the blocks that have ended. One that has no review gets its stored form.
+    /// Forgets the blocks that have ended. One that has no review gets its stored form, which
+    /// is not approved without asking.
     pub(super) fn align_with(&mut self, status: &Status) {
         let open = open_blocks(&status.sessions);
         self.0.retain(|id, _| open.iter().any(|row| row.block_id() == Some(id)));
@@ -70,7 +71,10 @@ impl Reviews {
             if let Some(block) =
                 block.filter(|_| row.block_id().is_some_and(|id| self.get(id).is_none()))
             {
-                self.insert(review::of_stored(block, row.is_answerable()));
+                let mut stored = review::of_stored(block, row.is_answerable());
+                stored.whole = false;
+                stored.warnings.push("echod did not send the whole request. s asks again.".into());
+                self.insert(stored);
             }
         }
     }

@@ -69,9 +69,12 @@ impl Task {
     pub(super) fn perform(self, client: &Client) -> Option<Input> {
         let outcome = match self {
             Self::Decide { verdict, diff } => {
-                let current = diff.as_ref().and_then(|_| client.review(&verdict.block_id).ok());
-                if let Some(review) = current.filter(|review| review.block.detail != diff) {
-                    return Some(Input::Outdated(review.into()));
+                match diff.as_ref().map(|_| client.review(&verdict.block_id)) {
+                    Some(Ok(review)) if review.block.detail != diff => {
+                        return Some(Input::Outdated(review.into()));
+                    }
+                    Some(Err(error)) => return Some(Input::Notice(failure(&error.into()))),
+                    _ => {}
                 }
                 let report = |decided| {
                     let headline = block::headline(&decided, &queries::labels(client));

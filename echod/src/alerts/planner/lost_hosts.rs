@@ -1,17 +1,14 @@
 //! One alert when a host goes out of reach in the middle of its agents' work.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use echo_common::Time;
-use echo_proto::{Event, EventType, HostStatus, SessionState, SessionStatus, Source};
+use echo_common::state::{SHORTEST_OUTAGE, is_cut_off};
+use echo_proto::{Event, EventType, HostStatus, SessionStatus, Source};
 
 use crate::alerts::notification::{Action, Notification};
 use crate::alerts::subject::Subject;
 use crate::model::{digest, wording};
-
-/// A restart of its daemon is over sooner.
-const SHORTEST_OUTAGE: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub(in crate::alerts) struct LostHosts {
@@ -40,18 +37,14 @@ impl LostHosts {
         sessions: &[SessionStatus],
         now: Time,
     ) -> Vec<Notification> {
-        let stale_on = |host: &str| {
-            let host = host.to_owned();
-            sessions.iter().filter(move |it| it.stale && it.host.as_ref() == Some(&host))
-        };
-        self.reported.retain(|host| stale_on(host).next().is_some());
+        self.reported
+            .retain(|host| sessions.iter().any(|it| it.stale && it.host.as_ref() == Some(host)));
         self.due = None;
         let mut notifications = Vec::new();
         for host in
             hosts.iter().filter(|host| !self.reported.contains(&host.name)).collect::<Vec<_>>()
         {
-            let is_at_work = |it: &&SessionStatus| it.state != SessionState::Idle;
-            let at_work = stale_on(&host.name).filter(is_at_work);
+            let at_work = sessions.iter().filter(|session| is_cut_off(session, host));
             let count = at_work.filter(|session| session.muted_until.is_none()).count();
             let Some(why) = host.error.as_ref().filter(|_| count > 0) else { continue };
             let since = Time::from_unix(host.since);

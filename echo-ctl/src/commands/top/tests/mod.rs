@@ -5,7 +5,7 @@ mod sessions;
 use std::time::Duration;
 
 use echo_proto::wire::{Scope, Verdict};
-use echo_proto::{SessionState, Status, Via};
+use echo_proto::{Review, SessionState, Status, Via};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
@@ -17,6 +17,8 @@ use super::tasks::Task;
 use super::view;
 use crate::decision::UserDecision;
 use crate::render::examples::{clock, events, review_of, status};
+use crate::render::review::of_stored;
+use crate::render::sessions::open_blocks;
 use crate::render::units::Clock;
 
 struct Top {
@@ -28,7 +30,7 @@ struct Top {
 impl Top {
     fn new(status: Status) -> Self {
         let mut top = Self {
-            app: App::new(status, Vec::new()),
+            app: App::new(status.clone(), reviews_of(&status)),
             terminal: Terminal::new(TestBackend::new(80, 24)).unwrap(),
             clock: clock(),
         };
@@ -43,7 +45,7 @@ impl Top {
     }
 
     fn update(&mut self, status: Status) -> &mut Self {
-        self.send(Input::Status { status: status.into(), reviews: Vec::new() })
+        self.send(Input::Status { reviews: reviews_of(&status), status: status.into() })
     }
 
     /// The daemon's review of the first block.
@@ -101,6 +103,11 @@ impl Top {
 }
 
 /// The first session's block has ended, and it has raised another.
+fn reviews_of(status: &Status) -> Vec<Review> {
+    let rows = open_blocks(&status.sessions).into_iter();
+    rows.filter_map(|row| Some(of_stored(row.block?, row.is_answerable()))).collect()
+}
+
 fn with_next_block() -> Status {
     let mut status = status();
     status.sessions[0].blocks[0].block_id = Some("b9".into());
@@ -144,6 +151,14 @@ fn keys_decide_on_the_selected_block() {
     );
     assert_eq!(top.types("j\n\nSQLite\n1,3\n").verdicts(), [answer]);
     assert_eq!(top.types("Dnever mind").press(KeyCode::Esc).verdicts(), []);
+}
+
+#[test]
+fn a_request_that_could_not_be_fetched_is_approved_only_after_asking() {
+    let mut top = Top { app: App::new(status(), Vec::new()), ..Top::new(status()) };
+    assert!(top.resize(80, 24).screen().contains("did not send the whole request"));
+    assert_eq!(top.types("a").verdicts(), []);
+    assert_eq!(top.types("y").verdicts(), [UserDecision::Approve.on("b1", Via::Top)]);
 }
 
 #[test]

@@ -11,7 +11,6 @@ use echo_common::config::{self, Occasion};
 use echo_common::{Time, closing_question};
 use echo_proto::{BlockReason, Event, EventType, SessionState, SessionStatus, Source, StopReason};
 use serde::{Deserialize, Serialize};
-use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use self::unattended::{Stop, Unattended};
 use super::viewers::Viewer;
@@ -65,8 +64,7 @@ struct PreviousDaemon {
     started_at: Time,
 }
 
-/// It is stored as an array: keep the order.
-#[derive(Debug, Clone, Serialize_tuple, Deserialize_tuple)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Pending {
     due: Time,
     subject: Subject,

@@ -5,7 +5,6 @@ use std::time::Duration;
 use echo_common::{Time, closing_question};
 use echo_proto::{Event, Source};
 use serde::{Deserialize, Serialize};
-use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use crate::alerts::planner::time_of;
 use crate::alerts::subject::Subject;
@@ -36,8 +35,8 @@ pub(super) struct Unattended {
     pub(super) tasks_left: Option<u64>,
 }
 
-/// An `agent_stopped`. It is stored as an array: keep the order.
-#[derive(Debug, Clone, Serialize_tuple, Deserialize_tuple)]
+/// An `agent_stopped`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Stop {
     pub(super) subject: Subject,
     pub(super) read_at: Time,
