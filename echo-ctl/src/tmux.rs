@@ -53,12 +53,24 @@ pub(crate) fn pane_in_front() -> Option<TmuxPane> {
     Some(pane)
 }
 
-/// Runs a command in a new window of our own tmux.
-pub(crate) fn open_window(name: &str, words: &[&str]) -> Result<()> {
+/// Runs a command in a window of our own tmux session, in place of the last that we ran under this
+/// name. Returns whether the window is new.
+pub(crate) fn open_window(name: &str, words: &[&str]) -> Result<bool> {
+    const OPTION: &str = "@echo_host";
+    let tmux = |words: &[&str]| process::run(Command::new("tmux").args(words), "", TIMEOUT);
     // As one string, since tmux would take a word that ends in `;` for the end of its command.
     let command = shlex::try_join(words.iter().copied())?;
-    process::run(Command::new("tmux").args(["new-window", "-n", name, &command]), "", TIMEOUT)
-        .map(drop)
+    let panes = tmux(&["list-panes", "-s", "-F", &format!("#{{pane_id}} #{{{OPTION}}}")])?;
+    let mut panes = panes.lines().filter_map(|line| line.split_once(' '));
+    if let Some((pane, _)) = panes.find(|(_, host)| *host == name) {
+        tmux(&["respawn-pane", "-k", "-t", pane, &command])?;
+        tmux(&["select-window", "-t", pane, ";", "select-pane", "-t", pane])?;
+        return Ok(false);
+    }
+    let pane = tmux(&["new-window", "-P", "-F", "#{pane_id}", "-n", name, &command])?;
+    // It fails if the command has ended already.
+    let _ = tmux(&["set-option", "-p", "-t", pane.trim(), OPTION, name]);
+    Ok(true)
 }
 
 fn our_socket() -> Option<String> {

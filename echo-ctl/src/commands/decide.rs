@@ -7,7 +7,7 @@ use echo_proto::{Client, Review, SessionStatus, Via};
 
 use crate::decision::UserDecision;
 use crate::input::target::Target;
-use crate::input::{selector, terminal};
+use crate::input::{naming, selector, terminal};
 use crate::queries;
 use crate::render::sessions::open_blocks;
 use crate::render::{ColorFlag, Line, Output, block, review};
@@ -113,7 +113,7 @@ impl Approve {
         {
             confirm_approval(&queries::review(&client, row)?, None)?;
         }
-        send(&client, verdict)
+        send(&client, verdict, &sessions)
     }
 }
 
@@ -155,7 +155,7 @@ impl Deny {
         let client = Client::from_env()?;
         let sessions = self.target.sessions(&client)?;
         let id = self.target.pick(&sessions, "deny")?;
-        send(&client, UserDecision::Deny(self.message).on(&id, Via::Cli))
+        send(&client, UserDecision::Deny(self.message).on(&id, Via::Cli), &sessions)
     }
 }
 
@@ -174,7 +174,7 @@ impl Answer {
         let id = target.pick(&sessions, "answer")?;
         let mut verdict = UserDecision::Answer(self.choices).on(&id, Via::Cli);
         verdict.strict = terminal::is_interactive();
-        send(&client, verdict)
+        send(&client, verdict, &sessions)
     }
 }
 
@@ -211,8 +211,19 @@ fn refuse_name_as_answer(word: &str, sessions: &[SessionStatus]) -> Result<()> {
     Ok(())
 }
 
-fn send(client: &Client, verdict: Verdict) -> Result<()> {
-    let decided = client.decide(verdict)?;
-    let confirmation = block::confirmation(&decided, &queries::labels(client));
-    Ok(Output::new(ColorFlag::default()).print(confirmation)?)
+fn send(client: &Client, verdict: Verdict, sessions: &[SessionStatus]) -> Result<()> {
+    let labels = queries::labels(client);
+    let asker =
+        open_blocks(sessions).into_iter().find(|it| it.block_id() == Some(&verdict.block_id));
+    let decided = client.decide(verdict).map_err(|error| match asker {
+        Some(row) => naming(&labels.of(row.session).to_string(), error.into()),
+        None => error.into(),
+    })?;
+    let output = Output::new(ColorFlag::default());
+    let mut lines = block::confirmation(&decided, &labels);
+    // It would have scrolled out of sight.
+    if output.height().is_some_and(|height| lines.len() >= height) {
+        lines.push(block::headline(&decided, &labels));
+    }
+    Ok(output.print(lines)?)
 }

@@ -43,7 +43,13 @@ pub(crate) struct Unmute {
 impl Mute {
     pub(crate) fn run(self) -> Result<()> {
         let until = self.length.map_or(FOREVER, |length| FOREVER.min(Time::now() + length));
-        set(&Client::from_env()?, self.session, Some(until)).map(say)
+        let as_length = self.session.clone().filter(|word| length(word).is_ok());
+        set(&Client::from_env()?, self.session, Some(until)).map(say).map_err(|error| {
+            match as_length {
+                Some(length) => error.context(format!("for that long, write --for {length}")),
+                None => error,
+            }
+        })
     }
 }
 

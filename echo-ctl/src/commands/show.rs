@@ -6,6 +6,7 @@ use echo_common::label::Labels;
 use echo_common::state::State;
 use echo_proto::{Client, Error, Review, SessionStatus};
 
+use crate::input::shell_word;
 use crate::input::target::Target;
 use crate::queries;
 use crate::render::sessions::open_blocks;
@@ -87,7 +88,7 @@ fn page(review: &Review, is_stale: bool, labels: &Labels, output: &Output) -> Ve
     ];
     let mut lines = Line::join(heading, "  ").wrap(width);
     lines.extend(review::request(review, width));
-    let next_steps = next_steps(review, is_stale, width);
+    let next_steps = next_steps(review, &labels.of(block).to_string(), is_stale, width);
     // They would have scrolled out of sight.
     if output.height().is_some_and(|height| lines.len() + next_steps.len() + 2 > height) {
         lines.extend(review::warnings(review, width));
@@ -97,12 +98,15 @@ fn page(review: &Review, is_stale: bool, labels: &Labels, output: &Output) -> Ve
     lines
 }
 
-fn next_steps(review: &Review, is_stale: bool, width: usize) -> Vec<Line> {
+fn next_steps(review: &Review, label: &str, is_stale: bool, width: usize) -> Vec<Line> {
     let hint = |text: String| Line::new(FAINT, text).wrap(width);
     let id = review.block.block_id.as_deref().unwrap_or_default();
     let mut lines = hint(match (review.answerable, block::questions(&review.block).is_empty()) {
         (false, _) if is_stale => block::STALE.into(),
-        (false, _) => "Only its own terminal can resolve this; `echo-ctl jump` goes there.".into(),
+        (false, _) => format!(
+            "Only its own terminal can resolve this; `echo-ctl jump {}` goes there.",
+            shell_word(label)
+        ),
         (true, true) => format!("echo-ctl approve {id}, or echo-ctl deny {id}"),
         (true, false) => format!("echo-ctl answer --block {id} CHOICE…"),
     });

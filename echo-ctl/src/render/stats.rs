@@ -158,7 +158,7 @@ fn advice(prompt: &RecurringPrompt) -> Line {
             Line::new(FAINT, format_args!("No rule: it was denied {}.", counted(denied, "time")))
         }
         (None, 0, _) => Line::new(FAINT, "No rule: it is not known to have been approved."),
-        (None, ..) => Line::new(FAINT, "No rule: any would allow more than this."),
+        (None, ..) => Line::new(FAINT, "No rule: Echo knows none that would allow only this."),
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) struct Notification {
     pub(super) label: String,
     /// What it is still about. A clear has none.
     pub(super) subjects: Vec<Subject>,
-    /// Those of its subjects.
+    /// Its tmux message goes to the servers of these: those of its subjects, or for a host the user's own.
     pub(super) panes: Vec<TmuxPane>,
 }
 
@@ -123,6 +123,17 @@ impl Notification {
         match self.waited(only) {
             Some(waited) => format!("{} after {waited}: {}", self.title(), summary(&only.event)),
             None => self.line(only),
+        }
+    }
+
+    /// Whom it is about, and no more.
+    pub(super) fn brief(&self) -> String {
+        match &self.subjects[..] {
+            [_, _, ..] => {
+                format!("{}: {}", self.title(), self.listed(|it| plain(&it.label)).join(", "))
+            }
+            _ if self.is_for_blocks() => self.title(),
+            _ => format!("{} has news", self.label()),
         }
     }
 

@@ -46,9 +46,13 @@ fn choose(question: &Question, answer: &str, strict: bool) -> Result<Vec<Choice>
             question.text
         ));
     }
-    let is_several =
-        question.multi_select && answer.contains(',') && by_label(question, answer).is_empty();
-    let parts = if is_several { answer.split(',').map(str::trim).collect() } else { vec![answer] };
+    let may_be_several = question.multi_select && by_label(question, answer).is_empty();
+    let is_digit = |word: &str| matches!(word.as_bytes(), [b'1'..=b'9']);
+    let parts = match may_be_several {
+        true if answer.split_whitespace().all(is_digit) => answer.split_whitespace().collect(),
+        true => answer.split(',').map(str::trim).collect(),
+        false => vec![answer],
+    };
     let options = parts
         .iter()
         .map(|part| option(question, part, strict))
@@ -63,7 +67,21 @@ fn choose(question: &Question, answer: &str, strict: bool) -> Result<Vec<Choice>
             "\"{answer}\" reads as a list of options, but {rule}; for words of your own, leave the comma out"
         ));
     }
+    if let Some(label) = misspelt(question, answer).filter(|_| strict && options.is_none()) {
+        return Err(format!(
+            "\"{answer}\" is no option; did you mean \"{label}\"? For words of your own, end with a full stop"
+        ));
+    }
     Ok(options.unwrap_or_else(|| vec![Choice::Text(answer.into())]))
+}
+
+/// The label that is one slip of the finger away. Short words and numbers all are.
+fn misspelt<'a>(question: &'a Question, answer: &str) -> Option<&'a String> {
+    let is_word = answer.len() > 3 && answer.chars().all(char::is_alphabetic);
+    let is_near =
+        |label: &&String| strsim::osa_distance(&label.to_lowercase(), &answer.to_lowercase()) == 1;
+    let is_as_long = |label: &&String| label.len().abs_diff(answer.len()) <= 4 && label.len() < 64;
+    question.options.iter().filter(|_| is_word).filter(is_as_long).find(is_near)
 }
 
 /// Such as `1,tset` for a multiple choice, or `1,2` for a single one.
@@ -198,5 +216,15 @@ mod tests {
             answers(&both, &["2,lint", "Build, then run"]).unwrap(),
             ["Test, Lint", "Build, then run"]
         );
+    }
+
+    #[test]
+    fn a_slip_is_questioned_at_a_terminal_and_spaces_separate_numbers() {
+        let database = [question(&["Postgres", "SQLite"], false)];
+        let typed = |answer: &str, strict| resolve(&database, &[answer.into()], strict);
+        assert!(typed("sqlit", true).unwrap_err().contains("did you mean \"SQLite\""));
+        assert_eq!(typed("sqlit.", true).unwrap(), [[Choice::Text("sqlit.".into())]]);
+        assert_eq!(typed("sqlit", false).unwrap(), [[Choice::Text("sqlit".into())]]);
+        assert_eq!(answers(&[question(&["A", "B", "C"], true)], &["1 3"]).unwrap(), ["A, C"]);
     }
 }

@@ -192,7 +192,7 @@ fn why_unanswerable(block: &Event) -> &'static str {
         None => "its agent is no longer listening",
         Some((Some(answers), _)) => answers
             .why_unanswerable(block)
-            .unwrap_or("no hook is waiting on it (`echo-ctl start --answers` has them wait)"),
+            .unwrap_or("no hook is waiting on it (later ones do after `echo-ctl start --answers`, run with the agent's environment)"),
         Some((_, Some(socket))) => socket.why_unanswerable(block).unwrap_or(
             "that takes `echo-ctl start --answers`, and a session that runs in the agent's background server",
         ),

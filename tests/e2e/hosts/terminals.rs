@@ -42,6 +42,31 @@ fn jump_opens_the_far_pane_here() {
     let inside = tmux.open(80, 24, "echo-ctl jump build:api");
     tmux.await_text(&inside, "in a new window");
     until("a second client", || pane.tmux.run(&["list-clients"]).lines().count() == 2);
+
+    let windows = || tmux.run(&["list-windows", "-t", &inside]).lines().count();
+    let again = [
+        "new-window",
+        "-dP",
+        "-t",
+        &tmux.show(&inside, "#{session_id}:"),
+        "echo-ctl jump build:api; cat",
+    ];
+    tmux.await_text(&tmux.run(&again), "in the window of build");
+    assert_eq!(windows(), 3);
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_far_block_is_announced_in_the_tmux_of_the_agents_here() {
+    let pair = Pair::with("", "[alerts]\nafter = '0s'\n");
+    let _daemons = pair.start();
+    let pane = Pane::open(&pair.here);
+    pane.idle_agent();
+    let desk = Tmux::new(&pair.here, "desk");
+    let screen = desk.open(80, 24, &format!("env -u TMUX tmux -S {} attach", pane.tmux.socket));
+    desk.await_text(&screen, "$ agent");
+    Agent::start(&pair.far, "s2", "web").block("make there");
+    desk.await_text(&screen, "Echo: build:web: Wants to run: make there");
 }
 
 #[test]

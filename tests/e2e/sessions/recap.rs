@@ -153,3 +153,18 @@ fn a_long_message_is_whole_or_says_that_it_is_not() {
     agent.finish(&message.repeat(2));
     assert!(sandbox.ctl(&["last", "api"]).stdout.contains("Truncated: "));
 }
+
+#[test]
+fn a_crash_is_not_explained_by_an_earlier_turns_words() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let process = sandbox.spawn("cat", &[]);
+    let pid = process.pid().to_string();
+    let agent = Agent::start_with_env(&sandbox, "s1", "api", &[("CLAUDE_PID", &pid)]);
+    agent.fail("Credit balance is too low");
+    agent.prompt("Deploy");
+    drop(process);
+    sandbox.await_events("session_end", 1);
+    let recap = sandbox.ctl(&["recap"]).succeeded().stdout;
+    assert!(recap.contains("Died in the middle") && !recap.contains("Credit"), "{recap}");
+}

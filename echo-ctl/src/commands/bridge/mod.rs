@@ -2,6 +2,7 @@
 
 mod followed;
 
+use std::env;
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
@@ -29,6 +30,11 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
+        // sshd runs a key's own command in the place of the one that was asked for.
+        ensure!(
+            !env::var("SSH_ORIGINAL_COMMAND").is_ok_and(|asked| asked.contains(" jump --attach ")),
+            "this SSH key may only run the bridge, so it cannot jump; use a terminal on that machine"
+        );
         ensure!(
             !io::stdin().is_terminal(),
             "the bridge is for programs, and needs a pipe in place of a terminal; see `echo-ctl host add --help`"

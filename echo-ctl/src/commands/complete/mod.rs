@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::ensure;
-use clap::{ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command, ValueHint};
 use clap_complete::Shell;
 use echo_common::label::Labels;
 use echo_proto::{Client, Home};
@@ -22,7 +22,12 @@ pub(crate) fn print_script(cli: &Command, shell: Shell) -> anyhow::Result<()> {
     let mut offered = Command::new("echo-ctl")
         .version(env!("CARGO_PKG_VERSION"))
         .args(cli.get_arguments())
-        .subcommands(cli.get_subcommands().filter(|command| !command.is_hide_set()));
+        .subcommands(
+            cli.get_subcommands()
+                .filter(|command| !command.is_hide_set())
+                .cloned()
+                .map(without_file_names),
+        );
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut offered, "echo-ctl", &mut script);
     let script = String::from_utf8(script)?;
@@ -34,6 +39,17 @@ pub(crate) fn print_script(cli: &Command, shell: Shell) -> anyhow::Result<()> {
         _ => script,
     };
     Ok(io::stdout().write_all(script.as_bytes())?)
+}
+
+/// Shells offer them for any value of which they know nothing.
+fn without_file_names(command: Command) -> Command {
+    let hint = |arg: Arg| match arg.get_action().takes_values()
+        && arg.get_value_hint() == ValueHint::Unknown
+    {
+        true => arg.value_hint(ValueHint::Other),
+        false => arg,
+    };
+    command.mut_args(hint).mut_subcommands(without_file_names)
 }
 
 #[derive(Debug, clap::Args)]

@@ -88,9 +88,11 @@ impl Add {
         if let Some(program) = self.command.first_mut().filter(|program| program.contains('/')) {
             *program = std::path::absolute(&*program)?.to_string_lossy().into();
         }
-        let host = Host::new(self.name, self.command);
+        let known = Config::load(&home.config())?.hosts.into_iter().find(|it| it.name == self.name);
+        // A command that may work is not replaced by the default unchecked.
+        let known = known.filter(|_| self.force && self.command.is_empty());
+        let host = known.unwrap_or_else(|| Host::new(self.name, self.command));
         let name = &host.name;
-        Config::load(&home.config())?;
         let client = Client::new(home.clone());
         // The daemon would run any command for an agent, `echo-ctl approve` included.
         queries::check_caller(&client)?;

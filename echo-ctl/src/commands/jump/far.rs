@@ -75,12 +75,14 @@ impl Jump {
         Error::new(error).context(format!("cannot run {}", words[0]))
     }
 
-    /// In a new window of our tmux. Without one, in the terminal that is attached over there.
+    /// In a window of our tmux. Without one, in the terminal that is attached over there.
     pub(super) fn beside_this_terminal(&self, label: &str) -> Result<String> {
         let name = &self.host.name;
         if tmux::is_inside() {
-            tmux::open_window(name, &self.words_with_terminal())?;
-            return Ok(format!("Jumped to {label}, in a new window."));
+            return Ok(match tmux::open_window(name, &self.words_with_terminal())? {
+                true => format!("Jumped to {label}, in a new window."),
+                false => format!("Jumped to {label}, in the window of {name}."),
+            });
         }
         process::run(&mut self.host.command(), "", TIMEOUT)?;
         Ok(format!(

@@ -118,8 +118,6 @@ impl Args {
         let code =
             QrCode::new(topic.url()).map_err(|error| anyhow!("cannot make a QR code: {error}"))?;
         let code = code.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
-        output.print(code.lines().map(|line| Line::new(QR_STYLE, line)))?;
-        output.print([Line::default(), Line::new(STRONG, topic.url())])?;
 
         let after = duration(*after);
         let buttons = match (answers, strangers) {
@@ -135,22 +133,35 @@ impl Args {
         };
         let start = if is_running { "" } else { " Run `echo-ctl start` to begin." };
         let paragraphs = [
-            (PLAIN, "Scan the code, or subscribe to that address in the ntfy app. A test message is waiting there.".into()),
-            (PLAIN, format!(
-                "What leaves this machine, for {}: when a block, an error or a finished turn has waited {after}, \
+            (
+                PLAIN,
+                format!(
+                    "What leaves this machine, for {}: when a block, an error or a finished turn has waited {after}, \
                  the session's label and the command, diff, plan, question or last message. Secrets of a known shape are redacted.",
-                topic.server
-            )),
-            (CAUTION, format!(
-                "Keep the address secret. Whoever can read the topic, the server's operator included, can read all that, \
+                    topic.server
+                ),
+            ),
+            (
+                CAUTION,
+                format!(
+                    "Keep the address secret. Whoever can read the topic, the server's operator included, can read all that, \
                  and can approve if there are buttons.{clear_text}"
-            )),
+                ),
+            ),
             (PLAIN, buttons),
             (PLAIN, format!("Saved in {config}.{start}")),
+            (
+                PLAIN,
+                "Scan the code, or subscribe to the address in the ntfy app. A test is waiting."
+                    .into(),
+            ),
         ];
         let paragraphs = paragraphs
             .map(|(style, text): (Style, String)| prose::wrap(style, &text, output.width()));
-        Ok(output.print([Line::default()].into_iter().chain(paragraphs.join(&Line::default())))?)
+        output.print(paragraphs.join(&Line::default()))?;
+        // Last, so that it does not scroll away.
+        output.print(code.lines().map(|line| Line::new(QR_STYLE, line)))?;
+        Ok(output.print([Line::new(STRONG, topic.url())])?)
     }
 }
 

@@ -16,7 +16,7 @@ use echo_proto::{Client, StopReason};
 pub(super) use self::typing::{Prompt, send};
 use super::last;
 use crate::exit::Exit;
-use crate::input::{SESSION_HELP, selector, times};
+use crate::input::{SESSION_HELP, naming, selector, times};
 use crate::render::{ColorFlag, Output, note, say};
 
 const EXAMPLES: &str = "\
@@ -55,7 +55,8 @@ impl Args {
     pub(crate) fn run(self) -> Result<()> {
         let text = if self.text == "-" { read_input()? } else { self.text };
         let client = Client::from_env()?;
-        let sent = send(&client, &self.session, &Prompt::new(&text)?, self.append)?;
+        let sent = send(&client, &self.session, &Prompt::new(&text)?, self.append)
+            .map_err(|error| naming(&self.session, error))?;
         if !self.wait {
             say(sent.describe());
             return Ok(());

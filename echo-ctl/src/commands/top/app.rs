@@ -19,6 +19,7 @@ use crate::render::{Line, style};
 
 /// An event that leaves its session's status as it was shows among the recent ones within this long.
 const RECENT_REFRESH: Duration = Duration::from_secs(1);
+const NOTICE_TIME: Duration = Duration::from_secs(8);
 
 #[derive(Debug)]
 pub(super) enum Input {
@@ -44,7 +45,9 @@ pub(super) enum Input {
         text: String,
         why: Line,
     },
-    /// The outcome of any other task.
+    /// The outcome of any other task that succeeded.
+    Done(Line),
+    /// Why one failed. It stays until a key is pressed.
     Notice(Line),
 }
 
@@ -66,6 +69,8 @@ pub(super) struct App {
     pub(super) menu: Option<Menu>,
     pub(super) prompt: Option<Prompt>,
     pub(super) notice: Option<Line>,
+    /// Left longer, word of a success could be taken to be about a later request.
+    notice_expires_at: Option<Time>,
     pub(super) connected: bool,
     pub(super) recent: Recent,
     pub(super) viewport: Viewport,
@@ -104,6 +109,7 @@ impl App {
             menu: None,
             prompt: None,
             notice: None,
+            notice_expires_at: None,
             connected: true,
             recent: Recent::default(),
             viewport: Viewport::default(),
@@ -119,11 +125,14 @@ impl App {
     }
 
     pub(super) fn shows_timers(&self) -> bool {
-        !self.board.status().sessions.is_empty()
+        !self.board.status().sessions.is_empty() || self.notice_expires_at.is_some()
     }
 
     pub(super) fn take_tasks(&mut self, now: Time) -> Vec<Task> {
         self.mark_what_was_read(now);
+        if self.notice_expires_at.take_if(|at| *at <= now).is_some() {
+            self.notice = None;
+        }
         let head = self.board.status().daemon.head;
         let recent = &mut self.recent;
         let may_have_more = head != recent.head && now.since(recent.asked_at) >= RECENT_REFRESH;
@@ -170,14 +179,15 @@ impl App {
             }
             Input::NotSent { session_key, text, why } => {
                 self.unsent_replies.insert(session_key, text);
-                self.notice = Some(why.then(style::PLAIN, " Press r to get your text back."));
+                self.notify(Some(why.then(style::PLAIN, " Press r to get your text back.")), None);
             }
             Input::Recent { events, recap } => {
                 self.reading.set_recap(recap);
                 self.recent.events = events;
                 self.recent.is_fetching = false;
             }
-            Input::Notice(notice) => self.notice = Some(notice),
+            Input::Done(notice) => self.notify(Some(notice), Some(now + NOTICE_TIME)),
+            Input::Notice(notice) => self.notify(Some(notice), None),
         }
     }
 
@@ -203,7 +213,7 @@ impl App {
     }
 
     fn press(&mut self, key: KeyEvent) {
-        self.notice = None;
+        self.notify(None, None);
         let Viewport { first_detail_line: top, detail_height, .. } = &mut self.viewport;
         let page = detail_height.saturating_sub(1).max(1);
         let is_plain = (key.modifiers - KeyModifiers::SHIFT).is_empty();
@@ -236,8 +246,7 @@ impl App {
             KeyCode::Tab => self.navigate(Board::next_that_waits),
             KeyCode::Char('/') => {
                 self.full_screen = None;
-                self.prompt =
-                    Some(Prompt { purpose: Purpose::Filter, text: self.board.filter().into() });
+                self.prompt = Some(Prompt::with_text(Purpose::Filter, self.board.filter().into()));
             }
             KeyCode::Char('g') => self.report(Self::jump),
             KeyCode::Char('m') => self.report(Self::toggle_mute),
@@ -254,12 +263,21 @@ impl App {
             KeyCode::Enter | KeyCode::Char('a' | 'A' | 'M' | 'd' | 'D' | 's') => {
                 self.report(|app| app.act_on_selected_block(key));
             }
+            KeyCode::Char('1'..='9') => {
+                self.report(|_| Err("To answer a question, press enter first."));
+            }
             _ => {}
         }
     }
 
     fn report(&mut self, action: impl FnOnce(&mut Self) -> Result<(), &'static str>) {
-        self.notice = action(self).err().map(|why| Line::new(style::CAUTION, why));
+        let failure = action(self).err();
+        self.notify(failure.map(|why| Line::new(style::CAUTION, why)), None);
+    }
+
+    fn notify(&mut self, notice: Option<Line>, expires_at: Option<Time>) {
+        self.notice = notice;
+        self.notice_expires_at = expires_at;
     }
 
     fn navigate(&mut self, movement: impl FnOnce(&mut Board)) {

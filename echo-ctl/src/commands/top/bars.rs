@@ -1,5 +1,7 @@
 //! The header and the footer.
 
+use unicode_segmentation::UnicodeSegmentation;
+
 use super::app::App;
 use super::prompt::{Prompt, Purpose};
 use super::sessions::takes_a_reply;
@@ -42,9 +44,14 @@ pub(super) fn footer(app: &App, width: usize) -> Vec<Line> {
         let notice = app.notice.clone().unwrap_or_default().wrap(width);
         return notice.into_iter().take(MAX_NOTICE_LINES).chain(keys(app, width)).collect();
     };
-    let typed =
-        Line::new(STRONG, prompt.label()).then(PLAIN, &prompt.text).then(PLAIN.invert(), " ");
-    let mut lines = typed.wrap(width);
+    let (before, after) = prompt.halves();
+    let mut after = after.graphemes(true);
+    let to_cursor = Line::new(STRONG, prompt.label()).then(PLAIN, before);
+    let to_cursor = to_cursor.then(PLAIN.invert(), after.next().unwrap_or(" "));
+    // One line more, since the rest of the cursor's word may take it there.
+    let last_shown = (to_cursor.wrap(width).len() + 1).max(MAX_NOTICE_LINES);
+    let mut lines = to_cursor.then(PLAIN, after.as_str()).wrap(width);
+    lines.truncate(last_shown);
     lines.drain(..lines.len().saturating_sub(MAX_NOTICE_LINES));
     lines.push(Line::join(
         help(&PROMPT_KEYS, usize::MAX).into_iter().chain([hint(app, prompt)]),

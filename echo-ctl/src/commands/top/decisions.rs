@@ -104,8 +104,7 @@ impl App {
 
     pub(super) fn submit(&mut self) {
         let Some(prompt) = &mut self.prompt else { return };
-        let text =
-            Some(mem::take(&mut prompt.text).trim().to_owned()).filter(|text| !text.is_empty());
+        let text = Some(prompt.take_text().trim().to_owned()).filter(|text| !text.is_empty());
         let verdict = match &mut prompt.purpose {
             Purpose::Filter => None,
             Purpose::Reply { session_key, .. } => {

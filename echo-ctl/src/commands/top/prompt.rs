@@ -11,6 +11,8 @@ use unicode_segmentation::UnicodeSegmentation;
 pub(super) struct Prompt {
     pub(super) purpose: Purpose,
     pub(super) text: String,
+    /// How many of its bytes come after the cursor.
+    after_cursor: usize,
 }
 
 #[derive(Debug)]
@@ -23,7 +25,21 @@ pub(super) enum Purpose {
 
 impl Prompt {
     pub(super) fn new(purpose: Purpose) -> Self {
-        Self { purpose, text: String::new() }
+        Self::with_text(purpose, String::new())
+    }
+
+    pub(super) fn with_text(purpose: Purpose, text: String) -> Self {
+        Self { purpose, text, after_cursor: 0 }
+    }
+
+    /// The text before the cursor, and the rest.
+    pub(super) fn halves(&self) -> (&str, &str) {
+        self.text.split_at(self.text.len() - self.after_cursor)
+    }
+
+    pub(super) fn take_text(&mut self) -> String {
+        self.after_cursor = 0;
+        std::mem::take(&mut self.text)
     }
 
     pub(super) fn label(&self) -> String {
@@ -52,22 +68,36 @@ impl Prompt {
     }
 
     pub(super) fn edit(&mut self, key: KeyEvent) {
-        let keep = match (key.code, key.modifiers - KeyModifiers::SHIFT) {
-            (KeyCode::Char(typed), KeyModifiers::NONE) => return self.text.push(typed),
-            (KeyCode::Backspace, _) | (KeyCode::Char('h'), KeyModifiers::CONTROL) => {
-                self.text.grapheme_indices(true).next_back().map_or(0, |(last, _)| last)
+        const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
+        let (before, after) = self.halves();
+        let cursor = before.len();
+        let previous = before.graphemes(true).next_back().map_or(0, str::len);
+        let next = after.graphemes(true).next().map_or(0, str::len);
+        match (key.code, key.modifiers - KeyModifiers::SHIFT) {
+            (KeyCode::Char(typed), KeyModifiers::NONE) => self.text.insert(cursor, typed),
+            (KeyCode::Left, _) => self.after_cursor += previous,
+            (KeyCode::Right, _) => self.after_cursor -= next,
+            (KeyCode::Home, _) | (KeyCode::Char('a'), CONTROL) => self.after_cursor += cursor,
+            (KeyCode::End, _) | (KeyCode::Char('e'), CONTROL) => self.after_cursor = 0,
+            (KeyCode::Backspace, _) | (KeyCode::Char('h'), CONTROL) => {
+                self.text.replace_range(cursor - previous..cursor, "");
             }
-            (KeyCode::Char('w'), KeyModifiers::CONTROL) => {
-                self.text.trim_end().rfind(' ').map_or(0, |space| space + 1)
+            (KeyCode::Delete, _) => {
+                self.text.replace_range(cursor..cursor + next, "");
+                self.after_cursor -= next;
             }
-            (KeyCode::Char('u'), KeyModifiers::CONTROL) => 0,
-            _ => return,
-        };
-        self.text.truncate(keep);
+            (KeyCode::Char('w'), CONTROL) => {
+                let word = before.trim_end().rfind(' ').map_or(0, |space| space + 1);
+                self.text.replace_range(word..cursor, "");
+            }
+            (KeyCode::Char('u'), CONTROL) => self.text.replace_range(..cursor, ""),
+            _ => {}
+        }
     }
 
     /// Terminals send the line breaks of a paste as carriage returns.
     pub(super) fn paste(&mut self, text: &str) {
-        self.text += &text.replace("\r\n", "\n").replace('\r', "\n");
+        let cursor = self.halves().0.len();
+        self.text.insert_str(cursor, &text.replace("\r\n", "\n").replace('\r', "\n"));
     }
 }

@@ -31,7 +31,7 @@ impl App {
         let label = self.board.labels().of(session).to_string();
         let session_key = session.key().into_owned();
         let text = self.unsent_replies.remove(&session_key).unwrap_or_default();
-        self.prompt = Some(Prompt { purpose: Purpose::Reply { session_key, label }, text });
+        self.prompt = Some(Prompt::with_text(Purpose::Reply { session_key, label }, text));
         Ok(())
     }
 

@@ -111,7 +111,7 @@ impl Task {
                 return Some(Input::Recent { events, recap });
             }
         };
-        Some(Input::Notice(outcome.unwrap_or_else(|error| failure(&error))))
+        Some(outcome.map_or_else(|error| Input::Notice(failure(&error)), Input::Done))
     }
 }
 

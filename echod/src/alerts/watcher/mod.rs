@@ -2,17 +2,19 @@
 
 mod resend;
 
+use std::env;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use echo_common::Time;
 use echo_common::config::Occasion;
-use echo_proto::{Event, EventType};
+use echo_common::{Time, panes};
+use echo_proto::{Event, EventType, SessionStatus, TmuxPane};
 use tokio::sync::watch;
 
 use super::channels::{self, ChannelName, Marker, Queues, Report, Setup, Shown};
 use super::notification::Action;
+use super::notification::Notification;
 use super::planner::{self, LostHosts, Planner, Viewers};
 use super::state::{Progress, State, StateFile};
 use super::unsent::Unsent;
@@ -40,6 +42,8 @@ pub(super) struct Watcher {
     left_unsent: Vec<Unsent>,
     is_caught_up: bool,
     marker: Marker,
+    /// Those of the sessions here, when there last were any. The user is likely to be in their tmux.
+    recent_panes: Vec<TmuxPane>,
     /// As the desktop channel last reported it.
     desktop: Shown,
     file: StateFile,
@@ -71,6 +75,7 @@ impl Watcher {
             unsent,
             is_caught_up: false,
             marker,
+            recent_panes: Vec::new(),
             desktop,
             file,
         }
@@ -121,10 +126,29 @@ impl Watcher {
             self.lost_hosts = LostHosts::default();
         }
         self.marker.set(self.planner.marks(&sessions), &notifications);
+        self.address_those_of_hosts(&mut notifications, &sessions);
         // No channel runs before this is done, so the next daemon knows of whatever one has shown.
         self.save();
         queues.send(notifications, &channels);
         Ok(())
+    }
+
+    /// What happens on a host has no pane here, so tmux shows it wherever the user may be.
+    fn address_those_of_hosts(
+        &mut self,
+        notifications: &mut [Notification],
+        sessions: &[SessionStatus],
+    ) {
+        let panes = Vec::from_iter(sessions.iter().filter_map(|session| session.tmux.clone()));
+        if !panes.is_empty() {
+            self.recent_panes = panes;
+        }
+        for notification in notifications {
+            if notification.subjects.iter().any(|subject| subject.event.host.is_some()) {
+                let around_us = panes::tmux(|name| env::var(name).ok());
+                notification.panes.extend(self.recent_panes.iter().cloned().chain(around_us));
+            }
+        }
     }
 
     /// The sessions, and who is looking at those for which something is due.

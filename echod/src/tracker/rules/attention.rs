@@ -78,18 +78,23 @@ pub(in crate::tracker) fn note_event(step: &mut Step, event: &Event) {
             note_message(step, event, event.message.as_deref());
         }
         EventType::AgentStopped => {
-            let conversation = &mut step.session.conversation;
-            // A turn that ends without a word must not seem to have ended on an earlier turn's.
-            if conversation.last_message.as_ref().is_some_and(|it| it.turn_id != event.turn_id) {
-                conversation.last_message = None;
-            }
+            forget_message_unless_of(step, event.turn_id.as_deref());
             note_message(step, event, event.message.as_deref());
             step.session.attention.note_end(event.stop_reason, seq);
         }
         EventType::SessionEnd if event.stop_reason == Some(StopReason::Error) => {
+            forget_message_unless_of(step, step.session.turn.event_id(step.origin).as_deref());
             step.session.attention.note_end(event.stop_reason, seq);
         }
         _ => {}
+    }
+}
+
+/// A turn that ends without a word must not seem to have ended on an earlier turn's.
+fn forget_message_unless_of(step: &mut Step, turn_id: Option<&str>) {
+    let conversation = &mut step.session.conversation;
+    if conversation.last_message.as_ref().is_some_and(|it| it.turn_id.as_deref() != turn_id) {
+        conversation.last_message = None;
     }
 }
 

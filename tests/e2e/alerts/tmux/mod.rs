@@ -6,6 +6,7 @@ mod marks;
 use serde_json::Value;
 
 use super::{HOSTILE, payload, request, sandbox, verdict};
+use crate::sessions::agent::Agent;
 use crate::support::{Sandbox, until};
 
 pub(super) struct Tmux<'a> {
@@ -83,6 +84,36 @@ fn a_client_shows_the_message_as_plain_text() {
     let report = sandbox.ctl(&["alert-test"]).succeeded().stdout;
     assert_eq!(verdict(&report, "tmux"), "ok 1 attached client");
     terminal.await_text("This is a test alert");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_message_about_several_that_does_not_fit_only_names_them() {
+    let sandbox = sandbox("when_watching = true");
+    let tmux = Tmux::start(&sandbox, "agents", "cat");
+    let terminal = tmux.attach();
+    // From the spool, so that they fall due together.
+    for project in ["api", "web"] {
+        tmux.hook("%0", &request(project, &format!("make {}", project.repeat(30))));
+    }
+    let _daemon = sandbox.daemon();
+    terminal.await_text("Echo: api is waiting | web is waiting");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn an_agent_that_dies_is_reported_in_its_tmux() {
+    let sandbox = sandbox("when_watching = true");
+    let tmux = Tmux::start(&sandbox, "agents", "cat");
+    let terminal = tmux.attach();
+    let _daemon = sandbox.daemon();
+    let agent = sandbox.spawn("cat", &[]);
+    let (server, pid) = (format!("{},1,0", tmux.socket), agent.pid().to_string());
+    let env = [("TMUX", &*server), ("TMUX_PANE", "%0"), ("CLAUDE_PID", &pid)];
+    Agent::start_with_env(&sandbox, "s1", "api", &env).block("make");
+    terminal.await_text("Wants to run: make");
+    drop(agent);
+    terminal.await_text("Echo: api: Died in the middle of a turn");
 }
 
 #[test]

@@ -16,6 +16,7 @@ use super::app::{App, Input};
 use super::tasks::Task;
 use super::view;
 use crate::decision::UserDecision;
+use crate::render::Line;
 use crate::render::examples::{clock, events, review_of, status};
 use crate::render::review::of_stored;
 use crate::render::sessions::open_blocks;
@@ -159,6 +160,39 @@ fn a_request_that_could_not_be_fetched_is_approved_only_after_asking() {
     assert!(top.resize(80, 24).screen().contains("did not send the whole request"));
     assert_eq!(top.types("a").verdicts(), []);
     assert_eq!(top.types("y").verdicts(), [UserDecision::Approve.on("b1", Via::Top)]);
+}
+
+#[test]
+fn typed_text_is_edited_at_the_cursor() {
+    let mut top = Top::new(status());
+    top.types("Dxadd a tst").press(KeyCode::Left).press(KeyCode::Left).types("e");
+    top.press(KeyCode::Home).press(KeyCode::Delete).types("日").press(KeyCode::Backspace);
+    let denial = UserDecision::Deny(Some("add a test!".into())).on("b1", Via::Top);
+    assert_eq!(top.press(KeyCode::End).types("!\n").verdicts(), [denial]);
+}
+
+#[test]
+fn word_of_a_success_goes_by_itself_and_that_of_a_failure_stays() {
+    let mut top = Top::new(status());
+    let mut lasts = |input| {
+        assert!(top.send(input).screen().contains("Outcome"));
+        top.later(10).tasks();
+        top.update(status()).screen().contains("Outcome")
+    };
+    assert!(!lasts(Input::Done(Line::plain("Outcome"))));
+    assert!(lasts(Input::Notice(Line::plain("Outcome"))));
+}
+
+#[test]
+fn a_row_that_is_cut_keeps_its_risks() {
+    let mut status = status();
+    status.sessions[0].blocks[0].summary =
+        format!("Wants to run (outside the sandbox): {}", "x".repeat(80));
+    let screen = Top::new(status).screen();
+    assert!(
+        screen.lines().any(|it| it.contains('▶') && it.contains(" run (outside the sandbox): x")),
+        "{screen}"
+    );
 }
 
 #[test]

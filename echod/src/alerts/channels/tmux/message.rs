@@ -7,11 +7,46 @@
 use std::iter;
 
 use super::{ChannelError, Server};
+use crate::alerts::notification::Notification;
 
 const PREFIX: &str = "Echo: ";
 
 /// How long a message stays unless a key is pressed, in milliseconds.
 const DISPLAY_MS: &str = "5000";
+
+#[derive(Debug, Clone)]
+pub(super) struct Message {
+    text: String,
+    /// Only the labels. A cut in a text about several could put one's request behind another's label.
+    brief: String,
+    is_about_several: bool,
+}
+
+impl Message {
+    pub(super) fn of(notification: &Notification) -> Self {
+        let is_about_several = notification.subjects.len() > 1;
+        Self { text: notification.text(), brief: notification.brief(), is_about_several }
+    }
+
+    pub(super) fn before(&self, later: &Self) -> Self {
+        Self {
+            text: format!("{} | {}", self.text, later.text),
+            brief: format!("{} | {}", self.brief, later.brief),
+            is_about_several: true,
+        }
+    }
+
+    fn fitted(&self, width: usize) -> String {
+        let is_too_long = self.is_about_several && self.text.chars().count() > width;
+        fitted(if is_too_long { &self.brief } else { &self.text }, width)
+    }
+}
+
+impl From<&str> for Message {
+    fn from(text: &str) -> Self {
+        Self { text: text.into(), brief: text.into(), is_about_several: false }
+    }
+}
 
 pub(super) struct Client {
     name: String,
@@ -45,11 +80,11 @@ pub(super) async fn clients(server: &Server) -> Result<Vec<Client>, ChannelError
 }
 
 /// Returns how many clients took it.
-pub(super) async fn show(server: &Server, text: &str) -> Result<usize, ChannelError> {
+pub(super) async fn show(server: &Server, message: &Message) -> Result<usize, ChannelError> {
     let mut shown = Vec::new();
     let mut failure = None;
     for client in clients(server).await? {
-        match display(server, &client, text).await {
+        match display(server, &client, message).await {
             Ok(since) => shown.push((client, since)),
             Err(error) => failure = Some(error),
         }
@@ -61,8 +96,12 @@ pub(super) async fn show(server: &Server, text: &str) -> Result<usize, ChannelEr
     failure.filter(|_| shown.is_empty()).map_or(Ok(shown.len()), Err)
 }
 
-async fn display(server: &Server, client: &Client, text: &str) -> Result<Since, ChannelError> {
-    let text = fitted(text, client.width.saturating_sub(PREFIX.len()));
+async fn display(
+    server: &Server,
+    client: &Client,
+    message: &Message,
+) -> Result<Since, ChannelError> {
+    let text = message.fitted(client.width.saturating_sub(PREFIX.len()));
     let attempt = async |since| {
         let flags: &[&str] = match since {
             Since::V3_6 => &["-C", "-d", DISPLAY_MS, "-c", &client.name],

@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 
 pub(in crate::alerts) use self::marks::Marker;
 pub(super) use self::marks::unmark;
+use self::message::Message;
 pub(in crate::alerts) use self::viewers::viewers;
 use super::{ChannelError, Outcome, SERVER_TIMEOUT, program};
 use crate::alerts::notification::Notification;
@@ -20,13 +21,8 @@ use crate::alerts::notification::Notification;
 #[derive(Debug, Default)]
 pub(super) struct Context {
     /// The messages sent just before. This one replaces them on the screen, so it repeats them.
-    covered: Vec<Message>,
-}
-
-#[derive(Debug, Clone)]
-struct Message {
-    socket: String,
-    text: String,
+    /// Each is with its server's socket.
+    covered: Vec<(String, Message)>,
 }
 
 impl Context {
@@ -36,8 +32,7 @@ impl Context {
         let context = |notification: &Notification| {
             let covered = sent.iter().rev().take(2).rev().cloned().collect();
             if notification.interrupts() {
-                let message =
-                    |socket: &str| Message { socket: socket.into(), text: notification.text() };
+                let message = |socket: &str| (socket.into(), Message::of(notification));
                 sent.extend(sockets(&notification.panes).map(message));
             }
             Self { covered }
@@ -53,7 +48,11 @@ pub(super) async fn probe(panes: &[TmuxPane]) -> Outcome {
 
 /// Shows `text` to every client of the servers that have these panes.
 pub(super) async fn show(panes: &[TmuxPane], text: &'static str) -> Outcome {
-    on_each_server(panes, |server| async move { message::show(&server, text).await }).await
+    on_each_server(
+        panes,
+        |server| async move { message::show(&server, &Message::from(text)).await },
+    )
+    .await
 }
 
 pub(super) async fn deliver(notification: &Notification, context: &Context) -> Option<Outcome> {
@@ -61,10 +60,9 @@ pub(super) async fn deliver(notification: &Notification, context: &Context) -> O
         return None;
     }
     let show = |server: Server| {
-        let covered = context.covered.iter().filter(|message| message.socket == server.socket);
-        let texts: Vec<_> =
-            covered.map(|message| message.text.clone()).chain([notification.text()]).collect();
-        async move { message::show(&server, &texts.join(" | ")).await }
+        let covered = context.covered.iter().filter(|(socket, _)| *socket == server.socket);
+        let message = covered.rfold(Message::of(notification), |later, (_, it)| it.before(&later));
+        async move { message::show(&server, &message).await }
     };
     Some(on_each_server(&notification.panes, show).await)
 }

@@ -157,8 +157,9 @@ impl OneShots {
             }
             EventType::SessionEnd => {
                 if event.stop_reason == Some(StopReason::Error) {
-                    self.unattended.remove(&session);
+                    let pane = self.unattended.remove(&session).and_then(|work| work.pane);
                     self.failed(session.clone(), event, now);
+                    self.pending.entry(session.clone()).and_modify(|it| it.subject.pane = pane);
                 } else if self.unattended.get(&session).is_some_and(Unattended::has_finished) {
                     self.finish(&session, None, now);
                 }
@@ -180,6 +181,9 @@ impl OneShots {
             .retain(|session, _| live.contains(session.as_str()) || is_unlisted(session));
         for session in sessions {
             let key = &*session.key();
+            if let Some(work) = self.unattended.get_mut(key) {
+                work.pane.clone_from(&session.tmux);
+            }
             if session.state == SessionState::Idle && !session.stale {
                 self.finish(key, Some(session), now);
             } else if session.stopped && !session.stale {

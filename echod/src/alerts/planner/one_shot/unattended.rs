@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use echo_common::{Time, closing_question};
-use echo_proto::{Event, Source};
+use echo_proto::{Event, Source, TmuxPane};
 use serde::{Deserialize, Serialize};
 
 use crate::alerts::planner::time_of;
@@ -33,6 +33,9 @@ pub(super) struct Unattended {
     pub(super) question: Option<String>,
     /// How many background tasks ran on when the session last fell idle.
     pub(super) tasks_left: Option<u64>,
+    /// For the alert, should the agent die.
+    #[serde(skip)]
+    pub(super) pane: Option<TmuxPane>,
 }
 
 /// An `agent_stopped`.
