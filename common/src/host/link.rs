@@ -99,8 +99,8 @@ pub fn explain_exit(host: &Host, exit: Option<ExitStatus>, stderr: &str) -> Stri
         format!("its host key is unknown or has changed; check it once with `ssh {name}`")
     } else if stderr.contains("Permission denied (") {
         format!(
-            "ssh needs a key that works without a prompt; try `ssh-copy-id {name}`, or `ssh-add`, \
-             and name your agent's socket with IdentityAgent in ~/.ssh/config, where echod finds it too"
+            "ssh needs a key that works without a prompt; try `ssh-copy-id {name}`, or `ssh-add`. \
+             echod may lack your SSH_AUTH_SOCK, so name that socket with IdentityAgent in ~/.ssh/config"
         )
     } else if stderr.contains("Could not resolve hostname") {
         "ssh does not know its address; check the network, or give one in ~/.ssh/config".into()

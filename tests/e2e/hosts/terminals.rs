@@ -58,7 +58,7 @@ fn jump_opens_the_far_pane_here() {
 #[test]
 #[ignore = "needs tmux"]
 fn a_far_block_is_announced_in_the_tmux_of_the_agents_here() {
-    let pair = Pair::with("", "[alerts]\nafter = '0s'\n");
+    let pair = Pair::new();
     let _daemons = pair.start();
     let pane = Pane::open(&pair.here);
     pane.idle_agent();

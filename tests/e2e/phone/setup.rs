@@ -18,7 +18,10 @@ fn topic(sandbox: &Sandbox) -> String {
 /// Reads the code off the terminal, as a camera would. A light cell is a block.
 fn scan(printed: &str) -> String {
     let rows = Vec::from_iter(
-        printed.lines().take_while(|line| !line.is_empty()).map(|it| Vec::from_iter(it.chars())),
+        printed
+            .lines()
+            .filter(|line| line.starts_with(['█', '▀']))
+            .map(|it| Vec::from_iter(it.chars())),
     );
     let pixel = |x: usize, y: usize| match (rows[y / 8][x / 4], y / 4 % 2) {
         ('█', _) | ('▀', 0) | ('▄', 1) => 255,

@@ -33,7 +33,10 @@ pub(crate) fn print_script(cli: &Command, shell: Shell) -> anyhow::Result<()> {
     let script = String::from_utf8(script)?;
     let first_in_function = |lines| script.replacen("() {\n", &format!("() {{\n{lines}\n"), 1);
     let script = match shell {
-        Shell::Bash => first_in_function(include_str!("labels.bash")),
+        // The generator takes the dash in our name for a subcommand's, but only where it looks one up.
+        Shell::Bash => {
+            first_in_function(include_str!("labels.bash")).replace("echo__subcmd__ctl", "echo__ctl")
+        }
         Shell::Zsh => first_in_function(include_str!("labels.zsh")),
         Shell::Fish => script + include_str!("labels.fish"),
         _ => script,
@@ -41,13 +44,12 @@ pub(crate) fn print_script(cli: &Command, shell: Shell) -> anyhow::Result<()> {
     Ok(io::stdout().write_all(script.as_bytes())?)
 }
 
-/// Shells offer them for any value of which they know nothing.
+/// Shells offer them for any option's value of which they know nothing.
 fn without_file_names(command: Command) -> Command {
-    let hint = |arg: Arg| match arg.get_action().takes_values()
-        && arg.get_value_hint() == ValueHint::Unknown
-    {
-        true => arg.value_hint(ValueHint::Other),
-        false => arg,
+    let hint = |arg: Arg| {
+        let is_unknown =
+            arg.get_action().takes_values() && arg.get_value_hint() == ValueHint::Unknown;
+        if is_unknown && !arg.is_positional() { arg.value_hint(ValueHint::Other) } else { arg }
     };
     command.mut_args(hint).mut_subcommands(without_file_names)
 }
