@@ -7,6 +7,8 @@ mod daemon;
 mod events;
 mod export;
 mod hosts;
+#[cfg(target_os = "linux")]
+mod long_run;
 mod narrate;
 mod phone;
 mod protocol;

@@ -132,8 +132,7 @@ fn an_approval_is_sent_only_for_what_was_shown() {
         server.set_request_silently(request(difference));
         assert_fails(&sandbox.ctl(&["approve"]), 1, &[cause, "echo-ctl jump"]);
     }
-    let answers =
-        || Vec::from_iter(server.heard().iter().filter_map(|it| it.get("result").cloned()));
+    let answers = || Vec::from_iter(server.take_answers(THREAD).into_iter().map(|it| it.0));
     assert_eq!(answers(), [] as [Value; 0]);
 
     server.set_request_silently(request(json!({})));

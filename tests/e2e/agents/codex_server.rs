@@ -1,4 +1,4 @@
-//! A stand-in for Codex's background server, which tells of any thread and takes answers for one.
+//! A stand-in for Codex's background server, which tells of its threads and takes answers.
 
 use std::collections::HashMap;
 use std::io::{Read, Write};
@@ -15,13 +15,15 @@ use crate::support::{Sandbox, until};
 pub(super) const THREAD: &str = "t1";
 
 #[derive(Clone, Default)]
-pub(super) struct Server(Arc<Mutex<State>>);
+pub(crate) struct Server(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
-    /// The parameters of the open request.
-    request: Option<Value>,
-    /// By thread. They outrank what `request` implies.
+    /// By thread: the parameters of its open request.
+    requests: HashMap<String, Value>,
+    /// By thread: each answer, with the request that it was given to.
+    answers: HashMap<String, Vec<(Value, Value)>>,
+    /// By thread. They outrank what `requests` implies.
     statuses: HashMap<String, Value>,
     clients: Vec<WebSocket<UnixStream>>,
     heard: Vec<Value>,
@@ -34,7 +36,7 @@ pub(super) fn listen(sandbox: &Sandbox) -> UnixListener {
 }
 
 impl Server {
-    pub(super) fn start(sandbox: &Sandbox) -> Self {
+    pub(crate) fn start(sandbox: &Sandbox) -> Self {
         let (server, listener) = (Self::default(), listen(sandbox));
         let accepting = server.clone();
         thread::spawn(move || {
@@ -52,14 +54,25 @@ impl Server {
         self.0.lock().unwrap().tell_status(THREAD);
     }
 
-    pub(super) fn set_status(&self, thread: &str, status: &Value) {
+    pub(crate) fn set_status(&self, thread: &str, status: &Value) {
         let mut state = self.0.lock().unwrap();
         state.statuses.insert(thread.into(), status.clone());
         state.tell_status(thread);
     }
 
     pub(super) fn set_request_silently(&self, request: Option<Value>) {
-        self.0.lock().unwrap().request = request;
+        self.set_request_of(THREAD, request);
+    }
+
+    pub(crate) fn set_request_of(&self, thread: &str, request: Option<Value>) {
+        let requests = &mut self.0.lock().unwrap().requests;
+        requests.remove(thread);
+        requests.extend(request.map(|request| (thread.into(), request)));
+    }
+
+    /// Each new answer in that thread, with the request that it was given to.
+    pub(crate) fn take_answers(&self, thread: &str) -> Vec<(Value, Value)> {
+        self.0.lock().unwrap().answers.remove(thread).unwrap_or_default()
     }
 
     pub(super) fn tell_all(&self, message: &Value) {
@@ -88,6 +101,7 @@ impl Server {
         let socket = || WebSocket::from_raw_socket(stream.try_clone().unwrap(), Role::Server, None);
         self.0.lock().unwrap().clients.push(socket());
         let mut socket = socket();
+        let (mut joined, mut request) = (String::new(), Value::Null);
         loop {
             let message: Value = serde_json::from_slice(&socket.read().ok()?.into_data()).ok()?;
             let mut state = self.0.lock().unwrap();
@@ -99,11 +113,15 @@ impl Server {
                     json!({"id": message["id"], "result": {"thread": {"status": status}}})
                 }
                 Some("thread/resume") => {
-                    json!({"id": 7, "method": "item/commandExecution/requestApproval", "params": state.request})
+                    joined = message["params"]["threadId"].as_str()?.into();
+                    request = json!(state.requests.get(&joined));
+                    json!({"id": 7, "method": "item/commandExecution/requestApproval", "params": request})
                 }
                 Some(_) => json!({"id": message["id"], "result": {}}),
                 None => {
-                    json!({"method": "serverRequest/resolved", "params": {"threadId": THREAD, "requestId": 7}})
+                    let answer = (message["result"].clone(), request.clone());
+                    state.answers.entry(joined.clone()).or_default().push(answer);
+                    json!({"method": "serverRequest/resolved", "params": {"threadId": joined, "requestId": 7}})
                 }
             };
             socket.send(Message::text(reply.to_string())).ok()?;
@@ -113,7 +131,7 @@ impl Server {
 
 impl State {
     fn status(&self, thread: &str) -> Value {
-        let flags = Vec::from_iter(self.request.iter().map(|_| "waitingOnApproval"));
+        let flags = Vec::from_iter(self.requests.get(thread).map(|_| "waitingOnApproval"));
         self.statuses
             .get(thread)
             .cloned()

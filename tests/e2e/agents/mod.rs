@@ -2,7 +2,7 @@
 //! `tests/rig` has the real ones.
 
 mod codex;
-mod codex_server;
+pub(crate) mod codex_server;
 mod copilot;
 mod gemini;
 mod opencode;

@@ -16,8 +16,8 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use crate::support::eventually;
 
-pub(super) struct BackEnd {
-    pub(super) url: String,
+pub(crate) struct BackEnd {
+    pub(crate) url: String,
     shared: Arc<Mutex<Shared>>,
 }
 
@@ -39,7 +39,7 @@ pub(super) struct Request {
 }
 
 impl BackEnd {
-    pub(super) fn start(tls: Option<ServerConfig>) -> Self {
+    pub(crate) fn start(tls: Option<ServerConfig>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let scheme = if tls.is_some() { "https" } else { "http" };
         let url = format!("{scheme}://{}", listener.local_addr().unwrap());
@@ -76,6 +76,13 @@ impl BackEnd {
         self.requests().iter().filter(|it| it.is_accepted).flat_map(Request::spans).collect()
     }
 
+    /// The same, and it forgets them.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn take_spans(&self) -> Vec<Span> {
+        let requests = std::mem::take(&mut self.shared().requests);
+        requests.iter().filter(|it| it.is_accepted).flat_map(Request::spans).collect()
+    }
+
     #[track_caller]
     pub(super) fn await_spans(&self, count: usize) -> Vec<Span> {
         eventually(&format!("{count} spans"), || Some(self.spans()).filter(|it| it.len() >= count))
@@ -102,7 +109,8 @@ fn serve(stream: impl Read + Write, shared: &Mutex<Shared>) -> io::Result<()> {
     let headers = lines.iter().filter_map(|line| line.split_once(": "));
     let headers =
         BTreeMap::from_iter(headers.map(|(name, it)| (name.to_lowercase(), it.to_owned())));
-    let mut body = vec![0; headers["content-length"].parse().unwrap()];
+    let length = headers.get("content-length").and_then(|it| it.parse().ok());
+    let mut body = vec![0; length.ok_or(io::ErrorKind::UnexpectedEof)?];
     stream.read_exact(&mut body)?;
     if headers.get("content-encoding").is_some_and(|it| it == "gzip") {
         GzDecoder::new(std::mem::take(&mut body).as_slice()).read_to_end(&mut body).unwrap();
@@ -132,7 +140,7 @@ pub(super) fn names(spans: &[Span]) -> Vec<&str> {
 
 /// An attribute that is a string.
 #[track_caller]
-pub(super) fn text<'a>(attributes: &'a [KeyValue], key: &str) -> &'a str {
+pub(crate) fn text<'a>(attributes: &'a [KeyValue], key: &str) -> &'a str {
     let found = attributes.iter().find(|it| it.key == key);
     match found.and_then(|it| it.value.as_ref()?.value.as_ref()) {
         Some(any_value::Value::StringValue(text)) => text,

@@ -1,6 +1,6 @@
 //! Traces, as a back end receives them.
 
-mod back_end;
+pub(crate) mod back_end;
 mod configured;
 mod delivery;
 mod settings;

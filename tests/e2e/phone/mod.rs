@@ -5,7 +5,7 @@ mod faults;
 mod news;
 mod pushes;
 mod requests;
-mod server;
+pub(crate) mod server;
 mod setup;
 
 use std::io::Write;

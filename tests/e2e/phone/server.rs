@@ -21,8 +21,8 @@ const USER: &str = "me:$2a$10$00000000000000000000000000000000000000000000000000
 /// ntfy can mix up the users of simultaneous requests from one address, so the phone has its own.
 const PHONE: &str = "X-Forwarded-For: 192.0.2.9\r\n";
 
-pub(super) struct Server {
-    pub(super) url: String,
+pub(crate) struct Server {
+    pub(crate) url: String,
     sandbox: Sandbox,
     process: Option<Running>,
     shared: Arc<Mutex<Shared>>,
@@ -47,7 +47,7 @@ pub(super) enum Fault {
 
 impl Server {
     /// With these lines in its configuration.
-    pub(super) fn start(config: &str) -> Self {
+    pub(crate) fn start(config: &str) -> Self {
         let sandbox = Sandbox::new();
         sandbox.link("ntfy");
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -117,7 +117,7 @@ impl Server {
 
     /// Does what the button says, and no more.
     #[track_caller]
-    pub(super) fn tap(&self, button: &Value) {
+    pub(crate) fn tap(&self, button: &Value) {
         let text = |field: &str| button[field].as_str().unwrap();
         assert_eq!(text("action"), "http");
         let path = text("url").strip_prefix(&self.url).unwrap();
@@ -132,7 +132,7 @@ impl Server {
     }
 
     #[track_caller]
-    pub(super) fn request(&self, line: &str, headers: &str, body: &[u8]) -> String {
+    pub(crate) fn request(&self, line: &str, headers: &str, body: &[u8]) -> String {
         let mut stream = UnixStream::connect(self.socket()).unwrap();
         write!(stream, "{line} HTTP/1.0\r\n{PHONE}{headers}Content-Length: {}\r\n\r\n", body.len())
             .unwrap();

@@ -1,0 +1,144 @@
+//! Five kinds of agent on two machines, with the phone and the exporter, under kills, a full disk and
+//! clock jumps. By default it is short; `tests/long-run` runs it at full size.
+
+mod agents;
+mod dialogs;
+mod faults;
+mod ledger;
+mod machine;
+mod readers;
+mod resources;
+mod sessions;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use fastrand::Rng;
+
+use self::ledger::Ledger;
+use self::machine::Machine;
+use self::resources::Samples;
+use crate::export::back_end::BackEnd;
+use crate::hosts::link;
+use crate::phone::server::Server;
+use crate::support::DEADLINE;
+
+const TOPIC: &str = "echo-long-run";
+
+/// What all of the run's threads share.
+struct Run {
+    /// The first follows the second, pushes and exports.
+    machines: [Machine; 2],
+    ntfy: Server,
+    back_end: BackEnd,
+    ledger: Ledger,
+}
+
+/// Tells a group of threads to stop.
+#[derive(Default)]
+struct Stop(AtomicBool);
+
+#[test]
+#[ignore = "needs root, node, ntfy and faketime"]
+fn nothing_is_lost_repeated_or_misdelivered_under_faults() {
+    let setting = |name, default| env::var(name).map_or(default, |it| it.parse().unwrap());
+    let events = setting("LONG_RUN_EVENTS", 5000);
+    let kills = setting("LONG_RUN_KILLS", 15);
+    let seed = setting("LONG_RUN_SEED", 1);
+    let mut rng = Rng::with_seed(seed);
+    let began = Instant::now();
+    let run = &Run::new();
+    let (stop_readers, stop_agents) = (&Stop::default(), &Stop::default());
+
+    thread::scope(|scope| {
+        let _stop = stop_readers.on_drop();
+        readers::start(run, scope, stop_readers);
+        thread::scope(|scope| {
+            let _stop = stop_agents.on_drop();
+            sessions::start(run, scope, stop_agents, &mut rng);
+            for machine in &run.machines {
+                let rng = rng.fork();
+                scope.spawn(move || faults::move_clock(run, machine, stop_agents, rng));
+            }
+            // A leak shows only within one process's life, so the last quarter has no kill.
+            Samples::during(run, || faults::kill_and_fill(run, events / 4 * 3, kills, &mut rng))
+                .check(run, "across restarts");
+            let last = events.max(run.ledger.events() + events / 4);
+            Samples::during(run, || run.await_events(last)).check(run, "with no kill");
+            run.wait_for("every way to end a block", || dialogs::has_tried_all(run));
+        });
+        run.wait_for("all that was sent", || run.ledger.is_complete());
+        run.wait_for("a gap for each lost hook", || {
+            run.machines.iter().all(|it| it.lost_hooks() == run.ledger.lost_in_gaps(it.name))
+        });
+    });
+    println!("Seed {seed}, {} s", began.elapsed().as_secs());
+    run.ledger.report();
+}
+
+impl Run {
+    fn new() -> Self {
+        machine::unshare_mounts();
+        let machines = [Machine::new("local"), Machine::new("far")];
+        machine::close_shared_memory();
+        let ntfy = Server::start("visitor-subscription-limit: 1000000\n");
+        let back_end = BackEnd::start(None);
+        let [local, far] = &machines;
+        local.sandbox.script("recorder", r#"cat >> "$HOME/alerts""#);
+        local.sandbox.write("alerts", "");
+        local.configure(&format!(
+            "command = ['recorder']\n\
+             [phone]\nurl = '{}/{TOPIC}'\nafter = '300ms'\nanswers = true\n\
+             [export]\ncontent = true\notlp = '{}'\n{}",
+            ntfy.url,
+            back_end.url,
+            link(&local.sandbox, far.name, &far.sandbox, "")
+        ));
+        far.configure("");
+        machines.iter().for_each(Machine::start_daemon);
+        Self { machines, ntfy, back_end, ledger: Ledger::new() }
+    }
+
+    /// Returns whether it came. If not, that is a failure, but the run goes on to find any others.
+    fn wait_for(&self, what: &str, mut has_come: impl FnMut() -> bool) -> bool {
+        let began = Instant::now();
+        while !has_come() {
+            if began.elapsed() > DEADLINE {
+                self.ledger.fail(format!("timed out waiting for {what}"));
+                return false;
+            }
+            thread::sleep(Duration::from_millis(10).max(began.elapsed() / 50));
+        }
+        true
+    }
+
+    fn await_events(&self, count: u64) {
+        while let events = self.ledger.events()
+            && events < count
+        {
+            assert!(self.wait_for("any event", || self.ledger.events() > events));
+        }
+    }
+}
+
+impl Stop {
+    fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    /// So that a panic ends the run too.
+    fn on_drop(&self) -> impl Drop {
+        struct Guard<'a>(&'a Stop);
+        impl Drop for Guard<'_> {
+            fn drop(&mut self) {
+                self.0.0.store(true, Ordering::Relaxed);
+            }
+        }
+        Guard(self)
+    }
+}
+
+fn pause(rng: &mut Rng, millis: std::ops::Range<u64>) {
+    thread::sleep(Duration::from_millis(rng.u64(millis)));
+}
