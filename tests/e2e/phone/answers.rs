@@ -2,12 +2,13 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::server::{Server, TOKEN};
 use super::{ANSWERS, Fixture, TOPIC, buttons, question, text};
-use crate::sessions::agent::bash;
-use crate::support::{assert_has, strings};
+use crate::hosts::link;
+use crate::sessions::agent::{Agent, bash};
+use crate::support::{Sandbox, assert_has, eventually, strings, until};
 
 #[test]
 #[ignore = "needs ntfy"]
@@ -194,8 +195,26 @@ fn a_button_carries_the_access_token_only_if_it_must_and_no_stranger_can_read_it
 }
 
 #[test]
-#[ignore = "needs ntfy and faketime"]
+#[ignore = "needs ntfy"]
 fn a_tap_that_was_long_on_its_way_decides_nothing_and_gets_new_buttons() {
+    let fixture = Fixture::new(ANSWERS);
+    let daemon = fixture.start();
+    let _asking = fixture.agent("shop").ask(bash("make"));
+    let push = fixture.message(1);
+    fixture.stop(daemon);
+    fixture.tap(&push, "Approve");
+    fixture.server.backdate(&format!("{TOPIC}-replies"), 11 * 60);
+    let _daemon = fixture.start();
+    fixture.await_rejected(1);
+    let again = fixture.message(2);
+    assert_has(text(&again), &["it took too long to reach Echo", "make"]);
+    assert_eq!(buttons(&again), ["Approve", "Deny"]);
+    assert_eq!(fixture.sandbox.events_of("agent_unblocked").len(), 0);
+}
+
+#[test]
+#[ignore = "needs ntfy and faketime"]
+fn a_clock_that_is_set_ahead_makes_no_tap_late() {
     let mut fixture = Fixture::new(ANSWERS);
     let offset = fixture.sandbox.write("offset", "+0");
     let libfaketime = fixture.sandbox.libfaketime();
@@ -205,16 +224,46 @@ fn a_tap_that_was_long_on_its_way_decides_nothing_and_gets_new_buttons() {
     fixture.sandbox.set_env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
     fixture.configure(&format!("{ANSWERS}\n[alerts]\nremind = '0s'"));
     let _daemon = fixture.start();
-    let _asking = fixture.agent("shop").ask(bash("make"));
+    let asking = fixture.agent("shop").ask(bash("make"));
     let push = fixture.message(1);
     fixture.server.request(&format!("POST /{TOPIC}-replies"), "", b"Is it followed yet?");
     fixture.await_rejected(1);
-    // As if the machine had slept, and the tap had waited in its socket.
     fixture.sandbox.write("offset", "+11m");
     fixture.tap(&push, "Approve");
-    fixture.await_rejected(2);
-    let again = fixture.message(2);
-    assert_has(text(&again), &["it took too long to reach Echo", "make"]);
-    assert_eq!(buttons(&again), ["Approve", "Deny"]);
-    assert_eq!(fixture.sandbox.events_of("agent_unblocked").len(), 0);
+    assert_eq!(asking.decision()["behavior"], "allow");
+}
+
+#[test]
+#[ignore = "needs ntfy"]
+fn a_tap_that_is_read_again_after_it_decided_on_a_host_is_not_called_late() {
+    let (fixture, far) = (Fixture::new(""), Sandbox::new());
+    fixture.configure(&format!("{ANSWERS}\n{}", link(&fixture.sandbox, "build", &far, "")));
+    let (_far_daemon, daemon) = (far.daemon(), fixture.start());
+    let _asking = Agent::start(&far, "api", "api").ask(bash("make"));
+    let push = fixture.message(1);
+    let state = fixture.sandbox.path(".echo-copilot/phone/pushes.json");
+    let before_the_tap = fs::read(&state).unwrap();
+    fixture.tap(&push, "Approve");
+    fixture.message(2);
+    fixture.stop(daemon);
+    fs::write(state, before_the_tap).unwrap();
+    let _daemon = fixture.start();
+    let is_outcome =
+        |it: &&Value| it["message"].as_str().is_some_and(|it| !it.starts_with("Wants"));
+    let again =
+        eventually("the outcome", || fixture.messages()[2..].iter().find(is_outcome).cloned());
+    assert_has(text(&again), &["Approved."]);
+}
+
+#[test]
+#[ignore = "needs ntfy"]
+fn a_request_that_its_host_did_not_give_gets_its_approve_button_with_the_next_link() {
+    let (fixture, far) = (Fixture::new(""), Sandbox::new());
+    let host = link(&fixture.sandbox, "build", &far, "--read-only");
+    fixture.configure(&format!("{ANSWERS}\n{host}"));
+    let _daemons = [far.daemon(), fixture.start()];
+    let _asking = Agent::start(&far, "api", "api").ask(bash("make"));
+    assert_has(text(&fixture.message(1)), &["only what Echo stored"]);
+    fixture.configure(&format!("{ANSWERS}\n{}", link(&fixture.sandbox, "build", &far, "")));
+    until("Approve", || fixture.messages().iter().any(|it| buttons(it).contains(&"Approve")));
 }

@@ -8,6 +8,7 @@ mod requests;
 pub(crate) mod server;
 mod setup;
 
+use std::fs::File;
 use std::io::Write;
 use std::os::unix::net::UnixStream;
 
@@ -48,6 +49,13 @@ impl Fixture {
         let daemon = self.sandbox.daemon();
         until("the state", || self.sandbox.path(".echo-copilot/phone/pushes.json").exists());
         daemon
+    }
+
+    /// Kills the daemon, and waits until its child has followed it.
+    fn stop(&self, daemon: Running) {
+        drop(daemon);
+        let lock = File::open(self.sandbox.path(".echo-copilot/phone/pushes.lock")).unwrap();
+        until("the child to exit", || lock.try_lock().is_ok());
     }
 
     /// A session whose label is its id.

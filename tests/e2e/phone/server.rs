@@ -115,6 +115,13 @@ impl Server {
         body.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// As if the topic's messages had come this many seconds earlier.
+    pub(super) fn backdate(&self, topic: &str, seconds: u32) {
+        let cache = rusqlite::Connection::open(self.sandbox.path("cache.db")).unwrap();
+        let update = "UPDATE messages SET time = time - ? WHERE topic = ?";
+        until("a message", || cache.execute(update, (seconds, topic)).unwrap() > 0);
+    }
+
     /// Does what the button says, and no more.
     #[track_caller]
     pub(crate) fn tap(&self, button: &Value) {

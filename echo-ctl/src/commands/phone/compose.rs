@@ -39,11 +39,12 @@ impl Relay {
             push.reminded_at = Time::now();
         }
         let (words, priority, text) = match &subject.about {
-            About::Block { block, is_answerable } => {
+            About::Block { block, is_answerable, route } => {
                 push.block_id = block.block_id.clone().unwrap_or_default();
+                push.seq = block.seq;
                 push.summary.clone_from(&block.summary);
                 push.was_answerable = *is_answerable;
-                return self.compose_block(id, subject.since, step, is_fallback, push);
+                return self.compose_block(id, subject.since, route, step, is_fallback, push);
             }
             About::Finished { message, is_quiet: true } => {
                 ("has finished", Priority::SILENT, &**message)
@@ -68,6 +69,7 @@ impl Relay {
         &mut self,
         id: &str,
         opened_at: Time,
+        route: &str,
         step: Step,
         is_fallback: bool,
         push: &mut Push,
@@ -83,6 +85,7 @@ impl Relay {
                 fetched.unwrap_or_else(|_| Request::stand_in(&push.summary, push.was_answerable))
             }
         };
+        push.failed_route = (request.is_out_of_reach() && !is_fallback).then(|| route.into());
         // Just after a start, a review waits for the hook to reconnect, and a status does not.
         push.was_answerable |= self.settings.answers && request.is_answerable();
 

@@ -22,7 +22,7 @@ pub(super) enum Step {
     /// Push a block, or push it again with why a tap on it failed.
     Raise,
     Withdraw,
-    /// Its request has become known, or it has become answerable. Not worth a sound.
+    /// Its request has become known or can be fetched, or it has become answerable. Not worth a sound.
     Redraw,
     /// Push an error, a finished turn or a lost host.
     Tell,
@@ -69,12 +69,13 @@ fn step_for(
     };
     let due = subject.since + settings.after;
     let is_outdated = push.is_none_or(|push| push.version != subject.version);
-    let About::Block { is_answerable, .. } = subject.about else {
+    let About::Block { is_answerable, ref route, .. } = subject.about else {
         return is_outdated.then_some((due, Step::Tell));
     };
     let Some(push) = push else { return Some((due, Step::Raise)) };
+    let may_be_whole_now = push.failed_route.as_ref().is_some_and(|failed| failed != route);
     // One that is no longer answerable keeps its buttons: after a restart that lasts but a moment.
-    if is_outdated || is_answerable && !push.was_answerable {
+    if is_outdated || may_be_whole_now || is_answerable && !push.was_answerable {
         return at_once(Step::Redraw);
     }
     let spacing = settings
@@ -106,7 +107,10 @@ mod tests {
     }
 
     fn block(since: f64) -> Subject {
-        subject(About::Block { block: Box::default(), is_answerable: false }, since)
+        subject(
+            About::Block { block: Box::default(), is_answerable: false, route: String::new() },
+            since,
+        )
     }
 
     #[test]

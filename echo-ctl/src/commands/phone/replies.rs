@@ -13,6 +13,8 @@ use super::ntfy::Ntfy;
 use super::relay::Input;
 use super::retry::Retry;
 
+/// Whoever tapped longer ago, as while this machine slept, may no longer mean it.
+pub(super) const MAX_AGE: Duration = Duration::from_mins(10);
 /// A message and its title are far shorter. The rest of a longer line is not kept.
 const MAX_LINE_BYTES: u64 = 1 << 20;
 /// A subscription that has lasted this long did not end for the same reason as the last.
@@ -94,6 +96,11 @@ impl<R: BufRead> Replies<R> {
         };
         time.zip(self.opened).map(age).unwrap_or_default()
     }
+
+    /// Our clock cannot tell a sleep from being set ahead. A new subscription goes by the server's.
+    fn may_only_seem_old(&self, age: Duration) -> bool {
+        age > MAX_AGE && self.opened.is_some_and(|(_, here)| Time::now().since(here) > STEADY)
+    }
 }
 
 impl<R: BufRead> Iterator for Replies<R> {
@@ -109,11 +116,9 @@ impl<R: BufRead> Iterator for Replies<R> {
                 Ok(Line { event, id, time, message }) if event == "message" => {
                     let is_id =
                         id.len() == ID_CHARS && id.chars().all(|c| c.is_ascii_alphanumeric());
-                    return Some(Reply {
-                        id: is_id.then_some(id),
-                        token: message,
-                        age: self.age_of(time),
-                    });
+                    let age = self.age_of(time);
+                    let reply = Reply { id: is_id.then_some(id), token: message, age };
+                    return (!self.may_only_seem_old(age)).then_some(reply);
                 }
                 Err(_) if !line.trim_ascii().is_empty() => return Some(Reply::default()),
                 _ => {}

@@ -74,6 +74,12 @@ impl Request {
         self.review.answerable
     }
 
+    /// Whether it is incomplete although nothing of it is cut or redacted, as when its host is down.
+    pub(super) fn is_out_of_reach(&self) -> bool {
+        let Review { block, whole, .. } = &self.review;
+        !(*whole || block.redacted || block.truncated)
+    }
+
     /// Of what the phone is shown. Absent unless that is all of the request.
     pub(super) fn digest_if_whole(&self) -> Option<String> {
         let Review { block, whole, summary_hides_code, .. } = &self.review;

@@ -41,9 +41,13 @@ pub(super) struct Push {
     /// When it last made a sound.
     pub(super) reminded_at: Time,
     pub(super) block_id: String,
+    /// Of its block.
+    pub(super) seq: u64,
     pub(super) label: String,
     pub(super) summary: String,
     pub(super) was_answerable: bool,
+    /// The subject's `route`, if the whole request could not be fetched by it.
+    pub(super) failed_route: Option<String>,
     /// Also those of the messages that it has replaced, which a thumb may have been on.
     pub(super) buttons: Vec<Button>,
     /// What became of a tap, until the phone has been told.

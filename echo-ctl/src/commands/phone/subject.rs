@@ -35,6 +35,8 @@ pub(super) enum About {
     Block {
         block: Box<Event>,
         is_answerable: bool,
+        /// Changes when the daemon, or its link to the block's host, is a new one.
+        route: String,
     },
     Finished {
         message: String,
@@ -62,7 +64,7 @@ pub(super) fn all(
     for session in &status.sessions {
         for block in &session.blocks {
             let id = id("block", block.block_id.as_deref().unwrap_or_default());
-            let mut subject = of_block(block, session, &labels, settings);
+            let mut subject = of_block(block, session, status, &labels, settings);
             let first_seen = earlier.get(&id).map_or(now, |it| it.since.min(now));
             // A protocol agent's clock may be wrong, and ours may have been set back.
             subject.since = match block.source {
@@ -87,16 +89,23 @@ pub(super) fn all(
 fn of_block(
     block: &Event,
     session: &SessionStatus,
+    status: &Status,
     labels: &Labels,
     settings: &Settings,
 ) -> Subject {
     let is_answerable = block.block_id.as_ref().is_some_and(|id| session.answerable.contains(id));
     let is_wanted = settings.on.contains(&Occasion::of_block(block.block_reason));
     let request = [&block.detail, &block.message].map(|text| text.as_deref().unwrap_or_default());
+    let host = status.hosts.iter().find(|it| Some(&it.name) == session.host.as_ref());
     Subject {
         about: About::Block {
             block: block.clone().into(),
             is_answerable: is_answerable && settings.answers,
+            route: format!(
+                "{} {}",
+                status.daemon.pid.unwrap_or(0),
+                host.map_or(0.0, |it| it.since)
+            ),
         },
         label: labels.of(session).to_string(),
         version: digest(request.into_iter().chain([&*block.summary])),

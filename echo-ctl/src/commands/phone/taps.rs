@@ -7,14 +7,12 @@ use echo_proto::{Decision, Error, Event, EventType, Filter, Via};
 
 use super::digest;
 use super::relay::Relay;
-use super::replies::Reply;
+use super::replies::{MAX_AGE, Reply};
 use super::request::{Request, has_ended};
 use super::state::{Button, Choice, Outcome, Push};
 use crate::decision::UserDecision;
 use crate::supervised;
 
-/// Whoever tapped longer ago, as while this machine slept, may no longer mean it.
-const MAX_AGE: Duration = Duration::from_mins(10);
 /// The server can send a reply twice, but only among the latest.
 const KEPT_IDS: usize = 64;
 const TOKEN_CHARS: usize = 32;
@@ -64,8 +62,8 @@ impl Relay {
             (false, true) => Err(Refusal::Old),
             (false, false) => self.decide(&push.block_id, &button),
         };
-        let decided =
-            decided.or_else(|refusal| self.earlier_decision(&push, &refusal).ok_or(refusal));
+        let decided = decided
+            .or_else(|refusal| self.earlier_decision(&push, &button, &refusal).ok_or(refusal));
         push.buttons[index].is_used = true;
         push.has_ended = matches!(decided, Ok(_) | Err(Refusal::Ended));
         push.buttons.iter_mut().for_each(|button| button.is_used |= push.has_ended);
@@ -99,14 +97,19 @@ impl Relay {
         Ok(self.client.decide(verdict)?.unblocked)
     }
 
-    /// After a crash, a tap is read again that has already ended its block.
-    fn earlier_decision(&self, push: &Push, refusal: &Refusal) -> Option<Event> {
+    /// After a crash or a lost answer, a tap may find its block ended by that very choice.
+    fn earlier_decision(&self, push: &Push, button: &Button, refusal: &Refusal) -> Option<Event> {
         let Refusal::Ended = refusal else { return None };
-        let mut filter = Filter::new().types([EventType::AgentUnblocked]).no_follow();
-        filter.since = Some(push.first_at.unix());
+        let filter = Filter::new().types([EventType::AgentUnblocked]).after(push.seq).no_follow();
         let mut endings = self.client.subscribe(filter).ok()?.map_while(Result::ok);
         let ending = endings.find(|it| it.block_id.as_ref() == Some(&push.block_id))?;
-        (ending.via == Some(Via::Phone)).then_some(ending)
+        // A host is not told where here a decision was made.
+        let is_same = matches!(
+            (button.choice, ending.decision),
+            (Choice::Approve, Some(Decision::Approve)) | (Choice::Deny, Some(Decision::Deny))
+        );
+        (ending.via == Some(Via::Phone) || ending.via == Some(Via::Host) && is_same)
+            .then_some(ending)
     }
 }
 
