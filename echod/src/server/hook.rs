@@ -24,7 +24,7 @@ use crate::model::Fact;
 const SPOOL_WAIT: Duration = Duration::from_secs(2);
 /// How long the end of a turn waits for the words that led up to it.
 const TRANSCRIPT_WAIT: Duration = Duration::from_millis(20);
-/// How long a request waits for the call that it only sketches.
+/// How long a request or a result waits for the call that it only sketches.
 const CALL_WAIT: Duration = Duration::from_millis(60);
 
 pub(super) async fn serve(
@@ -135,8 +135,8 @@ async fn deliver(
     timeout_at(handoff.deadline, exchange).await == Ok(Some(()))
 }
 
-/// Has the collector commit whatever happened in this session before this hook. False if some of
-/// its hooks are still in the spool.
+/// Has the collector commit whatever happened in this session before this hook. False if this
+/// one must queue in the spool.
 async fn commit_earlier_inputs(server: &Server, input: &Input) -> bool {
     let Content::Observed(observation) = &input.content else { return true };
     let session = || SessionSources::in_origin(&observation.origin);
@@ -146,16 +146,22 @@ async fn commit_earlier_inputs(server: &Server, input: &Input) -> bool {
     if has_backlog && timeout(SPOOL_WAIT, spooled()).await != Ok(true) {
         return false;
     }
+    let is_read_within = async |wait| {
+        observation.origin.transcript.is_none()
+            || timeout(wait, server.collector.flush(session())).await == Ok(true)
+    };
     let wait = match &observation.facts[..] {
         // Once a turn, so that its messages and results come before its end where they can.
         [Fact::TurnEnded(_) | Fact::SessionEnded { .. } | Fact::SubagentStopped { .. }, ..] => {
-            Some(TRANSCRIPT_WAIT)
+            TRANSCRIPT_WAIT
         }
-        [Fact::PermissionAsked(call)] if call.is_sketch => Some(CALL_WAIT),
-        _ => None,
+        [Fact::PermissionAsked(call)] if call.is_sketch => CALL_WAIT,
+        // Ahead of its transcript, it would cost the call its start and its id.
+        [Fact::CallFinished(result)] if result.id.is_none() => {
+            return is_read_within(CALL_WAIT).await;
+        }
+        _ => return true,
     };
-    if let Some(wait) = wait.filter(|_| observation.origin.transcript.is_some()) {
-        let _ = timeout(wait, server.collector.flush(session())).await;
-    }
+    is_read_within(wait).await;
     true
 }

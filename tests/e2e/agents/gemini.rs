@@ -64,6 +64,26 @@ fn a_question_is_a_block_once_its_dialog_shows_whichever_is_read_first() {
 }
 
 #[test]
+fn a_result_does_not_overtake_the_start_of_its_call() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    // Nothing watches this folder, so only the hook leads to the transcript.
+    let elsewhere = "elsewhere/chats/session-1.jsonl";
+    let input = json!({"command": "make"});
+    let call =
+        json!({"id": "c1", "name": "run_shell_command", "args": input, "status": "scheduled"});
+    sandbox.append(elsewhere, json!({"sessionId": "s"}));
+    sandbox.append(
+        elsewhere,
+        json!({"id": "m", "type": "gemini", "content": "", "toolCalls": [call]}),
+    );
+    let result = json!({"session_id": "s", "transcript_path": sandbox.path(elsewhere), "tool_name": "run_shell_command", "tool_input": input});
+    sandbox.hook_of("gemini", "AfterTool", &result);
+    assert_eq!(strings(&sandbox.await_events("tool_executed", 1), "call_id"), ["c1"]);
+    assert_eq!(sandbox.events_of("tool_started").len(), 1);
+}
+
+#[test]
 fn a_prompt_is_reported_once_and_without_the_files_that_it_mentions() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
