@@ -14,7 +14,6 @@ use super::{Run, Stop, pause};
 const KILLS_FOR_EACH_FULL_DISK: u64 = 50;
 /// A disk stays full until this many hooks are lost, and for a while after.
 const LOST_HOOKS: u64 = 10;
-const MAX_SKEW_SECONDS: i64 = 2 * 3600;
 
 /// Spreads the kills, and the stretches with a full disk, over this many events.
 pub(super) fn kill_and_fill(run: &Run, events: u64, kills: u64, rng: &mut Rng) {
@@ -94,7 +93,6 @@ fn keep_disk_full(run: &Run, machine: &Machine, rng: &mut Rng) {
 
 /// By seconds or by hours, ahead and back.
 pub(super) fn move_clock(run: &Run, machine: &Machine, stop: &Stop, mut rng: Rng) {
-    let mut ahead = 0;
     for direction in [1, -1].into_iter().cycle() {
         let next = Instant::now() + Duration::from_millis(rng.u64(2000..12_000));
         while Instant::now() < next {
@@ -103,10 +101,10 @@ pub(super) fn move_clock(run: &Run, machine: &Machine, stop: &Stop, mut rng: Rng
             }
             thread::sleep(Duration::from_millis(50));
         }
-        let longest = if rng.bool() { 10 } else { MAX_SKEW_SECONDS };
-        ahead += direction * rng.i64(1..=longest);
-        machine.set_clock(ahead);
-        run.ledger.log(format_args!("{}'s clock is at {ahead:+}", machine.name));
+        let longest = if rng.bool() { 10 } else { 2 * 3600 };
+        let seconds = direction * rng.i64(1..=longest);
+        machine.move_clock(seconds);
+        run.ledger.log(format_args!("{}'s clock jumps by {seconds:+} s", machine.name));
         run.ledger.count("Clock jumps".into(), 1);
     }
 }

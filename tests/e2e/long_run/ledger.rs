@@ -112,6 +112,10 @@ impl Ledger {
         self.entries().outputs.get(&(output, mark)).is_some_and(|(_, times)| *times > 0)
     }
 
+    pub(super) fn is_excused(&self, output: Output, mark: Mark) -> bool {
+        self.entries().outputs.get(&(output, mark)).is_some_and(|it| it.0 == Some(0..=1))
+    }
+
     pub(super) fn request<T>(&self, mark: Mark, with: impl FnOnce(&mut Request) -> T) -> T {
         with(self.entries().requests.entry(mark).or_default())
     }
@@ -161,8 +165,7 @@ impl Ledger {
             if !wanted.contains(&times) {
                 failures.push(format!("{output:?} of {mark} came {times} times, not {wanted:?}"));
             }
-            let what = if times == 0 { "Excused" } else { "Received" };
-            *figures.entry(format!("{what}: {output:?}")).or_default() += 1;
+            *figures.entry(format!("Received: {output:?}")).or_default() += u64::from(times > 0);
         }
         for (mark, request) in requests {
             let Request { block_id, has_ended, made, received, reported, .. } = request;
@@ -186,7 +189,8 @@ impl Ledger {
             lost_in_gaps.values().sum::<u64>()
         );
         figures.iter().for_each(|(figure, count)| println!("{figure}: {count}"));
-        let first = failures[..failures.len().min(100)].join("\n");
+        failures.iter().for_each(|failure| self.log(format_args!("AT THE END {failure}")));
+        let first = failures[..failures.len().min(20)].join("\n");
         assert!(failures.is_empty(), "{} failures; see {LOG}\n{first}", failures.len());
         fs::remove_file(LOG).unwrap();
     }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::ops::Range;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
@@ -18,7 +19,12 @@ use crate::support::{Running, Sandbox, until};
 /// The journal is pruned to well under the size of its disk.
 const DISK: &str = "size=256m,mode=700";
 const CONFIG: &str = "retention.max_size = '128MiB'\n\
-    [alerts]\non = ['permission_prompt']\nafter = '300ms'\ndesktop = false\ntmux = false\n";
+    [alerts]\non = ['permission_prompt']\nafter = '300ms'\nremind = '0s'\n\
+    desktop = false\ntmux = false\n";
+
+/// Clocks stay behind the real one. Otherwise a new file would look old: the kernel gives it its time.
+const SKEW_SECONDS: Range<i64> = 2 * FIRST_SKEW..0;
+const FIRST_SKEW: i64 = -2 * 3600;
 
 pub(super) struct Machine {
     pub(super) name: &'static str,
@@ -52,7 +58,7 @@ impl Machine {
         fs::write(consent_file(&home, "codex"), "").unwrap();
 
         sandbox.set_env("LD_PRELOAD", sandbox.libfaketime());
-        sandbox.set_env("FAKETIME_TIMESTAMP_FILE", sandbox.write("clock", "+0"));
+        sandbox.set_env("FAKETIME_TIMESTAMP_FILE", sandbox.write("clock", FIRST_SKEW.to_string()));
         for name in ["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "NO_FAKE_STAT"] {
             sandbox.set_env(name, "1");
         }
@@ -62,7 +68,7 @@ impl Machine {
             sandbox,
             hooks_run: AtomicU64::new(0),
             daemon: Mutex::default(),
-            seconds_ahead: AtomicI64::new(0),
+            seconds_ahead: AtomicI64::new(FIRST_SKEW),
             is_full: AtomicBool::new(false),
             one_at_a_time: Mutex::default(),
         }
@@ -105,7 +111,9 @@ impl Machine {
         Timestamp::now() + SignedDuration::from_secs(self.seconds_ahead.load(Ordering::SeqCst))
     }
 
-    pub(super) fn set_clock(&self, seconds_ahead: i64) {
+    pub(super) fn move_clock(&self, seconds: i64) {
+        let seconds_ahead = self.seconds_ahead.load(Ordering::SeqCst) + seconds;
+        let seconds_ahead = seconds_ahead.clamp(SKEW_SECONDS.start, SKEW_SECONDS.end);
         let next = self.sandbox.write("clock.next", format!("{seconds_ahead:+}"));
         fs::rename(next, self.sandbox.path("clock")).unwrap();
         self.seconds_ahead.store(seconds_ahead, Ordering::SeqCst);

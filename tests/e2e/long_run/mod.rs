@@ -106,6 +106,14 @@ impl Run {
         while !has_come() {
             if began.elapsed() > DEADLINE {
                 self.ledger.fail(format!("timed out waiting for {what}"));
+                let status = self.machines[0].sandbox.ctl(&["status", "--json"]);
+                self.ledger.log(status.stdout.trim());
+                self.ledger.log(
+                    std::fs::read_to_string(
+                        self.machines[0].sandbox.path(".echo-copilot/phone/pushes.json"),
+                    )
+                    .unwrap_or_default(),
+                ); // DEBUG
                 return false;
             }
             thread::sleep(Duration::from_millis(10).max(began.elapsed() / 50));

@@ -102,7 +102,9 @@ impl Stream {
             }
             _ => return None,
         };
-        if self.latest.insert((session?, output, event.source), mark) > Some(mark) {
+        if self.latest.insert((session?, output, event.source), mark) > Some(mark)
+            && !ledger.is_excused(output, mark)
+        {
             ledger.fail(format!("{output:?} of {mark} is out of order"));
         }
         ledger.record(output, mark);
@@ -115,7 +117,9 @@ fn take_alert(line: &str, ledger: &Ledger) {
     let Ok(alert) = serde_json::from_str::<Value>(line) else { return };
     let events = alert["others"].as_array().into_iter().flatten().chain([&alert["event"]]);
     for mark in events.filter_map(|event| Mark::find(event["target"].as_str()?)) {
-        if alert["action"] == "raise" {
+        ledger.log(format_args!("alert {} {mark}", alert["action"]));
+        // Reminders are off, but for a block that had to be left out of its alert after a restart.
+        if alert["action"] != "clear" {
             ledger.record(Output::Alert, mark);
         }
     }

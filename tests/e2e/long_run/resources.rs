@@ -7,9 +7,12 @@ use std::{fs, thread};
 use super::machine::Machine;
 use super::{Run, Stop};
 
-/// How far a median may rise. Caches fill, and the number of live sessions varies.
-const SLACK_KIB: u64 = 1536;
+/// How far a median may rise. The number of live sessions varies.
+const SLACK_KIB: u64 = 1024;
 const SLACK_DESCRIPTORS: u64 = 10;
+/// Within so few events, caches and buffers are still filling.
+const WARM_UP_EVENTS: u64 = 200_000;
+const WARM_UP_KIB: u64 = 4096;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Program {
@@ -78,6 +81,7 @@ impl Samples {
 
     /// Compares the last quarter with the second. In the first, a process is still warming up.
     pub(super) fn check(self, run: &Run, stage: &str) {
+        let slack_kib = if run.ledger.events() < WARM_UP_EVENTS { WARM_UP_KIB } else { SLACK_KIB };
         for (program, samples) in self.0 {
             let medians = |quarter: usize| {
                 let part = &samples[samples.len() * quarter / 4..samples.len() * (quarter + 1) / 4];
@@ -92,7 +96,7 @@ impl Samples {
                 "{program:?} {stage}: {kib} to {last_kib} KiB, {fds} to {last_fds} descriptors"
             );
             println!("{figures}");
-            if last_kib > kib + SLACK_KIB || last_fds > fds + SLACK_DESCRIPTORS {
+            if last_kib > kib + slack_kib || last_fds > fds + SLACK_DESCRIPTORS {
                 run.ledger.fail(format!("not flat: {figures}"));
             }
         }

@@ -8,7 +8,6 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::atomic::Ordering;
-use std::time::UNIX_EPOCH;
 
 use nix::fcntl::OFlag;
 use nix::pty::{PtyMaster, posix_openpt, ptsname_r, unlockpt};
@@ -86,12 +85,10 @@ impl<'a> Transcript<'a> {
         Self { machine, path }
     }
 
-    /// The line and the file get the time of the machine's clock, which the kernel does not know.
+    /// Stamped by the machine's clock.
     pub(super) fn append(&self, mut line: Value) {
-        let now = self.machine.now();
-        line["timestamp"] = now.to_string().into();
+        line["timestamp"] = self.machine.now().to_string().into();
         let mut file = File::options().append(true).create(true).open(&self.path).unwrap();
         file.write_all(format!("{line}\n").as_bytes()).unwrap();
-        file.set_modified(UNIX_EPOCH + now.as_duration().unsigned_abs()).unwrap();
     }
 }
