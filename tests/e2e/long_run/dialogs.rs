@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use echo_proto::Decision;
 
-use super::Run;
 use super::agents::{KINDS, Kind};
 use super::ledger::{Mark, Output};
 use super::sessions::Session;
+use super::{Run, pause};
 
 /// An alert may be repeated after a crash, and a push is redrawn.
 const ANY_NUMBER: RangeInclusive<u8> = 0..=u8::MAX;
@@ -59,8 +59,9 @@ pub(super) fn ask(session: &mut Session, mark: Mark, mut ending: Ending) -> Opti
     let decision =
         if session.rng.bool() && may_approve { Decision::Approve } else { Decision::Deny };
     let run = session.run;
-    let await_output =
-        |output| run.wait_for(&format!("the {output:?} of {mark}"), || ledger.has(output, mark));
+    let await_output = |output| {
+        run.wait_as_user(&format!("the {output:?} of {mark}"), || ledger.has(output, mark))
+    };
     if ending != Ending::AtOnce && await_output(Output::Block) {
         decide_the_last_again(session, decision);
         match ending {
@@ -80,6 +81,10 @@ pub(super) fn ask(session: &mut Session, mark: Mark, mut ending: Ending) -> Opti
     }
     let is_approved = received != Some(Decision::Deny);
     session.act("close", mark, &[], |agent| agent.close_dialog(mark, is_approved));
+    // Its server's messages have no time, so Echo must read this one before the next request.
+    if will_wait && session.kind.asks_through_server {
+        pause(session.rng, 1000..2000);
+    }
     Some(is_approved)
 }
 
@@ -92,7 +97,7 @@ fn decide(
 ) {
     let run = session.run;
     run.ledger.request(mark, |it| it.made = Some(decision));
-    run.wait_for(&format!("{decision} of {mark} to arrive"), || {
+    run.wait_as_user(&format!("{decision} of {mark} to arrive"), || {
         receive(session, mark).is_some() || {
             try_once(run, mark, decision);
             false

@@ -10,6 +10,7 @@ mod readers;
 mod resources;
 mod sessions;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -25,6 +26,7 @@ use crate::phone::server::Server;
 use crate::support::DEADLINE;
 
 const TOPIC: &str = "echo-long-run";
+const PATIENCE: Duration = Duration::from_secs(15);
 
 /// What all of the run's threads share.
 struct Run {
@@ -33,6 +35,9 @@ struct Run {
     ntfy: Server,
     back_end: BackEnd,
     ledger: Ledger,
+    /// Held by each user who has waited long for Echo. Kills pause meanwhile: on a busy machine
+    /// they could keep a link from ever catching up, and a restart could hide a fault.
+    overdue: Arc<()>,
 }
 
 /// Tells a group of threads to stop.
@@ -97,7 +102,7 @@ impl Run {
         ));
         far.configure("");
         machines.iter().for_each(Machine::start_daemon);
-        Self { machines, ntfy, back_end, ledger: Ledger::new() }
+        Self { machines, ntfy, back_end, ledger: Ledger::new(), overdue: Arc::default() }
     }
 
     /// Returns whether it came. If not, that is a failure, but the run goes on to find any others.
@@ -108,17 +113,22 @@ impl Run {
                 self.ledger.fail(format!("timed out waiting for {what}"));
                 let status = self.machines[0].sandbox.ctl(&["status", "--json"]);
                 self.ledger.log(status.stdout.trim());
-                self.ledger.log(
-                    std::fs::read_to_string(
-                        self.machines[0].sandbox.path(".echo-copilot/phone/pushes.json"),
-                    )
-                    .unwrap_or_default(),
-                ); // DEBUG
                 return false;
             }
             thread::sleep(Duration::from_millis(10).max(began.elapsed() / 50));
         }
         true
+    }
+
+    /// The same, for what needs Echo to stay up for a while.
+    fn wait_as_user(&self, what: &str, mut has_come: impl FnMut() -> bool) -> bool {
+        let (began, mut overdue) = (Instant::now(), None);
+        self.wait_for(what, || {
+            if began.elapsed() > PATIENCE && overdue.is_none() {
+                overdue = Some(Arc::clone(&self.overdue));
+            }
+            has_come()
+        })
     }
 
     fn await_events(&self, count: u64) {

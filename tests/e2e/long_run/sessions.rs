@@ -128,7 +128,7 @@ impl<'a> Session<'a> {
     fn pace(&mut self, earlier_prompt: Option<Mark>) {
         pause(self.rng, 0..200);
         if let Some(mark) = earlier_prompt {
-            self.run.wait_for(&format!("the prompt {mark}"), || {
+            self.run.wait_as_user(&format!("the prompt {mark}"), || {
                 self.run.ledger.has(Output::Prompt, mark) || self.machine.is_full()
             });
         }
