@@ -178,7 +178,6 @@ impl Collector {
     fn round(&mut self, mut jobs: Jobs) -> Result<()> {
         // An agent's last hooks are spooled, and its status file removed, before it exits.
         let has_exits = !jobs.exited.is_empty();
-        let needs_whole_spool = !jobs.waiting.is_empty() || has_exits;
         self.exited.append(&mut jobs.exited);
         self.waiting.append(&mut jobs.waiting);
         if !std::mem::replace(&mut self.is_loaded, true) {
@@ -197,10 +196,7 @@ impl Collector {
         self.find_changes(&mut jobs)?;
         followed.iter().for_each(|session| self.follow(session));
         // A large spool takes long to list, so it is listed again only if it has grown.
-        if !self.spool.has_work()
-            || jobs.spool_changed
-            || needs_whole_spool && self.spool.has_new_entries()
-        {
+        if !self.spool.has_work() || jobs.spool_changed || self.spool.has_new_entries() {
             self.spool.survey(&mut self.out)?;
         }
 

@@ -43,7 +43,7 @@ impl<'a> LineReader<'a> {
         &mut self,
         mut tail: Tail,
         history_end: Time,
-        until: Option<Time>,
+        until: Time,
     ) -> io::Result<(Position, bool)> {
         let is_exact = tail.position.flags & EXACT != 0;
         let oldest =
@@ -66,7 +66,9 @@ impl<'a> LineReader<'a> {
                 Ok(Some((line, _))) if line.written_at.is_some_and(|at| at < oldest) => {
                     tail.position.flags &= !NO_HISTORY;
                 }
-                Ok(Some((line, _))) if until.is_some() && line.written_at > until => {
+                Ok(Some((line, _)))
+                    if line.written_at.is_some_and(|at| is_later(at, until, Time::now())) =>
+                {
                     tail.put_back();
                     break true;
                 }
@@ -204,5 +206,22 @@ impl<'a> LineReader<'a> {
 
     fn describe_line(&self) -> String {
         format!("a line of {}", self.file.path.display())
+    }
+}
+
+/// A time in the future is from before the clock was set back, and so comes before all others.
+fn is_later(time: Time, than: Time, now: Time) -> bool {
+    (time <= now, time) > (than <= now, than)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_was_stamped_before_the_clock_was_set_back_comes_first() {
+        let in_order = [110.0, 120.0, 80.0, 90.0].map(Time::from_unix);
+        let now = Time::from_unix(100.0);
+        assert!(in_order.is_sorted_by(|&a, &b| is_later(b, a, now) && !is_later(a, b, now)));
     }
 }

@@ -26,6 +26,8 @@ pub(super) struct TranscriptReader {
     engine: Arc<Engine>,
     usual_dirs: Vec<ConfigDir>,
     started_at: Time,
+    /// A later line may follow a hook that was spooled since, so it waits for the next round.
+    round_began_at: Time,
     dirs: ConfigDirs,
     positions: Positions,
     unread: Unread,
@@ -46,6 +48,7 @@ impl TranscriptReader {
             engine: Arc::clone(engine),
             usual_dirs,
             started_at: Time::now(),
+            round_began_at: Time::now(),
             dirs: ConfigDirs::default(),
             positions: Positions::default(),
             unread: Unread::default(),
@@ -85,8 +88,9 @@ impl TranscriptReader {
         files.iter().any(|file| self.unread.within(&file.path).next().is_some())
     }
 
-    /// Call before each round of reading.
+    /// Call before each round of reading, and before that round's look at the spool.
     pub(super) fn begin_round(&mut self) {
+        self.round_began_at = Time::now();
         self.dirs.follow_clock();
         self.unread.begin_round();
     }
@@ -251,6 +255,7 @@ impl TranscriptReader {
             None if tail.position.offset > 0 => self.dirs.history_end(path),
             None => self.dirs.history_end_of_new(path),
         };
+        let until = until.unwrap_or(self.round_began_at);
         let (position, is_done) =
             LineReader::new(file, out).read_slice(tail, history_end, until)?;
         self.positions.set(file.key(), Some(position), out);
