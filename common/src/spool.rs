@@ -48,6 +48,21 @@ impl EntryId {
     pub fn time(&self) -> Time {
         (UNIX_EPOCH + self.wall).into()
     }
+
+    /// `None` for an id that no hook made.
+    pub fn parse(id: &str) -> Option<Self> {
+        let micros = |digits: &str, width| {
+            let micros = u64::from_str_radix(digits, 16).ok().filter(|_| digits.len() == width);
+            micros.map(Duration::from_micros)
+        };
+        let mut parts = id.split('-');
+        Some(Self { wall: micros(parts.next()?, 14)?, uptime: micros(parts.next()?, 12)? })
+    }
+
+    /// When the machine started, by the wall clock as it then stood. It moves when that is set.
+    pub fn boot_time(&self) -> Time {
+        self.time() - self.uptime
+    }
 }
 
 impl fmt::Display for EntryId {

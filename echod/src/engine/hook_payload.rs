@@ -2,6 +2,7 @@
 
 use echo_common::Time;
 use echo_common::hook_line::DEFAULT_AGENT;
+use echo_common::spool::EntryId;
 use echo_proto::wire::Delivery;
 
 use super::processes::is_in_our_namespace;
@@ -47,6 +48,8 @@ fn read(mut delivery: Delivery, payload: &[u8], redactor: &Redactor) -> Result<I
     let mut observation = adapter.observe_hook(fields, marks, &delivery, at.min(now))?;
     // The clock has been set back since. The event keeps its time, but cannot order by it.
     observation.origin.claimed_at = (at > now).then_some(at);
+    let id = delivery.id.as_deref().and_then(EntryId::parse).unwrap_or_else(EntryId::now);
+    observation.origin.boot_time = Some(id.boot_time());
 
     let waits =
         delivery.can_wait && adapter.answers().is_some_and(|it| it.may_wait(&observation.origin));

@@ -39,6 +39,8 @@ pub(crate) struct Origin {
     pub(crate) at: Time,
     /// The time to show, if the agent gave one by a clock that may not be ours.
     pub(crate) claimed_at: Option<Time>,
+    /// When the machine started, by the clock that gave a hook its time.
+    pub(crate) boot_time: Option<Time>,
     pub(crate) cwd: Option<String>,
     /// Set if a subagent is speaking.
     pub(crate) agent_id: Option<String>,

@@ -218,6 +218,23 @@ fn a_clock_that_jumps_neither_prunes_nor_reorders_nor_strands_a_block() {
 }
 
 #[test]
+#[ignore = "needs faketime"]
+fn a_request_is_not_stale_for_being_spooled_after_the_clock_was_set_back() {
+    let mut sandbox = Sandbox::new();
+    let event = |name| json!({"hook_event_name": name, "session_id": "s"});
+    let daemon = sandbox.daemon();
+    sandbox.store(&event("Stop"));
+    drop(daemon);
+    sandbox.set_env("LD_PRELOAD", sandbox.libfaketime());
+    sandbox.set_env("FAKETIME", "-1h");
+    sandbox.set_env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+    sandbox.hook(&event("UserPromptSubmit"));
+    sandbox.hook(&super::asks("s", "make"));
+    let _daemon = sandbox.daemon();
+    assert_eq!(sandbox.events_of("agent_blocked").len(), 1);
+}
+
+#[test]
 fn a_full_table_of_connections_is_named_and_leaves_room_for_hooks() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon_after("ulimit -n 128");

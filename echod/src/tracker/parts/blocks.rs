@@ -199,7 +199,8 @@ impl Blocks {
 
     pub(in crate::tracker) fn times(&mut self) -> impl Iterator<Item = &mut Time> {
         let opened = self.open.iter_mut().map(|block| &mut block.opened_at);
-        opened.chain(self.last_ended.as_mut().map(|ended| &mut ended.at))
+        let announced = self.announced.iter_mut().map(|(_, at)| at);
+        opened.chain(announced).chain(self.last_ended.as_mut().map(|ended| &mut ended.at))
     }
 
     /// For storing and loading.

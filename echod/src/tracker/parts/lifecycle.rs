@@ -1,11 +1,16 @@
 //! Whether a session has begun or ended, and when it was last heard from.
 
+use std::time::Duration;
+
 use echo_common::Time;
 use echo_proto::Source;
 use echo_proto::wire::AgentProcess;
 use serde::{Deserialize, Serialize};
 
 use crate::model::AgentStatus;
+
+/// A hook can be held up between its looks at the two clocks.
+const CLOCK_SLACK: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,6 +21,9 @@ pub(in crate::tracker) struct Lifecycle {
     last_signal_at: Time,
     /// When the last one reached us.
     last_heard_at: Time,
+    /// As its latest hook had it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    boot_time: Option<Time>,
     /// A fork's transcript opens with a copy of everything before this.
     forked_at: Option<Time>,
     /// The process that spoke before the present one did, and its status then. It may still be
@@ -121,6 +129,11 @@ impl Lifecycle {
 
     pub(in crate::tracker) fn take_deferred_end(&mut self) -> Option<String> {
         self.deferred_end.take()
+    }
+
+    /// Returns whether the clock has been set back since the last hook.
+    pub(in crate::tracker) fn note_boot_time(&mut self, boot_time: Time) -> bool {
+        self.boot_time.replace(boot_time).is_some_and(|before| before > boot_time + CLOCK_SLACK)
     }
 
     pub(in crate::tracker) fn note_clock_set_back(&mut self, now: Time) {

@@ -232,6 +232,27 @@ fn a_session_with_no_pid_expires_later_if_blocked_and_returns_when_it_speaks() {
 }
 
 #[test]
+fn a_clock_set_back_does_not_show_a_closed_dialog_again() {
+    let mut world = World { agent: crate::adapters::named("copilot"), ..World::new() };
+    let line = |world: &mut World, kind: &str, data| {
+        world.wait(0.01);
+        let line = json!({"type": kind, "data": data}).to_string();
+        world.line_of("/s/events.jsonl".as_ref(), "s".into(), &line);
+    };
+    let call = json!({"kind": "shell", "toolCallId": "c", "toolName": "bash"});
+    line(&mut world, "permission.requested", json!({"permissionRequest": call}));
+    let mut delivery = echo_proto::wire::Delivery::default();
+    delivery.event = Some("notification".into());
+    let dialog = json!({"sessionId": "s", "notification_type": "permission_prompt"});
+    world.deliver(world.now, &dialog.to_string(), delivery);
+    line(&mut world, "tool.execution_complete", call);
+    world.now -= 600.0;
+    line(&mut world, "assistant.message", json!({"content": "On", "toolRequests": [{}]}));
+    world.wait(700.0);
+    assert_eq!(world.count(EventType::AgentBlocked), 1);
+}
+
+#[test]
 fn a_clock_set_back_ends_no_block() {
     for is_status_known in [true, false] {
         let mut world = World::new();
