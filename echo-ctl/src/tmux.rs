@@ -89,6 +89,17 @@ pub(crate) struct Screen {
     pub(crate) shows_cursor: bool,
 }
 
+impl Screen {
+    /// A line of measures, and then the text.
+    pub(crate) fn parse(printed: &str) -> Option<Self> {
+        let (numbers, text) = printed.split_once('\n')?;
+        let numbers = Vec::from_iter(numbers.split(' ').flat_map(str::parse));
+        let [width, height, cursor_x, cursor_y, cursor_flag] = numbers.try_into().ok()?;
+        let shows_cursor = cursor_flag == 1;
+        Some(Self { text: text.into(), width, height, cursor_x, cursor_y, shows_cursor })
+    }
+}
+
 impl<'a> Pane<'a> {
     /// The id comes from the agent's environment, and tmux would read more than an id into a target.
     pub(crate) fn new(place: &'a TmuxPane) -> Result<Self> {
@@ -136,18 +147,7 @@ impl<'a> Pane<'a> {
         let measure = ["display-message", "-p", "-t", self.id, format];
         let printed =
             self.run(&[&measure[..], &[";", "capture-pane", "-ep", "-t", self.id]].concat())?;
-        let (numbers, text) = printed.split_once('\n').unwrap_or_default();
-        let numbers = Vec::from_iter(numbers.split(' ').flat_map(str::parse)).try_into();
-        let [width, height, cursor_x, cursor_y, cursor_flag] =
-            numbers.ok().context("tmux cannot show its pane")?;
-        Ok(Screen {
-            text: text.into(),
-            width,
-            height,
-            cursor_x,
-            cursor_y,
-            shows_cursor: cursor_flag == 1,
-        })
+        Screen::parse(&printed).context("tmux cannot show its pane")
     }
 
     /// Marked as a paste, and with line feeds that no program takes for Enter.

@@ -23,7 +23,7 @@ const DAEMON: Layers = &[
     ("reports", "model adapters journal engine"),
     ("server", "model intake adapters journal engine sources hosts alerts reports"),
     ("daemon", "model child intake adapters journal engine sources hosts alerts server"),
-    ("fuzz", "model intake adapters tracker engine hosts"),
+    ("fuzz", "model intake adapters tracker engine sources hosts alerts"),
 ];
 
 const CTL: Layers = &[
@@ -46,7 +46,7 @@ const CTL: Layers = &[
         "process http narration speech render decision tmux terminals state_file supervised exit queries input setup",
     ),
     ("cli", "setup commands"),
-    ("fuzz", "narration setup commands cli"),
+    ("fuzz", "render narration tmux setup commands cli"),
 ];
 
 const PACKAGES: Layers = &[

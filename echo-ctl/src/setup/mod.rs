@@ -9,6 +9,8 @@ pub(crate) mod config_text;
 mod daemon;
 mod doctor;
 mod files;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzz;
 mod hooks;
 mod json;
 mod lock;
@@ -21,8 +23,6 @@ mod uninstall;
 pub(crate) use agents::prompt_layout;
 pub(crate) use alert_jobs::test_tmux;
 pub(crate) use config_file::edit_config;
-#[cfg(feature = "fuzzing")]
-pub(crate) use hooks::nested::check_round_trip;
 pub(crate) use paths::shown;
 pub(crate) use prompt_layout::{Cursor, PromptLayout};
 

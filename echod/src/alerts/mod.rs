@@ -118,3 +118,16 @@ pub(crate) async fn withdraw(home: &Home) -> Result<()> {
 pub(crate) fn is_state_file(path: &Path) -> bool {
     StateFile::owns(path)
 }
+
+/// As `alerts.json`, and as a client that tmux lists.
+#[cfg(feature = "fuzzing")]
+pub(crate) fn fuzz(text: &str, now: echo_common::Time) {
+    channels::parse_viewer(text, "socket");
+    let Ok(State { raised, progress, .. }) = parse_json(text.as_bytes()) else { return };
+    let config = config::Alerts::default();
+    let one_shots = progress.one_shots.resume(&config, 100, now);
+    let mut planner = planner::Planner::new(config, raised, one_shots, now);
+    planner.finish_catch_up(&[], now);
+    planner.plan(&[], &planner::Viewers::default(), now);
+    planner.next_due();
+}

@@ -166,3 +166,8 @@ fn first_line(path: &Path) -> Option<(String, Time)> {
     let line = text.trim_start_matches('\u{feff}').lines().next()?.trim();
     Some((line.into(), metadata.modified().ok()?.into()))
 }
+
+#[cfg(feature = "fuzzing")]
+pub(crate) fn fuzz(folder: &Path) {
+    find(folder);
+}

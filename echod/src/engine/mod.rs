@@ -39,6 +39,8 @@ use echo_proto::Event;
 use echo_proto::wire::{AgentProcess, Refusal};
 use tokio::sync::{Notify, watch};
 
+#[cfg(feature = "fuzzing")]
+pub(crate) use checkouts::fuzz as fuzz_checkout;
 pub(crate) use handoff::Handoff;
 pub(crate) use hosts::{Arrival, FarBatch};
 pub(crate) use input::{Batch, Content, Input, Requester, WholeRequest, oversized, unique_id};

@@ -4,31 +4,37 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
+use std::{env, fs};
 
 use echo_common::Time;
 use echo_common::config::Config;
 use echo_common::host::link;
 use echo_proto::wire::{Delivery, Follow, Hello};
-use echo_proto::{Event, EventType, Source};
+use echo_proto::{Decision, Event, EventType, Source};
 use serde_json::Value;
 
 use crate::adapters::live_protocol::{self, Incoming};
-use crate::adapters::{self, ADAPTERS, Adapter};
-use crate::engine::Arrival;
-use crate::hosts::Stream;
+use crate::adapters::{self, ADAPTERS, Adapter, Followed};
+use crate::engine::{self, Arrival};
+use crate::hosts::{self, Stream};
 use crate::intake::{self, Line, LineSplitter, Redactor, Streams};
 use crate::model::limits::MAX_EVENT_BYTES;
-use crate::model::{FieldNames, Fields, Marks, NoFiles, Observation};
+use crate::model::request::Request;
+use crate::model::request::diff::{self, FileContent};
+use crate::model::{Choice, FieldNames, Fields, Marks, NoFiles, Observation, UserDecision};
 use crate::tracker::{Context, Session};
+use crate::{alerts, sources};
 
 type Target = (&'static str, fn(&[u8]));
 
-pub const TARGETS: [Target; 5] = [
+pub const TARGETS: [Target; 7] = [
     ("json", json),
     ("adapters", adapters),
+    ("sockets", sockets),
     ("live_protocol", live_protocol),
     ("host", host),
     ("config", config),
+    ("files", files),
 ];
 
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| Redactor::new(Vec::new()));
@@ -47,13 +53,30 @@ fn json(input: &[u8]) {
 
 fn adapters(input: &[u8]) {
     for &adapter in ADAPTERS {
+        input.split(|&byte| byte == b'\n').for_each(|line| read_whole(adapter, line));
         track(input, adapter.field_names(), |fields, marks, now| {
             read_every_way(adapter, fields, marks, now)
         });
     }
 }
 
-/// As a status file, as a hook, as a transcript line and as a message from a socket.
+/// The ways in which a line is read before it is redacted.
+fn read_whole(adapter: &'static dyn Adapter, line: &[u8]) {
+    adapter.peek_session_id(line);
+    if let Some(format) = adapter.transcripts() {
+        format.may_matter(line);
+        let mut origin = adapter.origin(Source::Transcript, Time::EPOCH, Marks::default());
+        format.read_details(&String::from_utf8_lossy(line), &str::to_owned, &mut origin);
+    }
+    let request = intake::parse_verbatim(line).and_then(|fields| adapter.read_request(fields));
+    if let Some(change) = request.and_then(|(request, _)| request.change) {
+        // So that the file has what an edit looks for.
+        let file = FileContent::Text(String::from_utf8_lossy(line).replace("\\n", "\n"));
+        diff::of_change(&change, &file, &mut Vec::new());
+    }
+}
+
+/// As a status file, as a hook and as a transcript line.
 fn read_every_way(
     adapter: &'static dyn Adapter,
     fields: Fields,
@@ -67,16 +90,47 @@ fn read_every_way(
     let hook = adapter.observe_hook(fields.clone(), marks, &Delivery::default(), now).ok();
     let line = adapter.transcripts().and_then(|format| {
         let mut origin = adapter.origin(Source::Transcript, now, marks);
-        let line = format.read_line(fields.clone(), Path::new("/s.jsonl"), &mut origin)?;
+        let line = format.read_line(fields, Path::new("/s.jsonl"), &mut origin)?;
         origin.at = line.written_at.map_or(now, |at| at.min(now));
         Some(Observation { origin, facts: line.facts })
     });
-    let message = adapter.socket().map(|socket| {
-        let mut origin = adapter.origin(Source::Status, now, marks);
-        let facts = socket.begin().read(fields, &mut origin);
-        Observation { origin, facts: facts.unwrap_or_default() }
-    });
-    [status, hook, line, message].into_iter().flatten().collect()
+    [status, hook, line].into_iter().flatten().collect()
+}
+
+/// From an agent's server: as its bytes, and each line as a message to a listener and to a decision.
+fn sockets(input: &[u8]) {
+    let mut block = Event::default();
+    (block.session_id, block.call_id) = (Some("s".into()), Some("c".into()));
+    let subagents = vec!["a".into()];
+    let followed = [Followed { id: "s".into(), subagents, has_status: false, is_in_doubt: false }];
+    for (adapter, socket) in ADAPTERS.iter().filter_map(|&it| Some((it, it.socket()?))) {
+        let (mut framing, mut received) = (socket.begin(), input.to_vec());
+        while let Ok(Some(_)) = framing.take_message(&mut received) {}
+
+        let mut listener = socket.begin();
+        let mut answering = None;
+        track(input, adapter.field_names(), |fields, marks, now| {
+            if let Some((request, _)) = adapter.read_request(fields.clone()) {
+                answering = socket.answer(&block, &approval_of(request));
+            }
+            let _ = answering.as_mut().map(|it| it.read(fields.clone()));
+            listener.follow(&followed);
+            let mut origin = adapter.origin(Source::Status, now, marks);
+            let facts = listener.read(fields, &mut origin).unwrap_or_default();
+            vec![Observation { origin, facts }]
+        });
+    }
+}
+
+fn approval_of(request: Request) -> UserDecision {
+    UserDecision {
+        decision: Decision::Approve,
+        message: None,
+        choices: vec![vec![Choice::Option(0)]],
+        grants: Vec::new(),
+        mode: None,
+        request: Some(request.into()),
+    }
 }
 
 fn live_protocol(input: &[u8]) {
@@ -99,6 +153,8 @@ fn host(input: &[u8]) {
     let mut stream = Stream::new("far", Hello::default(), Follow::default(), HashMap::new());
     for line in input.split(|&byte| byte == b'\n') {
         let _ = link::hello_in(line);
+        link::explain_no_hello(line);
+        hosts::fuzz_answer(line, &REDACTOR);
         let _ = stream.take(line, &REDACTOR, Time::from_unix(1_798_176_000.0));
     }
     let check = |event: &Event| {
@@ -122,6 +178,20 @@ fn host(input: &[u8]) {
 
 fn config(input: &[u8]) {
     let _ = Config::parse(&String::from_utf8_lossy(input));
+}
+
+/// As a spool entry, as Git's files, and each line as the alerts' state. It writes under `$HOME`.
+fn files(input: &[u8]) {
+    let (folder, text) = (env::home_dir().unwrap().join("files"), String::from_utf8_lossy(input));
+    fs::create_dir_all(folder.join("git")).unwrap();
+    fs::write(folder.join("entry"), input).unwrap();
+    sources::fuzz_spool_entry(&folder.join("entry"), &REDACTOR);
+    for (name, line) in [".git", "git/HEAD", "git/commondir"].into_iter().zip(text.lines().cycle())
+    {
+        fs::write(folder.join(name), line).unwrap();
+    }
+    engine::fuzz_checkout(&folder);
+    text.lines().for_each(|line| alerts::fuzz(line, Time::from_unix(1_798_176_000.0)));
 }
 
 /// Whatever the lines say, events fit, blocks pair up, and no deadline is left in the past.
@@ -159,7 +229,13 @@ fn track(
             for event in cx.events {
                 assert!(serde_json::to_vec(&event).is_ok_and(|json| json.len() <= MAX_EVENT_BYTES));
                 match event.kind {
-                    EventType::AgentBlocked => assert!(open.insert(event.block_id)),
+                    EventType::AgentBlocked => {
+                        engine::review_of_stored(event.clone(), false, "");
+                        let call = event.tool_name.as_ref().zip(event.tool_input.as_ref());
+                        let adapter = adapters::named(&event.agent);
+                        adapter.zip(call).map(|(it, (tool, input))| it.allow_rule(tool, input));
+                        assert!(open.insert(event.block_id));
+                    }
                     EventType::AgentUnblocked => assert!(open.remove(&event.block_id)),
                     EventType::SessionEnd => {
                         assert!(session.is_live() || session.open_blocks().count() == 0)

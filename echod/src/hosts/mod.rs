@@ -24,7 +24,7 @@ use tokio::task::JoinHandle;
 
 use self::follower::Follower;
 #[cfg(feature = "fuzzing")]
-pub(crate) use self::stream::Stream;
+pub(crate) use self::{requests::fuzz as fuzz_answer, stream::Stream};
 use crate::engine::Engine;
 use crate::locked;
 use crate::model::digest;

@@ -266,3 +266,12 @@ fn split(block_id: &str) -> (&str, &str) {
 fn unreadable(host: &str) -> Refusal {
     Refusal::new("no_answer", format!("{host} gave an answer that makes no sense; look there"))
 }
+
+/// As the answer to a request.
+#[cfg(feature = "fuzzing")]
+pub(crate) fn fuzz(line: &[u8], redactor: &Redactor) {
+    parse(line, redactor, Redaction::On);
+    if let Some(Reply::Review(review)) = parse(line, redactor, Redaction::Off) {
+        let _ = redacted(&as_review_of(review.block.clone(), true, *review), redactor);
+    }
+}

@@ -30,3 +30,9 @@ mod watches;
 pub(crate) use collector::CollectorThread;
 pub(crate) use config_dirs::ConfigDir;
 pub(crate) use inbox::Inbox;
+
+#[cfg(feature = "fuzzing")]
+pub(crate) fn fuzz_spool_entry(entry: &std::path::Path, redactor: &crate::intake::Redactor) {
+    let _ = spool_entry::session_id(entry);
+    let _ = spool_entry::read(entry, redactor);
+}

@@ -40,3 +40,13 @@ impl Args {
         relay::run(Client::from_env()?.timeout(DAEMON_TIMEOUT), self.timeout)
     }
 }
+
+#[cfg(feature = "fuzzing")]
+pub(crate) fn fuzz(lines: &str) {
+    let mut outcomes = outcomes::Outcomes::default();
+    for line in lines.lines() {
+        outcomes.record_sent(line.as_bytes());
+        outcomes.record_reply(serde_json::from_str(line).unwrap_or_default());
+    }
+    outcomes.abandon_pending();
+}

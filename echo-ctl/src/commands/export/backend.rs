@@ -12,9 +12,9 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceRequest, ExportTraceServiceResponse,
 };
 use prost::Message;
-use ureq::Agent;
 use ureq::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use ureq::http::{HeaderMap, HeaderValue, StatusCode};
+use ureq::http::{HeaderMap, HeaderValue, Response, StatusCode};
+use ureq::{Agent, Body};
 
 use super::settings::{Connection, Endpoint};
 use crate::http;
@@ -103,15 +103,7 @@ impl Backend {
         for (name, value) in &self.headers {
             request = request.header(name, value);
         }
-        let mut response = request.send(body)?;
-        check(response.status(), response.headers())?;
-        if response.body().mime_type() == Some("text/html") {
-            let cause = "it answered with a web page".into();
-            return Err(Failure { cause, next_step: CHECK_ADDRESS, retry_after: None });
-        }
-        // The status has said that the spans are accepted, and some back ends add no more.
-        let reply = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
-        Ok(Message::decode(reply.unwrap_or_default().as_slice()).unwrap_or_default())
+        read_reply(request.send(body)?)
     }
 
     fn describe_rejection(&self, partial: &ExportTracePartialSuccess) -> String {
@@ -137,6 +129,17 @@ impl From<ureq::Error> for Failure {
     }
 }
 
+fn read_reply(mut response: Response<Body>) -> Result<ExportTraceServiceResponse, Failure> {
+    check(response.status(), response.headers())?;
+    if response.body().mime_type() == Some("text/html") {
+        let cause = "it answered with a web page".into();
+        return Err(Failure { cause, next_step: CHECK_ADDRESS, retry_after: None });
+    }
+    // The status has said that the spans are accepted, and some back ends add no more.
+    let reply = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
+    Ok(Message::decode(reply.unwrap_or_default().as_slice()).unwrap_or_default())
+}
+
 fn check(status: StatusCode, headers: &HeaderMap) -> Result<(), Failure> {
     let cause = format!("HTTP {status}");
     let next_step = match status.as_u16() {
@@ -152,4 +155,9 @@ fn check(status: StatusCode, headers: &HeaderMap) -> Result<(), Failure> {
         _ => "see its log for why",
     };
     Err(Failure { cause, next_step, retry_after: None })
+}
+
+#[cfg(feature = "fuzzing")]
+pub(super) fn fuzz(response: Response<Body>) {
+    let _ = read_reply(response);
 }

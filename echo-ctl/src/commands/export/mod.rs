@@ -5,6 +5,8 @@
 
 mod backend;
 mod exporter;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzz;
 mod reader;
 mod requests;
 mod settings;

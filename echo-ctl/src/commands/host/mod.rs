@@ -196,3 +196,9 @@ impl List {
         Ok(output.print(hosts::table(&links, &Clock::system(), output.width()))?)
     }
 }
+
+#[cfg(feature = "fuzzing")]
+pub(crate) fn fuzz(config: &str) {
+    let _ = entries::with(config, &Host::new("build".into(), vec!["pipe".into()]));
+    let _ = entries::without(config, "build");
+}

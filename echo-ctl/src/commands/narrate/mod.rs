@@ -21,6 +21,8 @@ use echo_common::config::Config;
 use echo_proto::{Client, Home};
 
 use self::model::Model;
+#[cfg(feature = "fuzzing")]
+pub(crate) use self::model::completion;
 use self::narrator::Narrator;
 use crate::input::{SESSION_HELP, selector, times};
 use crate::queries::query;

@@ -5,11 +5,11 @@ use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use echo_common::server_of;
 use serde_json::{Value, json};
 use ureq::Agent;
-use ureq::http::Uri;
+use ureq::http::{StatusCode, Uri};
 use ureq::tls::RootCerts;
 
 use super::feed::Input;
@@ -155,21 +155,27 @@ impl Server {
         let mut response = request.send(body.to_string()).map_err(failed)?;
         let status = response.status();
         let bytes = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
-        let reply: Value = serde_json::from_slice(&bytes.map_err(failed)?).unwrap_or_default();
-        let choice = &reply["choices"][0];
-        if !status.is_success() || choice.is_null() {
-            let why = reply["error"]["message"].as_str().unwrap_or("no chat completion");
-            let why = String::from_iter(words::plain(why).chars().take(200));
-            bail!(
+        completion(status, &bytes.map_err(failed)?).map_err(|why| {
+            anyhow!(
                 "the model server at {server} answered {status}: {why}; check that it has the model \
                  {model:?}, and `url` under [narrate]"
-            );
-        }
-        // Half a sentence may say the opposite of the whole.
-        let is_cut = choice["finish_reason"] == "length";
-        let text = choice["message"]["content"].as_str().unwrap_or_default();
-        Ok(format!("{text}{}", if is_cut { guard::CUT } else { "" }))
+            )
+        })
     }
+}
+
+/// The model's words, or the server's reason for having none.
+pub(crate) fn completion(status: StatusCode, body: &[u8]) -> Result<String, String> {
+    let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+    let choice = &reply["choices"][0];
+    if !status.is_success() || choice.is_null() {
+        let why = reply["error"]["message"].as_str().unwrap_or("no chat completion");
+        return Err(String::from_iter(words::plain(why).chars().take(200)));
+    }
+    // Half a sentence may say the opposite of the whole.
+    let is_cut = choice["finish_reason"] == "length";
+    let text = choice["message"]["content"].as_str().unwrap_or_default();
+    Ok(format!("{text}{}", if is_cut { guard::CUT } else { "" }))
 }
 
 fn is_local(url: &Uri) -> bool {

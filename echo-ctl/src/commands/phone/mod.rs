@@ -7,6 +7,8 @@
 
 mod compose;
 mod failure;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzz;
 mod message;
 mod news;
 mod ntfy;
@@ -27,8 +29,6 @@ use anyhow::Result;
 use echo_proto::Home;
 use sha2::{Digest, Sha256};
 
-#[cfg(feature = "fuzzing")]
-pub(crate) use self::replies::read_all as read_replies;
 pub(crate) use self::setup::send_test;
 use crate::supervised;
 

@@ -123,11 +123,7 @@ impl Ntfy {
     ) -> Result<Option<String>, Failure> {
         let url = format!("{}/json?poll=1&since={}s", self.topic.url(), age.as_secs());
         let body = self.ask(Method::GET, &url, String::new())?.into_body().into_reader();
-        let lines = BufReader::new(body.take(MAX_POLLED_BYTES)).lines().map_while(Result::ok);
-        let stored = lines.filter_map(|line| serde_json::from_str::<Answer>(&line).ok());
-        let latest = stored.filter(|it| it.sequence_id == sequence_id).last();
-        Ok(latest
-            .map(|it| message::fingerprint(&it.message, it.actions.iter().map(|it| &*it.body))))
+        Ok(latest_in(body, sequence_id))
     }
 
     /// Lines of JSON: the replies after the one with this id, or all if that is gone, and then new ones.
@@ -254,6 +250,13 @@ fn capacity_of(server: &str) -> usize {
     let host =
         |url: &str| Some(url.parse::<Uri>().ok()?.host()?.trim_end_matches('.').to_lowercase());
     if host(server) == host(PUBLIC_SERVER) { PUBLIC_CAPACITY } else { CAPACITY }
+}
+
+pub(super) fn latest_in(messages: impl Read, sequence_id: &str) -> Option<String> {
+    let lines = BufReader::new(messages.take(MAX_POLLED_BYTES)).lines().map_while(Result::ok);
+    let stored = lines.filter_map(|line| serde_json::from_str::<Answer>(&line).ok());
+    let latest = stored.filter(|it| it.sequence_id == sequence_id).last()?;
+    Some(message::fingerprint(&latest.message, latest.actions.iter().map(|it| &*it.body)))
 }
 
 fn has_attachment(response: &mut Response<Body>) -> bool {

@@ -128,7 +128,7 @@ impl<R: BufRead> Iterator for Replies<R> {
 }
 
 #[cfg(feature = "fuzzing")]
-pub(crate) fn read_all(stream: &[u8]) {
+pub(super) fn read_all(stream: &[u8]) {
     Replies::new(stream).for_each(drop);
 }
 

@@ -88,3 +88,8 @@ fn read_input() -> Result<String> {
     ensure!(bytes.len() <= typing::MAX_BYTES, typing::TOO_LONG);
     String::from_utf8(bytes).ok().context("the prompt is not UTF-8; convert it, as with `iconv`")
 }
+
+#[cfg(feature = "fuzzing")]
+pub(crate) fn fuzz(screen: &crate::tmux::Screen, layout: Option<&crate::setup::PromptLayout>) {
+    screen::input(screen, layout);
+}

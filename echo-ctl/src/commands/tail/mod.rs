@@ -222,6 +222,18 @@ fn is_new_block(json: &str) -> bool {
     })
 }
 
+#[cfg(feature = "fuzzing")]
+pub(crate) fn fuzz(template: &str, events: &[echo_proto::Event]) {
+    let (template, mut export) =
+        (template.parse::<template::Template>(), export::Export::default());
+    for event in events {
+        export.messages(event);
+        if let Ok(template) = &template {
+            template.fill(&serde_json::json!(event), &crate::render::units::Clock::system());
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use clap::{Args as _, Command, FromArgMatches};

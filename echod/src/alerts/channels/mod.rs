@@ -28,6 +28,8 @@ pub(super) use desktop::Shown;
 pub(crate) use direct::test_tmux;
 pub(super) use direct::withdraw;
 pub(super) use queue::{Queues, Report};
+#[cfg(feature = "fuzzing")]
+pub(super) use tmux::parse_viewer;
 pub(super) use tmux::{Marker, viewers};
 
 #[cfg(target_os = "linux")]

@@ -13,6 +13,8 @@ use tokio::task::JoinSet;
 pub(in crate::alerts) use self::marks::Marker;
 pub(super) use self::marks::unmark;
 use self::message::Message;
+#[cfg(feature = "fuzzing")]
+pub(in crate::alerts) use self::viewers::parse as parse_viewer;
 pub(in crate::alerts) use self::viewers::viewers;
 use super::{ChannelError, Outcome, SERVER_TIMEOUT, program};
 use crate::alerts::notification::Notification;

@@ -31,7 +31,7 @@ pub(in crate::alerts) async fn viewers(panes: &[TmuxPane]) -> Viewers {
     Viewers(answers.join_all().await.concat())
 }
 
-fn parse(line: &str, socket: &str) -> Option<Viewer> {
+pub(in crate::alerts) fn parse(line: &str, socket: &str) -> Option<Viewer> {
     let fields = Vec::from_iter(line.splitn(7, '|'));
     let [version, flags, is_control, is_in_mode, activity, pane_id, name] = fields[..] else {
         return None;
