@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use echo_common::server_answers::consent_file;
 use echo_common::spool::Spool;
@@ -25,16 +26,24 @@ const CONFIG: &str = "retention.max_size = '128MiB'\n\
 /// Clocks stay behind the real one. Otherwise a new file would look old: the kernel gives it its time.
 const SKEW_SECONDS: Range<i64> = 2 * FIRST_SKEW..0;
 const FIRST_SKEW: i64 = -2 * 3600;
+const START_TIME: Duration = Duration::from_secs(2);
 
 pub(super) struct Machine {
     pub(super) name: &'static str,
     pub(super) sandbox: Sandbox,
     pub(super) codex: codex_server::Server,
     pub(super) hooks_run: AtomicU64,
-    daemon: Mutex<Option<Child>>,
+    daemon: Mutex<Option<Daemon>>,
     seconds_ahead: AtomicI64,
     is_full: AtomicBool,
     one_at_a_time: Mutex<()>,
+}
+
+struct Daemon {
+    process: Child,
+    started_at: Instant,
+    /// SQLite needs some room to open the journal.
+    may_not_start: bool,
 }
 
 /// Gives this thread, and all that it starts, mounts of their own.
@@ -85,26 +94,32 @@ impl Machine {
         until("the daemon to answer", || self.sandbox.client().status().is_ok());
     }
 
-    /// Starts the daemon unless it runs. Returns whether the last one had exited by itself.
+    /// Starts the daemon unless it runs. Returns whether the last one exited by itself with no excuse.
     pub(super) fn revive_daemon(&self) -> bool {
         let mut daemon = self.daemon.lock().unwrap();
-        let has_exited = daemon.take_if(|it| it.try_wait().unwrap().is_some()).is_some();
+        if let Some(it) = daemon.as_mut().filter(|it| it.started_at.elapsed() < START_TIME) {
+            it.may_not_start |= self.is_full();
+        }
+        let exited = daemon.take_if(|it| it.process.try_wait().unwrap().is_some());
         daemon.get_or_insert_with(|| {
             let mut command = self.sandbox.command("echod");
-            command.stdin(Stdio::null()).stdout(log_file()).stderr(log_file()).spawn().unwrap()
+            command.stdin(Stdio::null()).stdout(log_file()).stderr(log_file());
+            let process = command.spawn().unwrap();
+            Daemon { process, started_at: Instant::now(), may_not_start: self.is_full() }
         });
-        has_exited
+        exited
+            .is_some_and(|mut it| !it.may_not_start || it.process.wait().unwrap().code() != Some(1))
     }
 
     pub(super) fn kill_daemon(&self) {
         if let Some(mut daemon) = self.daemon.lock().unwrap().take() {
-            daemon.kill().unwrap();
-            daemon.wait().unwrap();
+            daemon.process.kill().unwrap();
+            daemon.process.wait().unwrap();
         }
     }
 
     pub(super) fn daemon_pid(&self) -> Option<u32> {
-        self.daemon.lock().unwrap().as_ref().map(Child::id)
+        self.daemon.lock().unwrap().as_ref().map(|it| it.process.id())
     }
 
     pub(super) fn now(&self) -> Timestamp {

@@ -26,6 +26,9 @@ use crate::phone::server::Server;
 use crate::support::DEADLINE;
 
 const TOPIC: &str = "echo-long-run";
+/// Echo's subscriptions outlast its kills in the proxy. And a server that waits for the disk could not
+/// keep up with these users.
+const NTFY_CONFIG: &str = "visitor-subscription-limit: 1000000\ncache-startup-queries: pragma journal_mode = WAL; pragma synchronous = off\n";
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// What all of the run's threads share.
@@ -87,7 +90,7 @@ impl Run {
         machine::unshare_mounts();
         let machines = [Machine::new("local"), Machine::new("far")];
         machine::close_shared_memory();
-        let ntfy = Server::start("visitor-subscription-limit: 1000000\n");
+        let ntfy = Server::start(NTFY_CONFIG);
         let back_end = BackEnd::start(None);
         let [local, far] = &machines;
         local.sandbox.script("recorder", r#"cat >> "$HOME/alerts""#);
