@@ -32,6 +32,9 @@ const TEMPORARY_EXTENSION: &str = "part";
 /// A temporary file this old belongs to a hook that died while writing it.
 const TEMPORARY_LIFETIME: Duration = Duration::from_secs(60);
 
+/// How far [`EntryId::boot_time`] may vary, since a process can be held up between the two clocks.
+pub const CLOCK_SLACK: Duration = Duration::from_millis(250);
+
 /// Names a delivery, and puts it in order even if the wall clock jumps.
 #[derive(Debug)]
 pub struct EntryId {

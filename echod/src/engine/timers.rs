@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use echo_common::Time;
+use echo_common::spool::{CLOCK_SLACK, EntryId};
 use echo_proto::Source;
 use tokio::sync::watch;
 
@@ -17,15 +18,24 @@ pub(super) const MAX_LIVE_SESSIONS: usize = 10_000;
 
 const RETRY: Duration = Duration::from_secs(1);
 
+/// A clock that is set ahead would cut short every wait for a slower source.
+const PAUSE_AFTER_JUMP: Duration = Duration::from_secs(3);
+
 impl Engine {
     /// A session's timers wait for its backlog, in which their deadlines may have been met.
     pub(crate) async fn run_timers(&self, mut catch_up: watch::Receiver<CatchUp>) {
         loop {
+            let boot_time = EntryId::now().boot_time();
             let wait = locked(&self.state).next_deadline.map(|it| it.since(Time::now()));
-            tokio::select! {
-                () = self.deadline_moved.notified() => continue,
-                () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => {}
-                Ok(()) = catch_up.changed() => {}
+            let may_be_due = tokio::select! {
+                () = self.deadline_moved.notified() => false,
+                () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => true,
+                Ok(()) = catch_up.changed() => true,
+            };
+            if wait.is_some() && EntryId::now().boot_time().since(boot_time) > CLOCK_SLACK {
+                tokio::time::sleep(PAUSE_AFTER_JUMP).await;
+            } else if !may_be_due {
+                continue;
             }
             let read = catch_up.borrow_and_update().clone();
             if self.tick(|session| read.is_done || read.sessions.contains(session.id())).is_err() {

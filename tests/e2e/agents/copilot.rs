@@ -1,3 +1,5 @@
+use std::time::Instant;
+
 use serde_json::{Value, json};
 
 use super::run_hook;
@@ -24,6 +26,24 @@ fn a_notification_that_the_transcript_never_explains_is_still_a_block() {
     assert_eq!(sandbox.await_events("block_updated", 1)[0]["target"], "make");
     assert_eq!(sandbox.events_of("agent_blocked").len(), 1);
     assert_fails(&sandbox.ctl(&["approve"]), 1, &["takes no answer", "echo-ctl jump"]);
+}
+
+#[test]
+#[ignore = "needs faketime"]
+fn a_clock_set_ahead_leaves_the_transcript_its_time_to_explain_a_notification() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("LD_PRELOAD", sandbox.libfaketime());
+    sandbox.set_env("FAKETIME_TIMESTAMP_FILE", sandbox.write("clock", "-3600"));
+    sandbox.set_env("FAKETIME_NO_CACHE", "1");
+    sandbox.set_env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+    let _daemon = sandbox.daemon();
+    let began = Instant::now();
+    sandbox.hook_of("copilot", "notification", &notification());
+    std::fs::rename(sandbox.write("next", "+0"), sandbox.path("clock")).unwrap();
+    // Another session's timer has the daemon look at the clock.
+    sandbox.hook_of("copilot", "agentStop", &json!({"sessionId": "other"}));
+    sandbox.await_events("agent_blocked", 1);
+    assert!(began.elapsed().as_secs() >= 1);
 }
 
 #[test]

@@ -1,16 +1,12 @@
 //! Whether a session has begun or ended, and when it was last heard from.
 
-use std::time::Duration;
-
 use echo_common::Time;
+use echo_common::spool::CLOCK_SLACK;
 use echo_proto::Source;
 use echo_proto::wire::AgentProcess;
 use serde::{Deserialize, Serialize};
 
 use crate::model::AgentStatus;
-
-/// A hook can be held up between its looks at the two clocks.
-const CLOCK_SLACK: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
