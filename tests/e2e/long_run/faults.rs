@@ -1,6 +1,5 @@
 //! Kills, a full disk and clock jumps, at random moments while the agents work.
 
-use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -42,7 +41,7 @@ pub(super) fn kill_and_fill(run: &Run, events: u64, kills: u64, rng: &mut Rng) {
                 run.ledger.events() >= moment
                     || Instant::now() > overdue && run.machines.iter().any(Machine::is_full)
             });
-            run.wait_for("the users to be served", || Arc::strong_count(&run.overdue) == 1);
+            run.let_overdue_users_go_first();
             pause(rng, 0..200);
             if victims.is_empty() {
                 victims.extend(Program::ALL);

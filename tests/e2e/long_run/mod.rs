@@ -29,7 +29,7 @@ const TOPIC: &str = "echo-long-run";
 /// Echo's subscriptions outlast its kills in the proxy. And a server that waits for the disk could not
 /// keep up with these users.
 const NTFY_CONFIG: &str = "visitor-subscription-limit: 1000000\ncache-startup-queries: pragma journal_mode = WAL; pragma synchronous = off\n";
-const PATIENCE: Duration = Duration::from_secs(15);
+const PATIENCE: Duration = Duration::from_secs(8);
 
 /// What all of the run's threads share.
 struct Run {
@@ -38,8 +38,8 @@ struct Run {
     ntfy: Server,
     back_end: BackEnd,
     ledger: Ledger,
-    /// Held by each user who has waited long for Echo. Kills pause meanwhile: on a busy machine
-    /// they could keep a link from ever catching up, and a restart could hide a fault.
+    /// Held by each user who has waited long for Echo. Kills and other users pause meanwhile: on a
+    /// busy machine they could keep it from ever catching up, and a restart could hide a fault.
     overdue: Arc<()>,
 }
 
@@ -132,6 +132,10 @@ impl Run {
             }
             has_come()
         })
+    }
+
+    fn let_overdue_users_go_first(&self) {
+        self.wait_for("other users", || Arc::strong_count(&self.overdue) == 1);
     }
 
     fn await_events(&self, count: u64) {
