@@ -7,7 +7,7 @@ use fastrand::Rng;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::machine::Machine;
+use super::machine::{FIRST_SKEW, Machine};
 use super::resources::Program;
 use super::{Run, Stop, pause};
 
@@ -92,20 +92,22 @@ fn keep_disk_full(run: &Run, machine: &Machine, rng: &mut Rng) {
     run.ledger.log(format_args!("{} has room again", machine.name));
 }
 
-/// By seconds or by hours, ahead and back.
+/// Ahead by seconds or hours, and back by at least ten minutes. A shorter way back would give
+/// stamps that cannot be put in order: see `docs/guarantees.md`.
 pub(super) fn move_clock(run: &Run, machine: &Machine, stop: &Stop, mut rng: Rng) {
-    for direction in [1, -1].into_iter().cycle() {
-        let next = Instant::now() + Duration::from_millis(rng.u64(2000..12_000));
-        while Instant::now() < next {
-            if stop.is_set() {
-                return;
+    loop {
+        let [ahead, behind] = [1, -1].map(|sign| FIRST_SKEW + sign * rng.i64(300..7000));
+        for skew in [behind, behind + rng.i64(1..10), ahead] {
+            let next = Instant::now() + Duration::from_millis(rng.u64(2000..12_000));
+            while Instant::now() < next {
+                if stop.is_set() {
+                    return;
+                }
+                thread::sleep(Duration::from_millis(50));
             }
-            thread::sleep(Duration::from_millis(50));
+            machine.set_clock(skew);
+            run.ledger.log(format_args!("{}'s clock jumps to {skew} s", machine.name));
+            run.ledger.count("Clock jumps".into(), 1);
         }
-        let longest = if rng.bool() { 10 } else { 2 * 3600 };
-        let seconds = direction * rng.i64(1..=longest);
-        machine.move_clock(seconds);
-        run.ledger.log(format_args!("{}'s clock jumps by {seconds:+} s", machine.name));
-        run.ledger.count("Clock jumps".into(), 1);
     }
 }

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::ops::Range;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
@@ -24,8 +23,7 @@ const CONFIG: &str = "retention.max_size = '128MiB'\n\
     desktop = false\ntmux = false\n";
 
 /// Clocks stay behind the real one. Otherwise a new file would look old: the kernel gives it its time.
-const SKEW_SECONDS: Range<i64> = 2 * FIRST_SKEW..0;
-const FIRST_SKEW: i64 = -2 * 3600;
+pub(super) const FIRST_SKEW: i64 = -2 * 3600;
 const START_TIME: Duration = Duration::from_secs(2);
 
 pub(super) struct Machine {
@@ -126,9 +124,7 @@ impl Machine {
         Timestamp::now() + SignedDuration::from_secs(self.seconds_ahead.load(Ordering::SeqCst))
     }
 
-    pub(super) fn move_clock(&self, seconds: i64) {
-        let seconds_ahead = self.seconds_ahead.load(Ordering::SeqCst) + seconds;
-        let seconds_ahead = seconds_ahead.clamp(SKEW_SECONDS.start, SKEW_SECONDS.end);
+    pub(super) fn set_clock(&self, seconds_ahead: i64) {
         let next = self.sandbox.write("clock.next", format!("{seconds_ahead:+}"));
         fs::rename(next, self.sandbox.path("clock")).unwrap();
         self.seconds_ahead.store(seconds_ahead, Ordering::SeqCst);

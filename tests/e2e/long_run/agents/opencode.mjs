@@ -1,8 +1,15 @@
 // Runs the installed plugin. Each order is a list of the client's events. It is answered, once the
 // plugin has passed them on, with what the plugin has posted to the client since the last.
+import children from "node:child_process";
 import { readFileSync } from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import { Socket } from "node:net";
 import { createInterface } from "node:readline";
+
+// The plugin gives the hook few variables, and it needs those that set its clock.
+const { spawn } = children;
+children.spawn = (hook, words, options) => spawn(hook, words, { ...options, env: { ...process.env, ...options.env } });
+syncBuiltinESMExports();
 
 const posts = [];
 let onPassedOn;
