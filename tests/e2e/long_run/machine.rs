@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use echo_common::server_answers::consent_file;
@@ -32,7 +32,6 @@ pub(super) struct Machine {
     pub(super) codex: codex_server::Server,
     pub(super) hooks_run: AtomicU64,
     daemon: Mutex<Option<Daemon>>,
-    seconds_ahead: AtomicI64,
     is_full: AtomicBool,
     one_at_a_time: Mutex<()>,
 }
@@ -75,7 +74,6 @@ impl Machine {
             sandbox,
             hooks_run: AtomicU64::new(0),
             daemon: Mutex::default(),
-            seconds_ahead: AtomicI64::new(FIRST_SKEW),
             is_full: AtomicBool::new(false),
             one_at_a_time: Mutex::default(),
         }
@@ -121,13 +119,13 @@ impl Machine {
     }
 
     pub(super) fn now(&self) -> Timestamp {
-        Timestamp::now() + SignedDuration::from_secs(self.seconds_ahead.load(Ordering::SeqCst))
+        let skew = fs::read_to_string(self.sandbox.path("clock")).unwrap();
+        Timestamp::now() + SignedDuration::from_secs(skew.parse().unwrap())
     }
 
-    pub(super) fn set_clock(&self, seconds_ahead: i64) {
-        let next = self.sandbox.write("clock.next", format!("{seconds_ahead:+}"));
+    pub(super) fn set_clock(&self, skew: i64) {
+        let next = self.sandbox.write("clock.next", skew.to_string());
         fs::rename(next, self.sandbox.path("clock")).unwrap();
-        self.seconds_ahead.store(seconds_ahead, Ordering::SeqCst);
     }
 
     /// Takes whatever room there is.
