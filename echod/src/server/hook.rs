@@ -152,9 +152,9 @@ async fn commit_earlier_inputs(server: &Server, input: &Input) -> bool {
     };
     let wait = match &observation.facts[..] {
         // Once a turn, so that its messages and results come before its end where they can.
-        [Fact::TurnEnded(_) | Fact::SessionEnded { .. } | Fact::SubagentStopped { .. }, ..] => {
-            TRANSCRIPT_WAIT
-        }
+        [Fact::TurnEnded(_) | Fact::SubagentStopped { .. }, ..] => TRANSCRIPT_WAIT,
+        // An ended session opens no block, so it would lose those that its transcript still has.
+        [Fact::SessionEnded { .. }, ..] => return is_read_within(TRANSCRIPT_WAIT).await,
         [Fact::PermissionAsked(call)] if call.is_sketch => CALL_WAIT,
         // Ahead of its transcript, it would cost the call its start and its id.
         [Fact::CallFinished(result)] if result.id.is_none() => {

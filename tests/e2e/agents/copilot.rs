@@ -1,5 +1,6 @@
 use std::time::Instant;
 
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::run_hook;
@@ -68,6 +69,24 @@ fn a_provider_may_give_every_call_the_same_id() {
     for kind in ["tool_executed", "tool_started", "agent_blocked"] {
         assert_eq!(strings(&sandbox.await_events(kind, 2), "target"), ["make", "make install"]);
     }
+}
+
+#[test]
+fn a_sessions_end_does_not_overtake_a_long_backlog_of_its_transcript() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.daemon();
+    daemon.signal(Signal::SIGSTOP);
+    for number in 0..5000 {
+        let usage = json!({"usage": {"outputTokens": 1}});
+        let line = json!({"type": "session.usage_record", "id": number.to_string(), "data": usage});
+        sandbox.append(TRANSCRIPT, line);
+    }
+    sandbox.append(TRANSCRIPT, request("make"));
+    daemon.signal(Signal::SIGCONT);
+    let end = json!({"sessionId": "s", "transcriptPath": sandbox.path(TRANSCRIPT)});
+    sandbox.hook_of("copilot", "sessionEnd", &end);
+    sandbox.await_events("session_end", 1);
+    assert_eq!(sandbox.events_of("agent_blocked").len(), 1);
 }
 
 #[test]
