@@ -61,6 +61,8 @@ pub(super) struct Entries {
     outputs: HashMap<(Output, Mark), (Option<RangeInclusive<u8>>, u8)>,
     pub(super) requests: HashMap<Mark, Request>,
     pub(super) lost_in_gaps: HashMap<String, u64>,
+    /// By machine: when its clock was last set back.
+    pub(super) set_back_at: HashMap<&'static str, Instant>,
     figures: BTreeMap<String, u64>,
     failures: Vec<String>,
 }
@@ -132,6 +134,10 @@ impl Ledger {
         self.entries().lost_in_gaps.get(machine).copied().unwrap_or(0)
     }
 
+    pub(super) fn was_just_set_back(&self, machine: &str) -> bool {
+        self.entries().set_back_at.get(machine).is_some_and(|at| at.elapsed().as_secs() < 10)
+    }
+
     /// Adds to one of the figures that the run prints.
     pub(super) fn count(&self, figure: String, amount: u64) {
         self.log(&figure);
@@ -158,7 +164,7 @@ impl Ledger {
 
     /// Prints the figures, and panics if anything is amiss.
     pub(super) fn report(&self) {
-        let Entries { outputs, requests, lost_in_gaps, mut figures, mut failures } =
+        let Entries { outputs, requests, lost_in_gaps, mut figures, mut failures, .. } =
             std::mem::take(&mut *self.entries());
         for ((output, mark), (wanted, times)) in BTreeMap::from_iter(outputs) {
             let wanted = wanted.unwrap_or(0..=0);

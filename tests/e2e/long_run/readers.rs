@@ -68,6 +68,7 @@ impl Stream {
 
     fn enter(&mut self, event: &Event, session: Option<Mark>, ledger: &Ledger) -> Option<()> {
         let mark_in = |field: &Option<String>| Mark::find(field.as_deref()?);
+        let machine = event.host.as_deref().unwrap_or("local");
         let (output, mark) = match event.kind {
             EventType::SessionStart => (Output::SessionStart, session?),
             EventType::SessionEnd => (Output::SessionEnd, session?),
@@ -90,14 +91,16 @@ impl Stream {
                 (Output::Block, mark)
             }
             EventType::AgentUnblocked => {
-                let mark = self.open_blocks.remove(event.block_id.as_ref()?)??;
+                let Some(mark) = self.open_blocks.remove(event.block_id.as_ref()?)? else {
+                    ledger.count("Blocks guessed after a clock was set back".into(), 1);
+                    return ledger.was_just_set_back(machine).then_some(());
+                };
                 ledger.request(mark, |it| it.reported.extend(event.decision));
                 ledger.request(mark, |it| it.has_ended = true);
                 return Some(());
             }
             EventType::Gap if event.summary.contains("hook events") => {
-                let machine = event.host.clone().unwrap_or("local".into());
-                *ledger.entries().lost_in_gaps.entry(machine).or_default() += event.lost?;
+                *ledger.entries().lost_in_gaps.entry(machine.into()).or_default() += event.lost?;
                 return Some(());
             }
             _ => return None,

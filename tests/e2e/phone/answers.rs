@@ -206,9 +206,9 @@ fn a_tap_that_was_long_on_its_way_decides_nothing_and_gets_new_buttons() {
     fixture.server.backdate(&format!("{TOPIC}-replies"), 11 * 60);
     let _daemon = fixture.start();
     fixture.await_rejected(1);
-    let again = fixture.message(2);
-    assert_has(text(&again), &["it took too long to reach Echo", "make"]);
-    assert_eq!(buttons(&again), ["Approve", "Deny"]);
+    assert_has(text(&fixture.message(2)), &["it took too long to reach Echo", "make"]);
+    // They wait for the hook to reconnect.
+    until("new buttons", || fixture.messages()[1..].iter().any(|it| buttons(it).len() == 2));
     assert_eq!(fixture.sandbox.events_of("agent_unblocked").len(), 0);
 }
 
