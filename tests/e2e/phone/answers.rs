@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 
 use super::server::{Server, TOKEN};
 use super::{ANSWERS, Fixture, TOPIC, buttons, question, text};
+use crate::approvals::ask;
+use crate::daemon::with;
 use crate::hosts::link;
 use crate::sessions::agent::{Agent, bash};
 use crate::support::{Sandbox, assert_has, eventually, strings, until};
@@ -199,7 +201,9 @@ fn a_button_carries_the_access_token_only_if_it_must_and_no_stranger_can_read_it
 fn a_tap_that_was_long_on_its_way_decides_nothing_and_gets_new_buttons() {
     let fixture = Fixture::new(ANSWERS);
     let daemon = fixture.start();
-    let _asking = fixture.agent("shop").ask(bash("make"));
+    let agent = fixture.sandbox.spawn("cat", &[]);
+    let request = json!({"hook_event_name": "PermissionRequest", "session_id": "s"});
+    let _asking = ask(&fixture.sandbox, &agent, &with(request, bash("make")));
     let push = fixture.message(1);
     fixture.stop(daemon);
     fixture.tap(&push, "Approve");
@@ -242,7 +246,9 @@ fn a_tap_that_is_read_again_after_it_decided_on_a_host_is_not_called_late() {
     let _asking = Agent::start(&far, "api", "api").ask(bash("make"));
     let push = fixture.message(1);
     let state = fixture.sandbox.path(".echo-copilot/phone/pushes.json");
-    let before_the_tap = fs::read(&state).unwrap();
+    let is_settled = |it: &String| it.contains(r#""in_doubt":null"#);
+    let before_the_tap =
+        eventually("the push", || fs::read_to_string(&state).ok().filter(is_settled));
     fixture.tap(&push, "Approve");
     fixture.message(2);
     fixture.stop(daemon);
