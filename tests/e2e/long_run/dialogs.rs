@@ -49,9 +49,6 @@ pub(super) fn ask(session: &mut Session, mark: Mark, mut ending: Ending) -> Opti
     ledger.expect(Output::Alert, mark, ANY_NUMBER);
     ledger.expect(Output::Push, mark, ANY_NUMBER);
     let will_wait = ending != Ending::AtOnce;
-    if will_wait {
-        session.run.let_overdue_users_go_first();
-    }
     if session.act("ask", mark, &[Output::Block], |agent| agent.ask(mark, will_wait)) {
         ending = Ending::AtOnce;
     }

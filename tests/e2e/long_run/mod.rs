@@ -38,7 +38,7 @@ struct Run {
     ntfy: Server,
     back_end: BackEnd,
     ledger: Ledger,
-    /// Held by each user who has waited long for Echo. Kills and other users pause meanwhile: on a
+    /// Held by each user who has waited long for Echo. Kills and other agents pause meanwhile: on a
     /// busy machine they could keep it from ever catching up, and a restart could hide a fault.
     overdue: Arc<()>,
 }
@@ -71,9 +71,9 @@ fn nothing_is_lost_repeated_or_misdelivered_under_faults() {
             }
             // A leak shows only within one process's life, so the last quarter has no kill.
             Samples::during(run, || faults::kill_and_fill(run, events / 4 * 3, kills, &mut rng))
-                .check(run, "across restarts");
+                .check(run, "across restarts", 0);
             let last = events.max(run.ledger.events() + events / 4);
-            Samples::during(run, || run.await_events(last)).check(run, "with no kill");
+            Samples::during(run, || run.await_events(last)).check(run, "with no kill", events / 4);
             run.wait_for("every way to end a block", || dialogs::has_tried_all(run));
         });
         run.wait_for("all that was sent", || run.ledger.is_complete());
@@ -135,7 +135,9 @@ impl Run {
     }
 
     fn let_overdue_users_go_first(&self) {
-        self.wait_for("other users", || Arc::strong_count(&self.overdue) == 1);
+        self.wait_for("other users", || {
+            Arc::strong_count(&self.overdue) == 1 || self.machines.iter().any(Machine::is_full)
+        });
     }
 
     fn await_events(&self, count: u64) {

@@ -10,7 +10,7 @@ use super::{Run, Stop};
 /// How far a median may rise. The number of live sessions varies.
 const SLACK_KIB: u64 = 1024;
 const SLACK_DESCRIPTORS: u64 = 10;
-/// Within so few events, caches and buffers are still filling.
+/// In a process that has seen fewer events, caches and buffers are still filling.
 const WARM_UP_EVENTS: u64 = 200_000;
 const WARM_UP_KIB: u64 = 4096;
 
@@ -80,8 +80,8 @@ impl Samples {
     }
 
     /// Compares the last quarter with the second. In the first, a process is still warming up.
-    pub(super) fn check(self, run: &Run, stage: &str) {
-        let slack_kib = if run.ledger.events() < WARM_UP_EVENTS { WARM_UP_KIB } else { SLACK_KIB };
+    pub(super) fn check(self, run: &Run, stage: &str, events_in_a_life: u64) {
+        let slack_kib = if events_in_a_life < WARM_UP_EVENTS { WARM_UP_KIB } else { SLACK_KIB };
         for (program, samples) in self.0 {
             let medians = |quarter: usize| {
                 let part = &samples[samples.len() * quarter / 4..samples.len() * (quarter + 1) / 4];
