@@ -9,7 +9,7 @@ use super::ledger::{Mark, Output};
 use super::sessions::Session;
 use super::{Run, pause};
 
-/// An alert may be repeated after a crash, and a push is redrawn.
+/// A push is redrawn when its request changes.
 const ANY_NUMBER: RangeInclusive<u8> = 0..=u8::MAX;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,7 +46,6 @@ pub(super) fn has_tried_all(run: &Run) -> bool {
 /// Returns whether the call was approved, or `None` if the agent is to be killed.
 pub(super) fn ask(session: &mut Session, mark: Mark, mut ending: Ending) -> Option<bool> {
     let ledger = &session.run.ledger;
-    ledger.expect(Output::Alert, mark, ANY_NUMBER);
     ledger.expect(Output::Push, mark, ANY_NUMBER);
     let will_wait = ending != Ending::AtOnce;
     if session.act("ask", mark, &[Output::Block], |agent| agent.ask(mark, will_wait)) {
@@ -70,7 +69,7 @@ pub(super) fn ask(session: &mut Session, mark: Mark, mut ending: Ending) -> Opti
             _ => {}
         }
         if matches!(ending, Ending::Late | Ending::Killed) {
-            await_output(Output::Alert);
+            run.wait_as_user(&format!("the alert of {mark}"), || ledger.has_alert(mark));
             await_output(Output::Push);
         }
     }

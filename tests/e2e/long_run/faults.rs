@@ -105,9 +105,6 @@ pub(super) fn move_clock(run: &Run, machine: &Machine, stop: &Stop, mut rng: Rng
                 }
                 thread::sleep(Duration::from_millis(50));
             }
-            if skew == behind {
-                run.ledger.entries().set_back_at.insert(machine.name, Instant::now());
-            }
             machine.set_clock(skew);
             run.ledger.log(format_args!("{}'s clock jumps to {skew} s", machine.name));
             run.ledger.count("Clock jumps".into(), 1);

@@ -3,7 +3,7 @@
 //! Every session, prompt, message and call has a mark: a number that nothing else has, and that is
 //! higher than all before it. A call shares its mark with its message, its usage and its block.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::{self, Display};
 use std::fs::{self, File};
 use std::io::Write;
@@ -34,7 +34,6 @@ pub(super) enum Output {
     /// It has its prompt's mark.
     TurnEnd,
     SessionEnd,
-    Alert,
     Push,
     Span,
 }
@@ -55,14 +54,16 @@ pub(super) struct Request {
     pub(super) was_called_late: bool,
 }
 
+/// How often something should come, and how often it has.
+type Times = (Option<RangeInclusive<u8>>, u8);
+
 #[derive(Default)]
 pub(super) struct Entries {
-    /// How often each should come, and how often it has.
-    outputs: HashMap<(Output, Mark), (Option<RangeInclusive<u8>>, u8)>,
+    outputs: HashMap<(Output, Mark), Times>,
     pub(super) requests: HashMap<Mark, Request>,
     pub(super) lost_in_gaps: HashMap<String, u64>,
-    /// By machine: when its clock was last set back.
-    pub(super) set_back_at: HashMap<&'static str, Instant>,
+    /// The ids of the blocks that have raised an alert. One may have had no mark yet.
+    pub(super) alerted: HashSet<String>,
     figures: BTreeMap<String, u64>,
     failures: Vec<String>,
 }
@@ -134,8 +135,9 @@ impl Ledger {
         self.entries().lost_in_gaps.get(machine).copied().unwrap_or(0)
     }
 
-    pub(super) fn was_just_set_back(&self, machine: &str) -> bool {
-        self.entries().set_back_at.get(machine).is_some_and(|at| at.elapsed().as_secs() < 10)
+    pub(super) fn has_alert(&self, mark: Mark) -> bool {
+        let block_id = self.request(mark, |it| it.block_id.clone());
+        block_id.is_some_and(|id| self.entries().alerted.contains(&id))
     }
 
     /// Adds to one of the figures that the run prints.
@@ -155,9 +157,8 @@ impl Ledger {
 
     pub(super) fn is_complete(&self) -> bool {
         let entries = self.entries();
-        let has_come = |(wanted, times): &(Option<RangeInclusive<u8>>, u8)| {
-            wanted.as_ref().is_none_or(|wanted| times >= wanted.start())
-        };
+        let has_come =
+            |(wanted, times): &Times| wanted.as_ref().is_none_or(|wanted| times >= wanted.start());
         entries.outputs.values().all(has_come)
             && entries.requests.values().all(|it| it.block_id.is_none() || it.has_ended)
     }

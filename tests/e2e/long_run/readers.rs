@@ -92,8 +92,9 @@ impl Stream {
             }
             EventType::AgentUnblocked => {
                 let Some(mark) = self.open_blocks.remove(event.block_id.as_ref()?)? else {
-                    ledger.count("Blocks guessed after a clock was set back".into(), 1);
-                    return ledger.was_just_set_back(machine).then_some(());
+                    // Its notification counts by itself if its transcript is not read in time.
+                    ledger.count("Blocks that were only guessed at".into(), 1);
+                    return (event.agent == "copilot").then_some(());
                 };
                 ledger.request(mark, |it| it.reported.extend(event.decision));
                 ledger.request(mark, |it| it.has_ended = true);
@@ -119,11 +120,11 @@ fn take_alert(line: &str, ledger: &Ledger) {
     // The daemon may be killed before it has written one.
     let Ok(alert) = serde_json::from_str::<Value>(line) else { return };
     let events = alert["others"].as_array().into_iter().flatten().chain([&alert["event"]]);
-    for mark in events.filter_map(|event| Mark::find(event["target"].as_str()?)) {
-        ledger.log(format_args!("alert {} {mark}", alert["action"]));
+    for id in events.filter_map(|event| event["block_id"].as_str()) {
+        ledger.log(format_args!("alert {} {id}", alert["action"]));
         // Reminders are off, but for a block that had to be left out of its alert after a restart.
         if alert["action"] != "clear" {
-            ledger.record(Output::Alert, mark);
+            ledger.entries().alerted.insert(id.into());
         }
     }
 }
