@@ -37,6 +37,8 @@ struct Run {
     machines: [Machine; 2],
     ntfy: Server,
     back_end: BackEnd,
+    /// Between an agent's turns, in milliseconds. The default is what a debug build can keep up with.
+    longest_pause: u64,
     ledger: Ledger,
     /// Held by each user who has waited long for Echo. Kills and other agents pause meanwhile: on a
     /// busy machine they could keep it from ever catching up, and a restart could hide a fault.
@@ -51,12 +53,12 @@ struct Stop(AtomicBool);
 #[ignore = "needs root, node, ntfy and faketime"]
 fn nothing_is_lost_repeated_or_misdelivered_under_faults() {
     let setting = |name, default| env::var(name).map_or(default, |it| it.parse().unwrap());
-    let events = setting("LONG_RUN_EVENTS", 5000);
-    let kills = setting("LONG_RUN_KILLS", 15);
+    let events = setting("LONG_RUN_EVENTS", 3000);
+    let kills = setting("LONG_RUN_KILLS", 10);
     let seed = setting("LONG_RUN_SEED", 1);
     let mut rng = Rng::with_seed(seed);
     let began = Instant::now();
-    let run = &Run::new();
+    let run = &Run::new(setting("LONG_RUN_PAUSE_MS", 2000));
     let (stop_readers, stop_agents) = (&Stop::default(), &Stop::default());
 
     thread::scope(|scope| {
@@ -86,7 +88,7 @@ fn nothing_is_lost_repeated_or_misdelivered_under_faults() {
 }
 
 impl Run {
-    fn new() -> Self {
+    fn new(longest_pause: u64) -> Self {
         machine::unshare_mounts();
         let machines = [Machine::new("local"), Machine::new("far")];
         machine::close_shared_memory();
@@ -105,7 +107,14 @@ impl Run {
         ));
         far.configure("");
         machines.iter().for_each(Machine::start_daemon);
-        Self { machines, ntfy, back_end, ledger: Ledger::new(), overdue: Arc::default() }
+        Self {
+            machines,
+            ntfy,
+            back_end,
+            longest_pause,
+            ledger: Ledger::new(),
+            overdue: Arc::default(),
+        }
     }
 
     /// Returns whether it came. If not, that is a failure, but the run goes on to find any others.

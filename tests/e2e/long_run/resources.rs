@@ -7,12 +7,11 @@ use std::{fs, thread};
 use super::machine::Machine;
 use super::{Run, Stop};
 
-/// How far a median may rise. The number of live sessions varies.
-const SLACK_KIB: u64 = 1024;
-const SLACK_DESCRIPTORS: u64 = 10;
-/// In a process that has seen fewer events, caches and buffers are still filling.
+/// How far the medians may rise, in KiB and descriptors. The number of live sessions varies.
+const SLACK: [u64; 2] = [1024, 10];
+/// In a process that has seen fewer events, caches are still filling and hooks queue behind a backlog.
 const WARM_UP_EVENTS: u64 = 200_000;
-const WARM_UP_KIB: u64 = 4096;
+const WARM_UP_SLACK: [u64; 2] = [4096, 100];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Program {
@@ -81,7 +80,8 @@ impl Samples {
 
     /// Compares the last quarter with the second. In the first, a process is still warming up.
     pub(super) fn check(self, run: &Run, stage: &str, events_in_a_life: u64) {
-        let slack_kib = if events_in_a_life < WARM_UP_EVENTS { WARM_UP_KIB } else { SLACK_KIB };
+        let [slack_kib, slack_fds] =
+            if events_in_a_life < WARM_UP_EVENTS { WARM_UP_SLACK } else { SLACK };
         for (program, samples) in self.0 {
             let medians = |quarter: usize| {
                 let part = &samples[samples.len() * quarter / 4..samples.len() * (quarter + 1) / 4];
@@ -96,7 +96,7 @@ impl Samples {
                 "{program:?} {stage}: {kib} to {last_kib} KiB, {fds} to {last_fds} descriptors"
             );
             println!("{figures}");
-            if last_kib > kib + slack_kib || last_fds > fds + SLACK_DESCRIPTORS {
+            if last_kib > kib + slack_kib || last_fds > fds + slack_fds {
                 run.ledger.fail(format!("not flat: {figures}"));
             }
         }

@@ -126,7 +126,7 @@ impl<'a> Session<'a> {
 
     /// Keeps an agent a few turns ahead of the stream at most, unless its hooks are being lost.
     fn pace(&mut self, earlier_prompt: Option<Mark>) {
-        pause(self.rng, 0..200);
+        pause(self.rng, 0..self.run.longest_pause);
         self.run.let_overdue_users_go_first();
         if let Some(mark) = earlier_prompt {
             self.run.wait_as_user(&format!("the prompt {mark}"), || {

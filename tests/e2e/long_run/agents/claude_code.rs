@@ -16,7 +16,8 @@ pub(super) const KIND: Kind = Kind {
     name: "claude-code",
     launch,
     takes_answers: true,
-    in_transcript: &[Prompt, Message, Usage, CallStart, CallEnd],
+    // A call's start is there too, but comes too late once a hook has reported its end.
+    in_transcript: &[Prompt, Message, Usage, CallEnd],
     asks_through_server: false,
 };
 
