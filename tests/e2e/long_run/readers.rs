@@ -92,9 +92,8 @@ impl Stream {
             }
             EventType::AgentUnblocked => {
                 let Some(mark) = self.open_blocks.remove(event.block_id.as_ref()?)? else {
-                    // Its notification counts by itself if its transcript is not read in time.
                     ledger.count("Blocks that were only guessed at".into(), 1);
-                    return (event.agent == "copilot").then_some(());
+                    return may_be_guessed(event).then_some(());
                 };
                 ledger.request(mark, |it| it.reported.extend(event.decision));
                 ledger.request(mark, |it| it.has_ended = true);
@@ -113,6 +112,17 @@ impl Stream {
         }
         ledger.record(output, mark);
         Some(())
+    }
+}
+
+/// Whether Echo had a documented reason for a block that is about no request.
+fn may_be_guessed(ending: &Event) -> bool {
+    match ending.agent.as_str() {
+        // Its notification counts by itself if its transcript is not read in time.
+        "copilot" => true,
+        // Its status went on saying that it waits, for seconds after it had the decision.
+        "claude-code" => ending.waited_ms >= Some(3000),
+        _ => false,
     }
 }
 
