@@ -12,7 +12,8 @@ pub(super) const KIND: Kind = Kind {
     name: "copilot",
     launch,
     takes_answers: false,
-    in_transcript: &[Prompt, Message, Usage, CallStart, CallEnd, Block],
+    // A request is there too, but comes too late once a hook has reported a later turn's end.
+    in_transcript: &[Prompt, Message, Usage, CallStart, CallEnd],
     asks_through_server: false,
 };
 
