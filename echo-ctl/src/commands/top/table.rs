@@ -5,7 +5,7 @@ use echo_common::state::State;
 
 use super::board::Cursor;
 use crate::render::sessions::{Columns, Row};
-use crate::render::style::{CAUTION, FAINT, STRONG, WAITING};
+use crate::render::style::{CAUTION, FAINT, STRONG};
 use crate::render::units::Clock;
 use crate::render::{Line, facts};
 
@@ -85,9 +85,6 @@ impl<'a> Table<'a> {
         let muted = Line::new(CAUTION, if muted.is_some() { "muted · " } else { "" });
         let width = self.activity_width.saturating_sub(muted.width());
         muted.append(match row.block {
-            Some(block) if row.activity().width() > width && !row.session.stale => {
-                shortened(&block.summary, width)
-            }
             Some(_) => row.activity().cut_middle(width),
             None if is_alone
                 && self.task_width.is_none()
@@ -110,14 +107,4 @@ impl<'a> Table<'a> {
         ];
         Line::join(cells.into_iter().flatten(), GAP)
     }
-}
-
-/// A request's risks stay whole, and the words that the state implies go first.
-fn shortened(summary: &str, width: usize) -> Line {
-    let summary = summary.strip_prefix("Wants to ").unwrap_or(summary);
-    let end_of_risks = summary.find(": ").filter(|&at| summary[..at].ends_with(')'));
-    let (risks, rest) = summary.split_at(end_of_risks.map_or(0, |at| at + ": ".len()));
-    let risks = Line::new(WAITING, risks);
-    let room = width.saturating_sub(risks.width());
-    risks.append(Line::new(WAITING, rest).cut_middle(room))
 }

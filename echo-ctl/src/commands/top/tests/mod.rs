@@ -184,18 +184,6 @@ fn word_of_a_success_goes_by_itself_and_that_of_a_failure_stays() {
 }
 
 #[test]
-fn a_row_that_is_cut_keeps_its_risks() {
-    let mut status = status();
-    status.sessions[0].blocks[0].summary =
-        format!("Wants to run (outside the sandbox): {}", "x".repeat(80));
-    let screen = Top::new(status).screen();
-    assert!(
-        screen.lines().any(|it| it.contains('▶') && it.contains(" run (outside the sandbox): x")),
-        "{screen}"
-    );
-}
-
-#[test]
 fn the_selection_follows_its_block_when_rows_move() {
     let mut reordered = status();
     reordered.sessions.swap(0, 1);
