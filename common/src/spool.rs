@@ -165,6 +165,12 @@ impl Spool {
         self.unsorted().map_or(0, |entries| entries.count() as u64)
     }
 
+    /// By the wall clock, so not always the oldest entry's.
+    pub fn earliest_stamp(&self) -> Option<Time> {
+        let stamp = |entry: fs::DirEntry| Some(EntryId::parse(entry.file_name().to_str()?)?.time());
+        self.unsorted().ok()?.filter_map(stamp).min()
+    }
+
     /// The names of the `wanted` entries, oldest first: boot by boot, and within a boot by uptime.
     pub fn entries(&self, wanted: impl Fn(&str) -> bool) -> io::Result<Vec<String>> {
         let names = self.unsorted()?.filter_map(|entry| entry.file_name().into_string().ok());

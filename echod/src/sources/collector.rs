@@ -237,7 +237,7 @@ impl Collector {
         self.status_files.forget_contents();
         jobs.follow = self.engine.sources(|_| true);
         jobs.rescan = true;
-        self.transcripts.load()
+        self.transcripts.load(self.spool.earliest_stamp())
     }
 
     fn serve_waiting(&mut self) -> Result<()> {

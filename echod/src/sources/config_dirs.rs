@@ -153,6 +153,13 @@ impl ConfigDirs {
         }
     }
 
+    /// What was stamped at `time` has yet to be read. If its id seems forgotten, the clock was behind.
+    pub(super) fn note_unread(&mut self, time: Time) {
+        if time < self.forgotten_at {
+            self.forgotten_at = time - LEAD;
+        }
+    }
+
     /// The transcript's path as we spell it. Its config folder is adopted, as of `at`, if it is new.
     pub(super) fn locate(&mut self, adapter: &dyn Adapter, transcript: &Path, at: Time) -> PathBuf {
         let Some(format) = adapter.transcripts() else { return transcript.to_owned() };

@@ -6,6 +6,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use echo_common::Time;
 use echo_common::spool::Spool;
 
 use super::outbox::Outbox;
@@ -56,6 +57,10 @@ impl Backlog {
             has_drained: false,
             losses_reported: None,
         }
+    }
+
+    pub(super) fn earliest_stamp(&self) -> Option<Time> {
+        self.spool.earliest_stamp()
     }
 
     pub(super) fn has_work(&self) -> bool {

@@ -183,7 +183,7 @@ impl<'a> LineReader<'a> {
             if origin.session_id.is_empty() {
                 return Err(rejected("neither it nor its file names a session".into()));
             }
-            origin.at = line.written_at.map_or(origin.at, |at| at.min(origin.at));
+            origin.at = line.written_at.unwrap_or(origin.at);
             origin.transcript.get_or_insert_with(|| path.clone());
             Ok(Some((line, origin)))
         };

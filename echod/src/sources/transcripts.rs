@@ -56,8 +56,9 @@ impl TranscriptReader {
     }
 
     /// Takes up the positions that the journal holds.
-    pub(super) fn load(&mut self) -> Result<()> {
+    pub(super) fn load(&mut self, oldest_spooled: Option<Time>) -> Result<()> {
         self.dirs = ConfigDirs::load(self.engine.feed(), &self.usual_dirs, self.started_at)?;
+        oldest_spooled.into_iter().for_each(|time| self.dirs.note_unread(time));
         self.positions = Positions(self.engine.feed().positions()?);
         self.unread = Unread::default();
         Ok(())

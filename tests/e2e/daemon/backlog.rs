@@ -9,7 +9,7 @@ use serde_json::json;
 use super::client::{FakeClient, append, call, request};
 use super::journal::stop;
 use super::{ran, with};
-use crate::support::{Sandbox, assert_has, until};
+use crate::support::{Running, Sandbox, assert_has, until};
 
 /// As hooks would have left them, oldest first.
 fn spool(sandbox: &Sandbox, session: &str, count: usize) {
@@ -115,6 +115,26 @@ fn lines_that_are_unread_at_a_restart_are_reported_whatever_was_pruned_meanwhile
 
     let _daemon = sandbox.daemon();
     until("every line to be counted", || sandbox.sessions()[0].usage.output_tokens == 301 * 7);
+}
+
+#[test]
+#[ignore = "needs faketime"]
+fn a_session_that_began_unseen_while_the_clock_was_behind_is_no_history() {
+    let sandbox = Sandbox::new();
+    let earlier = |offset: &str, program: &str| sandbox.spawn("faketime", &["-f", offset, program]);
+    let mut first_run = sandbox.command("echod");
+    first_run.env("LD_PRELOAD", sandbox.libfaketime()).env("FAKETIME", "-2h");
+    stop(sandbox.await_daemon(Running::spawn(first_run.env("DONT_FAKE_MONOTONIC", "1"))));
+    let journal = rusqlite::Connection::open(sandbox.path(".echo-copilot/journal.db")).unwrap();
+    let pruned = json!({"seq": 0, "at": jiff::Timestamp::now().as_second() - 10});
+    journal.execute("INSERT INTO notes VALUES ('pruned', ?)", [pruned.to_string()]).unwrap();
+
+    let client = FakeClient::new(&sandbox, "s");
+    earlier("-1h", "echo-hook").finish(ran("s", "make").to_string().as_bytes()).succeeded();
+    let stamp = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(1);
+    client.write(&with(client.saying("unseen"), json!({"timestamp": stamp.to_string()})));
+    let _daemon = sandbox.daemon();
+    assert_eq!(sandbox.await_events("agent_message", 1)[0]["text"], "unseen");
 }
 
 #[test]

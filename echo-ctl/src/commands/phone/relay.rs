@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
-use std::{iter, thread};
+use std::{iter, mem, thread};
 
 use anyhow::{Context, Result, bail};
 use echo_common::Time;
@@ -28,7 +29,8 @@ const READ_AHEAD: usize = 64;
 const FIRST_LOOK_BACK: Duration = Duration::from_mins(1);
 
 pub(super) enum Input {
-    Status(Box<Status>),
+    /// The latest. Queued, statuses would each take memory for every session.
+    Status(Arc<Mutex<Option<Status>>>),
     Event(Box<Event>, Cursor),
     /// The daemon cannot be read. It starts us again.
     Lost(Error),
@@ -116,9 +118,16 @@ impl Relay {
 
         let (sender, inputs) = mpsc::sync_channel(READ_AHEAD);
         forward(&sender, iter::from_fn(move || next_event(&mut events)));
+        let latest = Arc::default();
         forward(
             &sender,
-            statuses.map(|it| it.map_or_else(Input::Lost, |it| Input::Status(it.into()))),
+            statuses.filter_map(move |status| match status {
+                Ok(status) => {
+                    let untaken = replace(&latest, Some(status));
+                    untaken.is_none().then(|| Input::Status(Arc::clone(&latest)))
+                }
+                Err(error) => Some(Input::Lost(error)),
+            }),
         );
         if self.settings.answers {
             let (ntfy, after) = (self.ntfy.clone(), self.state.replies.back().cloned());
@@ -129,7 +138,7 @@ impl Relay {
 
     fn take_in(&mut self, input: Input) -> Result<()> {
         match input {
-            Input::Status(status) => self.status = *status,
+            Input::Status(latest) => self.status = replace(&latest, None).unwrap_or_default(),
             Input::Event(event, cursor) => {
                 self.state.news.observe(&event, &self.settings, Time::now());
                 self.state.cursor = Some(cursor);
@@ -216,6 +225,10 @@ impl Relay {
             None => self.health.well(),
         }
     }
+}
+
+fn replace(latest: &Mutex<Option<Status>>, status: Option<Status>) -> Option<Status> {
+    mem::replace(&mut latest.lock().unwrap_or_else(PoisonError::into_inner), status)
 }
 
 fn forward(sender: &SyncSender<Input>, mut inputs: impl Iterator<Item = Input> + Send + 'static) {

@@ -20,6 +20,9 @@ pub(in crate::tracker) struct Lifecycle {
     /// As its latest hook had it.
     #[serde(skip_serializing_if = "Option::is_none")]
     boot_time: Option<Time>,
+    /// The latest time that we had to make up, because the clock had been set back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    guessed_time: Option<Time>,
     /// A fork's transcript opens with a copy of everything before this.
     forked_at: Option<Time>,
     /// The process that spoke before the present one did, and its status then. It may still be
@@ -134,5 +137,14 @@ impl Lifecycle {
 
     pub(in crate::tracker) fn note_clock_set_back(&mut self, now: Time) {
         self.last_heard_at = now;
+        self.note_guessed_time(now);
+    }
+
+    pub(in crate::tracker) fn note_guessed_time(&mut self, time: Time) {
+        self.guessed_time = Some(time);
+    }
+
+    pub(in crate::tracker) fn guessed_time(&self) -> Option<Time> {
+        self.guessed_time
     }
 }

@@ -158,7 +158,9 @@ impl Turn {
     }
 
     pub(in crate::tracker) fn times(&mut self) -> impl Iterator<Item = &mut Time> {
-        [&mut self.began_at, &mut self.ended_at].into_iter().chain(self.event_ids.times())
+        let suspected = self.suspected_end.iter_mut().flat_map(|it| [&mut it.at, &mut it.deadline]);
+        let own = [&mut self.began_at, &mut self.ended_at].into_iter();
+        own.chain(suspected).chain(self.event_ids.times())
     }
 
     fn note_id(&mut self, origin: &Origin) {

@@ -3,14 +3,19 @@
 use echo_common::Time;
 use echo_proto::Source;
 
-use super::{guesses, requests};
+use super::{clock, guesses, requests};
 use crate::model::{Announcement, Origin};
 use crate::tracker::parts::{Evidence, OpenCall, Permission};
 use crate::tracker::step::Step;
 use crate::tracker::{Session, precedence};
 
 pub(super) fn announce(step: &mut Step, dialog: Announcement) {
-    if !step.session.is_live() || step.session.is_headless() {
+    // Its time cannot say whether its turn is the one that is over.
+    let turn = &step.session.turn;
+    let is_late = clock::is_from_before_a_jump(step.origin, step.cx.now)
+        && !turn.is_open()
+        && turn.last_end().is_some();
+    if !step.session.is_live() || step.session.is_headless() || is_late {
         return;
     }
     step.session.blocks.announce(dialog, step.origin.at);

@@ -4,6 +4,7 @@ mod announcements;
 pub(super) mod attention;
 mod blocks;
 mod calls;
+mod clock;
 mod commands;
 mod decisions;
 mod guesses;
@@ -89,25 +90,10 @@ impl Session {
     }
 
     fn step(&mut self, origin: &Origin, cx: &mut Context, rule: impl FnOnce(&mut Step)) {
-        self.follow_clock(origin, cx.now);
+        let origin = &clock::follow(self, origin, cx.now);
         let mut step = Step { session: self, cx, origin };
         rule(&mut step);
         state::update(&mut step);
-    }
-
-    /// If the clock has been set back, moves the past back with it, so that what happens next
-    /// still comes after it.
-    fn follow_clock(&mut self, origin: &Origin, now: Time) {
-        let Self { lifecycle, status, activity, turn, blocks, calls, .. } = self;
-        // A hook from the spool is what happened next, however long ago that was.
-        let is_first_since = origin.boot_time.is_some_and(|it| lifecycle.note_boot_time(it));
-        let now = if is_first_since { origin.at.min(now) } else { now };
-        let jump = lifecycle.last_heard_at().since(now);
-        if !jump.is_zero() {
-            let times = status.times().chain(activity.times()).chain(turn.times());
-            times.chain(blocks.times()).chain(calls.times()).for_each(|time| *time -= jump);
-            lifecycle.note_clock_set_back(now);
-        }
     }
 }
 

@@ -91,7 +91,7 @@ impl World {
         let line =
             format.may_matter(json.as_bytes()).then(|| format.read_line(fields, path, &mut origin));
         let Some(line) = line.flatten() else { return };
-        origin.at = line.written_at.map_or(origin.at, |at| at.min(origin.at));
+        origin.at = line.written_at.unwrap_or(origin.at);
         let session = self.sessions.get(&origin.session_id);
         if line.facts.is_empty() || session.is_some_and(|it| it.has_inherited(&origin)) {
             return;

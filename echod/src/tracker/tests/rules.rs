@@ -1,10 +1,11 @@
 //! One rule at a time, for what no recording shows.
 
-use echo_proto::{EventType, Outcome, SessionState};
+use echo_proto::{EventType, Outcome, SessionState, Source};
 use serde_json::json;
 
 use super::World;
 use super::steps::bash;
+use crate::model::{AgentStatus, Fact, Observation, Origin};
 
 #[test]
 fn a_subagents_activity_never_clears_its_parents_block_nor_the_reverse() {
@@ -250,6 +251,41 @@ fn a_clock_set_back_does_not_show_a_closed_dialog_again() {
     line(&mut world, "assistant.message", json!({"content": "On", "toolRequests": [{}]}));
     world.wait(700.0);
     assert_eq!(world.count(EventType::AgentBlocked), 1);
+}
+
+#[test]
+fn turns_that_are_read_just_after_the_clock_is_set_back_each_end_once() {
+    for read_before_the_jump in 0..=2 {
+        let mut world = World { agent: crate::adapters::named("copilot"), ..World::new() };
+        let (before, after) = (world.now - 1.0, world.now - 601.0);
+        let stamps = [before, before + 0.1, after + 0.2, after + 0.3];
+        for (number, stamp) in stamps.into_iter().enumerate() {
+            world.now -= if number == read_before_the_jump { 600.0 } else { 0.0 };
+            let (kind, data) = match number % 2 {
+                0 => ("user.message", json!({"content": number.to_string()})),
+                _ => ("hook.start", json!({"hookType": "agentStop"})),
+            };
+            let stamp = jiff::Timestamp::from_millisecond((stamp * 1e3) as i64).unwrap();
+            let line = json!({"type": kind, "data": data, "timestamp": stamp.to_string()});
+            world.line_of("/s/events.jsonl".as_ref(), "s".into(), &line.to_string());
+        }
+        world.wait(5.0);
+        assert_eq!(world.count(EventType::AgentStopped), 2, "{read_before_the_jump}");
+    }
+}
+
+#[test]
+fn a_servers_first_status_ends_only_a_request_whose_dialog_is_overdue() {
+    for (age, state) in [(0.02, SessionState::Blocked), (5.0, SessionState::Working)] {
+        let mut world = World { agent: crate::adapters::named("codex"), ..World::new() };
+        let request = json!({"session_id": "s", "hook_event_name": "PermissionRequest",
+                             "tool_name": "Bash", "tool_input": {"command": "make"}});
+        world.deliver(world.now, &request.to_string(), Default::default());
+        world.wait(age);
+        let origin = Origin { session_id: "s".into(), ..Origin::new(Source::Status, world.time()) };
+        world.observe(Observation { origin, facts: vec![Fact::Status(AgentStatus::Busy)] });
+        assert_eq!(world.state(), state, "after {age} s");
+    }
 }
 
 #[test]
