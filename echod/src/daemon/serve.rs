@@ -146,8 +146,8 @@ async fn serve(
     ready();
 
     let mut tasks = JoinSet::new();
-    let timers = Arc::clone(&engine);
-    tasks.spawn(async move { timers.run_timers(caught_up).await });
+    let (timers, collector) = (Arc::clone(&engine), Arc::clone(&inbox));
+    tasks.spawn(async move { timers.run_timers(caught_up, |it| collector.flush(it)).await });
     tasks.spawn(Arc::clone(&server).recover_decisions());
     tasks.spawn(Arc::clone(config).follow(Arc::clone(&engine), set_alerts, set_config));
     tasks.spawn(outside.follow(whole_config));

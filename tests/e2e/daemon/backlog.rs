@@ -121,11 +121,16 @@ fn lines_that_are_unread_at_a_restart_are_reported_whatever_was_pruned_meanwhile
 #[ignore = "needs faketime"]
 fn a_session_that_began_unseen_while_the_clock_was_behind_is_no_history() {
     let sandbox = Sandbox::new();
-    let earlier = |offset: &str, program: &str| sandbox.spawn("faketime", &["-f", offset, program]);
-    let mut first_run = sandbox.command("echod");
-    first_run.env("LD_PRELOAD", sandbox.libfaketime()).env("FAKETIME", "-2h");
-    stop(sandbox.await_daemon(Running::spawn(first_run.env("DONT_FAKE_MONOTONIC", "1"))));
+    let earlier = |offset: &str, program: &str| {
+        let mut command = sandbox.command(program);
+        command.env("LD_PRELOAD", sandbox.libfaketime()).env("FAKETIME", offset);
+        Running::spawn(command.env("DONT_FAKE_MONOTONIC", "1"))
+    };
+    let first_run = sandbox.await_daemon(earlier("-2h", "echod"));
     let journal = rusqlite::Connection::open(sandbox.path(".echo-copilot/journal.db")).unwrap();
+    let roots = "SELECT 1 FROM notes WHERE name = 'roots'";
+    until("the end of history to be stored", || journal.query_row(roots, [], |_| Ok(())).is_ok());
+    stop(first_run);
     let pruned = json!({"seq": 0, "at": jiff::Timestamp::now().as_second() - 10});
     journal.execute("INSERT INTO notes VALUES ('pruned', ?)", [pruned.to_string()]).unwrap();
 

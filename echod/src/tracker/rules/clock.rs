@@ -13,8 +13,9 @@ pub(super) fn follow<'a>(session: &mut Session, origin: &'a Origin, now: Time) -
     move_the_past_back(session, origin, now);
     let mut origin = Cow::Borrowed(origin);
     if is_from_before_a_jump(&origin, now) {
-        origin.to_mut().at = origin.at.min(now);
-        session.lifecycle.note_guessed_time(origin.at);
+        // Not the time at which it was read: a spooled hook is read before the lines that precede it.
+        origin.to_mut().at = now;
+        session.lifecycle.note_guessed_time(now);
     }
     // A guess is later than the truth, but a transcript's next line comes after it all the same.
     if let Some(guess) = session.lifecycle.guessed_time()
