@@ -115,15 +115,10 @@ impl Stream {
     }
 }
 
-/// Whether Echo had a documented reason for a block that is about no request.
+/// Whether Echo had a reason for a block that is about no request: the status went on saying that the
+/// agent waits, for seconds after it had the decision.
 fn may_be_guessed(ending: &Event) -> bool {
-    match ending.agent.as_str() {
-        // Its notification counts by itself if its transcript is not read in time.
-        "copilot" => true,
-        // Its status went on saying that it waits, for seconds after it had the decision.
-        "claude-code" => ending.waited_ms >= Some(3000),
-        _ => false,
-    }
+    ending.agent == "claude-code" && ending.waited_ms >= Some(3000)
 }
 
 fn take_alert(line: &str, ledger: &Ledger) {

@@ -132,9 +132,12 @@ impl Sandbox {
     }
 
     /// The value of `LD_PRELOAD` that puts a process's clocks in our hands.
-    pub(crate) fn libfaketime(&self) -> String {
-        let asked = self.spawn("faketime", &["-m", "now", "printenv", "LD_PRELOAD"]);
-        asked.wait().succeeded().stdout.trim().into()
+    pub(crate) fn libfaketime(&self) -> &'static str {
+        // The `faketime` program knows this path, but fails if a killed process once had its pid.
+        let path = "/usr/$LIB/faketime/libfaketimeMT.so.1";
+        let tried = Running::spawn(self.command("true").env("LD_PRELOAD", path)).wait();
+        assert_eq!(tried.succeeded().stderr, "", "this test needs Debian's faketime");
+        path
     }
 
     pub(crate) fn client(&self) -> Client {
