@@ -61,6 +61,7 @@ impl<'a> Row<'a> {
             (State::Done, Some(message)) => gist(PLAIN, message),
             (State::Failed, Some(message)) => gist(BAD, message),
             (State::Failed, None) => Line::new(BAD, self.summary()),
+            (State::Idle, Some(_)) => gist(PLAIN, self.summary()),
             (State::Stale, _) => {
                 let state = State::last_known(self.session).word();
                 Line::new(FAINT, format_args!("Was {state}: {}", self.summary()))
@@ -216,6 +217,14 @@ mod tests {
             let lines = table(&status().sessions, &clock(), Some(width));
             assert!(lines.iter().all(|line| line.width() <= width), "{}", text(lines));
         }
+    }
+
+    #[test]
+    fn a_message_that_was_seen_has_no_markup() {
+        let mut session = after_lunch().sessions.into_iter().find(|it| it.unseen).unwrap();
+        (session.unseen, session.summary) = (false, "Finished: **All** of `make` passes".into());
+        let row = Row { session: &session, block: None };
+        assert_eq!(row.activity().to_string(), "Finished: All of make passes");
     }
 
     #[test]

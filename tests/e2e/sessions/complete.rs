@@ -24,6 +24,7 @@ fn labels_are_offered_only_where_a_session_is_named() {
         ("echo-ctl wait --for idle 'the w", &["the web"]),
         (r"echo-ctl send the\ ", &["the web"]),
         ("echo-ctl tail -n 5 --session=t", &["the web"]),
+        ("echo-ctl tail -n 5 a", &["api"]),
     ] {
         let printed = offer(line).succeeded().stdout;
         let mut offered = Vec::from_iter(printed.lines());
@@ -36,7 +37,7 @@ fn labels_are_offered_only_where_a_session_is_named() {
         "echo-ctl jump x",
         "echo-ctl send api ",
         "echo-ctl deny -m ",
-        "echo-ctl tail ",
+        "echo-ctl status ",
     ] {
         let done = offer(line);
         assert_eq!((done.code, &*done.stdout, &*done.stderr), (Some(1), "", ""), "{line}");

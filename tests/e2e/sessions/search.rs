@@ -114,6 +114,7 @@ fn a_name_brings_all_its_sessions_past_and_to_come() {
     Agent::start(&sandbox, "s6", "billing");
     until("the new one", || following.stdout() == "s1\ns2\ns3\ns6\n");
     assert_eq!(summaries(&sandbox, &["--session", "s1", "--type", "you"]).len(), 1);
+    assert_eq!(summaries(&sandbox, &["s1", "--type", "you"]).len(), 1);
 }
 
 #[test]

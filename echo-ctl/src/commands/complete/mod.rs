@@ -87,10 +87,10 @@ fn typed_label(cli: Command, line: &str) -> Option<String> {
     let matches =
         cli.clone().ignore_errors(true).try_get_matches_from(words_to_cursor(line)?).ok()?;
     let (name, matches): (_, &ArgMatches) = matches.subcommand()?;
-    let mut arguments = cli.find_subcommand(name)?.get_arguments();
-    let session = arguments.find(|it| it.get_value_names().is_some_and(|names| names == ["S"]))?;
-    let value = matches.get_raw(session.get_id().as_str())?.next_back()?;
-    Some(value.to_str()?.strip_suffix(CURSOR)?.into())
+    let arguments = cli.find_subcommand(name)?.get_arguments();
+    let sessions = arguments.filter(|it| it.get_value_names().is_some_and(|names| names == ["S"]));
+    let mut values = sessions.filter_map(|it| matches.get_raw(it.get_id().as_str())?.next_back());
+    values.find_map(|value| Some(value.to_str()?.strip_suffix(CURSOR)?.into()))
 }
 
 /// The last of them ends in [`CURSOR`]. It may be in quotes that are still open.

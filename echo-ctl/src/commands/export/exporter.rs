@@ -42,9 +42,11 @@ struct Batch {
 }
 
 impl Exporter {
-    pub(super) fn run(mut self, updates: &Updates) -> Result<()> {
+    /// Returns how many spans it has offered to the back end, once the updates have ended.
+    pub(super) fn run(mut self, updates: &Updates) -> Result<u64> {
         self.file.save_and_sync(&self.state)?;
         self.health.well();
+        let mut offered = 0;
         let mut batch = Batch::default();
         let mut is_caught_up = false;
         loop {
@@ -67,11 +69,11 @@ impl Exporter {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
                     batch.add(self.state.traces.release_all());
-                    return self.commit(batch);
+                    return Ok(offered + self.commit(batch)?);
                 }
             }
             if batch.spans.len() >= MAX_SPANS || batch.time_left() == Some(Duration::ZERO) {
-                self.commit(mem::take(&mut batch))?;
+                offered += self.commit(mem::take(&mut batch))?;
             }
         }
     }
@@ -86,11 +88,12 @@ impl Exporter {
         ended
     }
 
-    fn commit(&mut self, batch: Batch) -> Result<()> {
+    fn commit(&mut self, batch: Batch) -> Result<u64> {
+        let count = batch.spans.len() as u64;
         for request in requests::pack(batch.spans, &self.resource, self.content) {
             self.backend.deliver(&request, &mut self.health)?;
         }
-        self.file.save_and_sync(&self.state)
+        self.file.save_and_sync(&self.state).map(|()| count)
     }
 }
 

@@ -13,6 +13,7 @@ mod settings;
 mod state;
 mod traces;
 
+use std::io::{self, IsTerminal};
 use std::{env, thread};
 
 use anyhow::Result;
@@ -22,6 +23,8 @@ use echo_proto::{Client, Home};
 use self::backend::Backend;
 use self::exporter::Exporter;
 use self::settings::{Settings, Variables};
+use crate::render::note;
+use crate::render::units::counted;
 use crate::supervised::{self, Health, exit_when_stdin_closes};
 
 const EXAMPLES: &str = "\
@@ -97,6 +100,10 @@ impl Otlp {
         let (state, updates) = reader::start(&Client::new(home), state::load(&file)?, follows)?;
         let backend = Backend::new(connection, follows);
         let content = self.content || config.content;
-        Exporter { backend, resource, content, health, file, state }.run(&updates)
+        let spans = Exporter { backend, resource, content, health, file, state }.run(&updates)?;
+        if io::stderr().is_terminal() {
+            note(format_args!("sent {}", counted(spans, "new span")));
+        }
+        Ok(())
     }
 }

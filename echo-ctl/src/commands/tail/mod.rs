@@ -31,7 +31,7 @@ const MAX_BELL_AGE: Duration = Duration::from_mins(1);
 const EXAMPLES: &str = "\
 Examples:
   echo-ctl tail --bell
-  echo-ctl tail --session api --since 14:30 --no-follow
+  echo-ctl tail api --since 14:30 --no-follow
   echo-ctl tail --grep '(?i)migration' --since yesterday --until today --full
   echo-ctl tail --type failed,denied --project api
   echo-ctl tail --type agent_blocked,agent_stopped --format '{label}: {summary}'
@@ -41,6 +41,9 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
+    /// The same as --session
+    #[arg(value_name = "S", value_parser = selector, conflicts_with = "session")]
+    named: Option<String>,
     /// Begin with the last N events [default: 10, or all with --after, --since, --until or --grep]
     #[arg(short = 'n', value_name = "N", value_parser = whole_number, allow_negative_numbers = true)]
     last: Option<u64>,
@@ -99,7 +102,7 @@ impl Args {
         let is_backwards = self.since.zip(self.until).is_some_and(|(since, until)| until < since);
         ensure!(!is_backwards, "--until is before --since; swap them, or give each its day");
         let client = Client::from_env()?;
-        self.session = self.session.map(|name| whole_name(&client, name));
+        self.session = self.session.or(self.named.take()).map(|name| whole_name(&client, name));
         let hides_bookkeeping = self.hides_bookkeeping();
         let filter = self.filter();
         let mut subscription = match hides_bookkeeping {
