@@ -121,6 +121,9 @@ pub struct Event {
     /// The command, path or URL. Past 4 KiB it is cut, and ends in `…`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
+    /// Every path, if the call changes several files. `target` is the first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<String>,
     /// The tool, as the agent names it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_name: Option<String>,

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use echo_common::label::LabelParts;
 use echo_proto::wire::{Scope, Verdict};
-use echo_proto::{Client, Review, SessionStatus, Via};
+use echo_proto::{BlockReason, Client, Review, SessionStatus, Via};
 
 use crate::decision::UserDecision;
 use crate::input::target::Target;
@@ -171,7 +171,9 @@ impl Answer {
         {
             refuse_name_as_answer(first, &sessions)?;
         }
-        let id = target.pick(&sessions, "answer")?;
+        let id = target.pick_preferring(&sessions, "answer", |block| {
+            block.block_reason == Some(BlockReason::Question) || !block.options.is_empty()
+        })?;
         let mut verdict = UserDecision::Answer(self.choices).on(&id, Via::Cli);
         verdict.strict = terminal::is_interactive();
         send(&client, verdict, &sessions)

@@ -1,7 +1,7 @@
 //! Which open block a command is about.
 
 use anyhow::{Result, bail, ensure};
-use echo_proto::{Client, Error, SessionStatus};
+use echo_proto::{Client, Error, Event, SessionStatus};
 
 use super::{selector, terminal};
 use crate::queries::query;
@@ -55,9 +55,22 @@ impl Target {
     /// One block's id. A lone block is picked even if it is not answerable, so that the daemon can
     /// say why. At a terminal, the user is asked if they could mean another block.
     pub(crate) fn pick(&self, sessions: &[SessionStatus], verb: &str) -> Result<String> {
-        let open = open_blocks(sessions);
+        self.pick_preferring(sessions, verb, |_| true)
+    }
+
+    /// The same, among the blocks that `fit`, if there are any.
+    pub(crate) fn pick_preferring(
+        &self,
+        sessions: &[SessionStatus],
+        verb: &str,
+        fits: impl Fn(&Event) -> bool,
+    ) -> Result<String> {
+        let mut open = open_blocks(sessions);
         if let Some(named) = self.named(&open)? {
             return Ok(named.to_owned());
+        }
+        if open.iter().any(|row| row.block.is_some_and(&fits)) {
+            open.retain(|row| row.block.is_some_and(&fits));
         }
         let answerable: Vec<_> = open.iter().copied().filter(|row| row.is_answerable()).collect();
         let list = |rows| {

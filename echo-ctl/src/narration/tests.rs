@@ -199,6 +199,13 @@ fn the_tests_pass_or_fail_only_if_that_is_known() {
 }
 
 #[test]
+fn each_file_of_one_call_is_told() {
+    let mut patch = call("edit", "a.rs", "ok");
+    patch["targets"] = json!(["a.rs", "b.rs"]);
+    assert_eq!(work(&[patch]), work(&[call("edit", "a.rs", "ok"), call("edit", "b.rs", "ok")]));
+}
+
+#[test]
 fn labels() {
     assert_eq!(words::name("shop@main", None), "shop");
     assert_eq!(words::name("shop@main (work)", None), "shop work");
@@ -207,6 +214,7 @@ fn labels() {
         "build's shop on fix login form"
     );
     assert_eq!(words::name("5e1f0622", None), "5e1f0622");
+    assert_eq!(words::name("shop@main (01a2d37)", None), "shop 01a2d37");
     assert_eq!(words::name("-🎉", None), "an agent");
 }
 

@@ -153,6 +153,10 @@ pub(crate) fn name(label: &str, host: Option<&str>) -> String {
     if let Some((host, own)) = label.split_once(':').filter(|(prefix, _)| Some(*prefix) == host) {
         return format!("{}'s {}", phrase(host), name(own, None));
     }
+    // Two sessions of one name are told apart by the starts of their ids.
+    if let Some(parts) = pattern!(r"^(.+) \(([0-9a-f]{4,})\)$").captures(label) {
+        return format!("{} {}", name(&parts[1], None), &parts[2]);
+    }
     let label = pattern!(r"@(main|master)( |$)").replace(label, " ");
     // A session with no other name goes by the start of its id, which must not become "an ID".
     if pattern!("^[0-9a-f]{8}$").is_match(&label) {

@@ -46,6 +46,7 @@ impl Work {
         let action = call.action.unwrap_or(Action::Other);
         let object = match action {
             Action::Run => target.and_then(command::in_brief),
+            _ if !call.targets.is_empty() => Some(count(call.targets.len(), "file")),
             Action::Read | Action::Edit | Action::Write => target.map(|it| phrase(file_name(it))),
             Action::Fetch => target.map(site).map(phrase),
             _ => None,
@@ -60,6 +61,7 @@ impl Work {
             (Outcome::Failed, _) => self.note(Verb::Failed, attempt(action, object)),
             (_, Action::Edit | Action::Write) => {
                 self.changed.insert(file());
+                self.changed.extend(call.targets.iter().cloned());
                 self.tests = self.tests.map(|_| Tests::Unknown);
             }
             (_, Action::Read) => _ = self.read.insert(file()),

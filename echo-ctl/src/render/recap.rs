@@ -15,7 +15,7 @@ use super::{Line, block, facts, markdown, name};
 const LABEL_WIDTH: usize = 9;
 /// On a terminal. The rest are counted.
 const MAX_FILES: usize = 12;
-const MAX_TASK_LINES: usize = 3;
+const MAX_FIELD_LINES: usize = 3;
 
 pub(crate) fn heading(recap: &SessionRecap, clock: &Clock) -> Line {
     let session = &recap.session;
@@ -63,9 +63,9 @@ pub(crate) fn body(
     };
     let task =
         Line::flowing(PLAIN, session.task.as_ref().or(session.title.as_ref()).map_or("", |it| it));
-    let task_room =
-        width.map_or(usize::MAX, |width| width.saturating_sub(2 * LABEL_WIDTH) * MAX_TASK_LINES);
-    let mut lines = field("Task:", task.cut(task_room));
+    let room =
+        width.map_or(usize::MAX, |width| width.saturating_sub(2 * LABEL_WIDTH) * MAX_FIELD_LINES);
+    let mut lines = field("Task:", task.cut(room));
     for Row { block, .. } in Row::all_of(session) {
         let request =
             block.map(|it| Line::join([Line::new(WAITING, &it.summary), block::label(it)], "  "));
@@ -75,10 +75,9 @@ pub(crate) fn body(
     lines.extend(field("Changed:", file_list(files, session.cwd.as_deref(), most_files)));
     for Denial { target, message } in denials {
         let message = message.iter().map(|message| Line::new(FAINT, format_args!("→ {message}")));
-        lines.extend(field(
-            "Denied:",
-            Line::join([Line::new(BAD, target)].into_iter().chain(message), "  "),
-        ));
+        let target = Line::join(target.lines().map(|line| Line::new(BAD, line)), " ↵ ");
+        let parts = [target.cut_middle(room)].into_iter().chain(message);
+        lines.extend(field("Denied:", Line::join(parts, "  ")));
     }
     // A crash leaves no message of its own.
     if session.state == SessionState::Ended && Outcome::of(session) == Outcome::Failed {

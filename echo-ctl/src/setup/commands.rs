@@ -98,7 +98,9 @@ impl ServiceAction {
         match self {
             Self::Install => install_service(home),
             Self::Uninstall => match Service::installed(home) {
-                Some(service) => service.uninstall(),
+                Some(service) => service.uninstall().inspect(|()| {
+                    say("echod has stopped. `echo-ctl start` runs it without a service.");
+                }),
                 None => {
                     say("No service is installed.");
                     Ok(())

@@ -1,6 +1,5 @@
 //! The `*** Begin Patch` format, in which some models write their edits.
 
-use crate::model::request::Risk;
 use crate::model::{Dialog, Phrase, Target, Verb};
 
 const HEADINGS: [(&str, Verb); 4] = [
@@ -30,26 +29,21 @@ impl<'a> Patch<'a> {
         match self.files[..] {
             [] => Phrase::about_file(Verb::Edit, None),
             [(verb, path)] => Phrase::about_file(verb, Some(path)),
-            [(_, first), ..] => {
-                let paths = Vec::from_iter(self.files.iter().map(|(_, path)| *path));
-                let object = format!("{} files: {}", paths.len(), paths.join(", "));
-                Phrase::new(Verb::Edit, &object).with_target(Some(first))
+            [(first, _), ..] => {
+                let (verbs, paths): (Vec<_>, Vec<_>) = self.files.iter().copied().unzip();
+                let are_alike = verbs.iter().all(|&verb| verb == first);
+                Phrase::about_files(if are_alike { first } else { Verb::Edit }, &paths)
             }
         }
     }
 
-    /// Only a single path is looked up. Of several, any that could lead out of the project is flagged.
     pub(super) fn dialog(&self) -> Dialog {
-        let mut dialog = Dialog { detail: self.text.map(Into::into), ..Dialog::default() };
-        let may_lead_out =
-            |path: &str| path.starts_with(['/', '~']) || path.split('/').any(|it| it == "..");
-        match self.files[..] {
-            [(_, path)] => dialog.target = Some(Target::Path(path.into())),
-            _ if self.files.iter().any(|(_, path)| may_lead_out(path)) => {
-                dialog.risks.push(Risk::MayLeaveProject)
-            }
-            _ => {}
-        }
-        dialog
+        let owned = |&(verb, path): &(Verb, &str)| (verb, path.to_owned());
+        let target = match self.files[..] {
+            [] => None,
+            [(_, path)] => Some(Target::Path(path.into())),
+            _ => Some(Target::Paths(self.files.iter().map(owned).collect())),
+        };
+        Dialog { detail: self.text.map(Into::into), target, ..Dialog::default() }
     }
 }

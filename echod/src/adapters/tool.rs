@@ -16,6 +16,7 @@ type Key = &'static str;
 pub(super) enum Tool {
     Run {
         command: Key,
+        folder: Option<Key>,
     },
     /// Reads or lists, or changes a file in a way that no diff can show.
     File {
@@ -62,6 +63,11 @@ pub(super) enum Tool {
 impl Tool {
     pub(super) fn unknown(name: &str) -> Self {
         Self::Other(Phrase::new(Verb::Use, name))
+    }
+
+    /// A `command` that runs where the agent is.
+    pub(super) fn shell() -> Self {
+        Self::Run { command: "command", folder: None }
     }
 
     pub(super) fn to_do_list() -> Self {
@@ -119,7 +125,7 @@ impl Tool {
         let Dialog { target, detail, questions, .. } = &request.dialog;
         let mut shown = Vec::from_iter(self.path().filter(|_| target.is_some()));
         match *self {
-            Self::Run { command } if detail.is_some() => {
+            Self::Run { command, .. } if detail.is_some() => {
                 request.detail_kind = DetailKind::Command;
                 request.stated_reason = arguments["description"].as_str().map(Into::into);
                 shown.push(command);
@@ -149,7 +155,7 @@ impl Tool {
     fn phrase(&self, input: &Value) -> Phrase {
         let text = |key| text(input, key);
         match *self {
-            Self::Run { command } => Phrase::about_command(text(command)),
+            Self::Run { command, .. } => Phrase::about_command(text(command)),
             Self::File { verb, path } => Phrase::about_file(verb, text(path)),
             Self::Write { path, .. } => Phrase::about_file(Verb::Write, text(path)),
             Self::Edit { path, .. } => Phrase::about_file(Verb::Edit, text(path)),
@@ -180,8 +186,9 @@ impl Tool {
                 dialog.reason = BlockReason::PlanApproval;
                 dialog.detail = owned(text);
             }
-            Self::Run { command } => {
+            Self::Run { command, folder } => {
                 dialog.detail = owned(command);
+                dialog.folder = folder.and_then(owned);
                 dialog.target = dialog.detail.is_some().then_some(Target::Command);
             }
             Self::Patch { text: key } => {

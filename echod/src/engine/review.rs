@@ -57,6 +57,16 @@ impl Engine {
         review
             .warnings
             .extend(folder.map(|folder| format!("This runs outside the project, in {folder}.")));
+        let several = workspace.several_files(&request.dialog);
+        for (lead, names) in [
+            ("Outside the project:", several.outside),
+            ("This deletes", several.deleted),
+            ("This overwrites", several.overwritten),
+        ] {
+            review
+                .warnings
+                .extend((!names.is_empty()).then(|| format!("{lead} {}.", names.join(", "))));
+        }
         review.summary_hides_code = risks.contains(&Risk::HiddenCode);
 
         let is_cut = review.block.truncated || review.block.redacted;

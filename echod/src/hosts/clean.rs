@@ -108,7 +108,7 @@ impl Cleaner<'_> {
         event.granted.truncate(MAX_LISTED);
         marks.truncated |= cut_labels(&mut event.granted);
         event.questions.iter_mut().for_each(|question| question.descriptions.clear());
-        event.target.iter_mut().for_each(limits::cut_target);
+        event.target.iter_mut().chain(&mut event.targets).for_each(limits::cut_target);
         event.truncated |= marks.truncated;
         event.redacted |= marks.redacted;
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::request::{Binding, Risk};
-use super::{Marks, Phrase, digest, limits};
+use super::{Marks, Phrase, Verb, digest, limits};
 
 /// It is stored as JSON: add fields, never rename.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -96,6 +96,9 @@ pub(crate) struct Dialog {
     pub(crate) questions: Vec<Question>,
     pub(crate) detail: Option<String>,
     pub(crate) target: Option<Target>,
+    /// Where a command is to run, if the call says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) folder: Option<String>,
     pub(crate) risks: Vec<Risk>,
 }
 
@@ -106,6 +109,8 @@ pub(crate) enum Target {
     /// The one in the dialog's `detail`.
     Command,
     Path(String),
+    /// Several files, and what is done to each.
+    Paths(Vec<(Verb, String)>),
     Url(String),
 }
 
@@ -156,6 +161,7 @@ impl Default for Dialog {
             questions: Vec::new(),
             detail: None,
             target: None,
+            folder: None,
             risks: Vec::new(),
         }
     }

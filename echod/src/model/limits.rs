@@ -86,7 +86,7 @@ fn shrink_requests(event: &mut Event, limit: usize) {
     event.questions.truncate(limit / BYTES_PER_ITEM);
     let mut texts: Vec<_> =
         [&mut event.text, &mut event.message, &mut event.detail].into_iter().flatten().collect();
-    let mut lists = vec![&mut event.options, &mut event.answers];
+    let mut lists = vec![&mut event.options, &mut event.answers, &mut event.targets];
     for question in &mut event.questions {
         texts.push(&mut question.text);
         lists.push(&mut question.options);

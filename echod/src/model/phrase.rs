@@ -6,8 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::limits;
 use super::wording::{last_component, quote};
 
-/// The whole of a longer command is in the event's `tool_input`.
-
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Verb {
@@ -59,11 +57,13 @@ pub(crate) struct Phrase {
     object: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     target: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    targets: Vec<String>,
 }
 
 impl Phrase {
     pub(crate) fn new(verb: Verb, object: &str) -> Self {
-        Self { verb, object: quote(object), target: None }
+        Self { verb, object: quote(object), ..Self::default() }
     }
 
     pub(crate) fn about_command(command: Option<&str>) -> Self {
@@ -73,6 +73,14 @@ impl Phrase {
     /// Names a file by its last component, which is what a person would say.
     pub(crate) fn about_file(verb: Verb, path: Option<&str>) -> Self {
         Self::new(verb, path.and_then(last_component).unwrap_or("a file")).with_target(path)
+    }
+
+    pub(crate) fn about_files(verb: Verb, paths: &[&str]) -> Self {
+        let names = Vec::from_iter(paths.iter().filter_map(|path| last_component(path)));
+        let phrase = Self::new(verb, &format!("{} files: {}", paths.len(), names.join(", ")));
+        let mut targets = Vec::from_iter(paths.iter().map(|&path| path.to_owned()));
+        targets.iter_mut().for_each(limits::cut_target);
+        Self { targets, ..phrase.with_target(paths.first().copied()) }
     }
 
     pub(crate) fn about_url(url: Option<&str>) -> Self {
@@ -107,6 +115,10 @@ impl Phrase {
 
     pub(crate) fn target(&self) -> Option<&str> {
         self.target.as_deref()
+    }
+
+    pub(crate) fn targets(&self) -> &[String] {
+        &self.targets
     }
 
     pub(crate) fn started(&self) -> String {

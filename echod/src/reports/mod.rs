@@ -33,6 +33,7 @@ struct Brief {
     call_id: Option<CompactString>,
     action: Option<Action>,
     target: Option<String>,
+    targets: Vec<String>,
     tool_name: Option<CompactString>,
     outcome: Option<Outcome>,
     stop_reason: Option<StopReason>,

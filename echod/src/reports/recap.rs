@@ -119,16 +119,16 @@ struct Work {
 }
 
 enum Deed {
-    Changed(String),
+    Changed(Vec<String>),
     Denied(Denial),
 }
 
 impl Work {
     fn add(&mut self, deed: Option<Deed>) {
         match deed {
-            Some(Deed::Changed(path)) if self.known_files.insert(path.clone()) => {
-                self.files.push(path)
-            }
+            Some(Deed::Changed(paths)) => self
+                .files
+                .extend(paths.into_iter().filter(|it| self.known_files.insert(it.clone()))),
             Some(Deed::Denied(it)) if self.known_denials.insert(it.target.clone()) => {
                 self.denials.push(it)
             }
@@ -149,9 +149,7 @@ impl Deed {
             let Event { target, summary, message, .. } = parse_json(stored.json).ok()?;
             return Some(Self::Denied(Denial { target: target.unwrap_or(summary), message }));
         }
-        event
-            .target
-            .filter(|_| is_change && event.outcome == Some(echo_proto::Outcome::Ok))
-            .map(Self::Changed)
+        (is_change && event.outcome == Some(echo_proto::Outcome::Ok))
+            .then(|| Self::Changed(event.target.into_iter().chain(event.targets).collect()))
     }
 }

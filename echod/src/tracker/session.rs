@@ -228,7 +228,7 @@ impl Session {
     pub(crate) fn status(&self, prices: &Prices) -> SessionStatus {
         let state = self.activity.state();
         let oldest_block = self.blocks.blocking().next().map(|block| &block.event);
-        let running_call = self.calls.newest().filter(|_| state == SessionState::Working);
+        let running_call = self.calls.running().filter(|_| state == SessionState::Working);
         let has_shell = *self.status.value() == AgentStatus::Shell;
         let mut status = SessionStatus::default();
         status.session_id = self.id.clone();

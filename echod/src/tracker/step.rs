@@ -93,7 +93,11 @@ impl<'c> Step<'_, 'c> {
     /// Adds an event to the stream, after the session's start if that is still to be reported.
     pub(super) fn emit(&mut self, event: Event) {
         lifecycle::report_pending_start(self);
-        let is_minor = event.block_reason == Some(BlockReason::IdlePrompt)
+        let trails_its_turn = event.kind == EventType::ToolExecuted
+            && event.agent_id.is_none()
+            && self.session.turn.has_ended();
+        let is_minor = trails_its_turn
+            || event.block_reason == Some(BlockReason::IdlePrompt)
             || matches!(
                 event.kind,
                 EventType::AgentUnblocked | EventType::MessageDelta | EventType::Usage

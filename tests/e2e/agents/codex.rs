@@ -227,19 +227,50 @@ fn a_request_that_goes_to_a_reviewer_is_no_block() {
 }
 
 #[test]
-fn a_patch_of_several_files_names_them_and_any_way_out_of_the_project() {
+fn a_patch_of_several_files_names_them_and_says_first_what_is_risky() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
-    let patch = "*** Begin Patch\n*** Update File: a.rs\n@@\n-x\n+y\n  *** Delete File: ../b.rs\n*** End Patch";
-    sandbox.hook_of(
-        "codex",
-        "PermissionRequest",
-        &with(call(patch), json!({"tool_name": "apply_patch"})),
-    );
-    let block = &sandbox.await_events("agent_blocked", 1)[0];
-    assert_eq!(
-        block["summary"],
-        "Wants to edit (perhaps outside the project): 2 files: a.rs, ../b.rs"
-    );
-    assert_has(&sandbox.ctl(&["show"]).succeeded().stdout, &["+y", "Delete File: ../b.rs"]);
+    sandbox.write("shop/old.rs", "");
+    std::os::unix::fs::symlink(sandbox.write("secret", ""), sandbox.path("shop/link")).unwrap();
+    let home = sandbox.path("shop").parent().unwrap().display().to_string();
+    let many = Vec::from_iter((0..65).map(|it| format!("Update File: {it}"))).join("|");
+    let cases = [
+        ("Update File: HOME/shop/a.rs|Add File: b.rs", "edit 2 files: a.rs, b.rs"),
+        ("Delete File: a.rs|Delete File: b.rs", "delete 2 files: a.rs, b.rs"),
+        ("Update File: a.rs|Add File: old.rs", "edit (overwriting old.rs): 2 files"),
+        ("Update File: a.rs|Update File: link", "edit (outside the project): 2 files: link, which"),
+        (&many, "edit (perhaps outside the project): 65 files"),
+        (
+            "Update File: a.rs|Delete File: ../b.rs",
+            "edit (outside the project; deleting HOME/b.rs): 2 files: HOME/b.rs, a.rs",
+        ),
+    ];
+    let mut payload = Value::Null;
+    for (index, (files, summary)) in cases.into_iter().enumerate() {
+        let files = files.replace("HOME", &home).replace('|', "\n@@\n-x\n+y\n  *** ");
+        let patch = call(&format!("*** Begin Patch\n*** {files}\n*** End Patch"));
+        payload = with(patch, json!({"tool_name": "apply_patch", "cwd": sandbox.path("shop")}));
+        sandbox.hook_of("codex", "PermissionRequest", &payload);
+        let block = &sandbox.await_events("agent_blocked", index + 1)[index];
+        let expected = format!("Wants to {}", summary.replace("HOME", &home));
+        assert_has(block["summary"].as_str().unwrap(), &[&expected]);
+    }
+    let warnings = ["Outside the project:", "This deletes"].map(|it| format!("{it} {home}/b.rs."));
+    let shown = sandbox.ctl(&["show"]).succeeded().stdout;
+    assert_has(&shown, &["+y", "Delete File: ../b.rs", &warnings[0], &warnings[1]]);
+
+    sandbox.hook_of("codex", "PostToolUse", &with(payload, json!({"tool_use_id": "c1"})));
+    let recap = sandbox.ctl(&["recap", THREAD, "--json"]).succeeded().json_lines();
+    assert_eq!(recap[0]["files_changed"], json!(["a.rs", "../b.rs"]));
+}
+
+#[test]
+fn a_question_that_does_not_wait_is_no_block_but_is_quoted() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let input = json!({"questions": [{"title": "Which colour?", "options": ["Red", "Blue"]}]});
+    let question = json!({"tool_name": "request_user_input_async", "tool_input": input});
+    sandbox.hook_of("codex", "PreToolUse", &with(call(""), question));
+    assert_eq!(sandbox.sessions()[0].summary, "Asking a question: Which colour?");
+    assert!(sandbox.events_of("agent_blocked").is_empty());
 }

@@ -99,3 +99,22 @@ fn a_prompt_is_reported_once_and_without_the_files_that_it_mentions() {
     sandbox.await_events("agent_message", 1);
     assert_eq!(strings(&sandbox.events_of("prompt_submitted"), "text"), ["read @a"]);
 }
+
+#[test]
+fn a_command_that_names_a_folder_outside_the_project_says_so() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let run =
+        |command, folder| ("run_shell_command", json!({"command": command, "dir_path": folder}));
+    schedule(&sandbox, &[run("make", "src"), run("ls", "../api")]);
+    sandbox.await_events("tool_started", 2);
+    for command in ["make", "ls"] {
+        let mut payload = dialog(&sandbox, json!({"type": "exec", "command": command}));
+        payload["cwd"] = "/work/shop".into();
+        sandbox.hook_of("gemini", "Notification", &payload);
+    }
+    assert_eq!(
+        strings(&sandbox.await_events("agent_blocked", 2), "summary"),
+        ["Wants to run: make", "Wants to run (outside the project, in /work/api): ls"]
+    );
+}

@@ -5,7 +5,7 @@ use std::os::unix::net::UnixListener;
 
 use serde_json::{Value, json};
 
-use crate::support::{Running, Sandbox, assert_fails, eventually, strings, until};
+use crate::support::{Running, Sandbox, assert_fails, assert_has, eventually, strings, until};
 
 /// Calls the plugin's hook that each line names, and prints what the plugin posts to the client.
 const HOST: &str = r#"
@@ -179,4 +179,26 @@ fn with_no_daemon_no_hook_and_strange_events_the_plugin_is_silent() {
     host.call(&json!(["event", {"event": {"type": "session.idle"}}]));
     let done = host.0.finish(b"").succeeded();
     assert_eq!((done.stdout.as_str(), done.stderr.as_str()), ("", ""));
+}
+
+#[test]
+#[ignore = "needs node"]
+fn both_dialogs_of_a_command_outside_the_project_name_its_folder() {
+    let sandbox = Sandbox::new();
+    let mut host = Host::start(&sandbox);
+    let _daemon = sandbox.daemon();
+    let input = json!({"command": "make", "workdir": "../api"});
+    host.call(&json!(["tool.execute.before", {"sessionID": "s", "callID": "c", "tool": "bash"}, {"args": input}]));
+    for (count, id) in (1..).zip(["external_directory", "bash"]) {
+        let tool = json!({"messageID": "m", "callID": "c"});
+        host.event("permission.asked", json!({"id": id, "permission": id, "tool": tool}));
+        let blocks = sandbox.await_events("agent_blocked", count);
+        assert_eq!(
+            blocks[count - 1]["summary"],
+            "Wants to run (outside the project, in /api): make"
+        );
+        let shown = sandbox.ctl(&["show"]).succeeded().stdout;
+        assert_has(&shown, &["This runs outside the project, in /api."]);
+        host.event("permission.replied", json!({"requestID": id, "reply": "once"}));
+    }
 }

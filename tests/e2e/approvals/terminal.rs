@@ -110,3 +110,14 @@ fn a_number_that_is_also_another_label_is_refused() {
     sandbox.ctl(&["answer", "1"]).succeeded();
     assert_eq!(answers_of(hook), ["1"]);
 }
+
+#[test]
+fn a_bare_answer_goes_to_the_only_question() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    let [first, second] = ["first", "second"].map(|id| Claude::new(&sandbox, id));
+    let _waiting = first.ask(bash("ls"));
+    let (hook, _) = second.ask(questions(&[&["SQLite", "Redis"]]));
+    sandbox.at_terminal(&["answer", "SQLite"], "").succeeded();
+    assert_eq!(answers_of(hook), ["SQLite"]);
+}

@@ -47,7 +47,13 @@ impl<'a> Table<'a> {
     pub(super) fn heading(&self, note: Line) -> Line {
         let [activity, task, context, cost] =
             ["ACTIVITY", "TASK", "CTX", "COST"].map(|it| Line::new(FAINT, it));
-        let cells = [Line::join([activity, note], GAP), task, context, cost, Line::default()];
+        let cells = [
+            Line::join([activity, note], GAP).cut(self.activity_width),
+            task,
+            context,
+            cost,
+            Line::default(),
+        ];
         Line::plain(GAP).append(self.columns.lead_titles()).append(self.after_lead(cells))
     }
 
@@ -63,9 +69,11 @@ impl<'a> Table<'a> {
             None => Line::plain(GAP),
         };
         let session = row.session;
+        let task = facts::task(session);
+        let spare = self.task_width.unwrap_or(0).saturating_sub(task.width());
         let cells = [
-            self.activity(row, clock),
-            facts::task(session),
+            self.activity(row, clock, spare),
+            task,
             facts::context(session),
             facts::cost(session),
             facts::model_and_tokens(session),
@@ -79,13 +87,14 @@ impl<'a> Table<'a> {
     }
 
     /// A block's summary is cut in the middle, since a command's end matters as much as its start.
-    fn activity(&self, row: Row<'_>, clock: &Clock) -> Line {
+    /// It may take the `spare` room of the task's column.
+    fn activity(&self, row: Row<'_>, clock: &Clock, spare: usize) -> Line {
         let is_alone = !self.has_second_line;
         let muted = facts::muted(row.session.muted_until, clock).filter(|_| is_alone);
         let muted = Line::new(CAUTION, if muted.is_some() { "muted · " } else { "" });
         let width = self.activity_width.saturating_sub(muted.width());
         muted.append(match row.block {
-            Some(_) => row.activity().cut_middle(width),
+            Some(_) => row.activity().cut_middle(width + spare),
             None if is_alone
                 && self.task_width.is_none()
                 && !State::of(row.session).is_unseen() =>
@@ -98,9 +107,11 @@ impl<'a> Table<'a> {
     }
 
     fn after_lead(&self, [activity, task, context, cost, model]: [Line; 5]) -> Line {
+        let taken = activity.width().saturating_sub(self.activity_width);
+        let task_width = self.task_width.map(|width| width.saturating_sub(taken));
         let cells = [
-            Some(activity.cut(self.activity_width).pad(self.activity_width)),
-            self.task_width.map(|width| task.cut(width).pad(width)),
+            Some(activity.pad(self.activity_width)),
+            task_width.map(|width| task.cut(width).pad(width)),
             self.has_figures.then(|| context.align_right(CONTEXT_WIDTH)),
             self.has_figures.then(|| cost.align_right(COST_WIDTH)),
             self.has_model.then(|| model.cut(MODEL_WIDTH)),

@@ -20,8 +20,8 @@ pub(super) fn kind(name: &str, input: Option<&Value>) -> Tool {
     };
     let search = |lead, query, place| Tool::Search { lead, query, place };
     match name {
-        "Bash" | "PowerShell" => Tool::Run { command: "command" },
-        "Monitor" if text("command").is_some() => Tool::Run { command: "command" },
+        "Bash" | "PowerShell" => Tool::shell(),
+        "Monitor" if text("command").is_some() => Tool::shell(),
         "Read" => Tool::File { verb: Verb::Read, path: "file_path" },
         "Edit" => edit(None),
         "MultiEdit" => edit(Some("edits")),

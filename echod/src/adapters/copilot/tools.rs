@@ -11,7 +11,7 @@ pub(super) const QUESTION: &str = "ask_user";
 
 pub(super) fn kind(name: &str) -> Tool {
     match name {
-        "bash" | "powershell" => Tool::Run { command: "command" },
+        "bash" | "powershell" => Tool::shell(),
         "view" => Tool::File { verb: Verb::Read, path: "path" },
         "create" => Tool::Write { path: "path", content: "file_text" },
         "edit" => Tool::Edit {

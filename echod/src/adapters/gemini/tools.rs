@@ -17,7 +17,7 @@ const SHELL: &str = "run_shell_command";
 pub(super) fn kind(name: &str) -> Tool {
     let search = |lead, query| Tool::Search { lead, query, place: Some("dir_path") };
     match name {
-        SHELL => Tool::Run { command: "command" },
+        SHELL => Tool::Run { command: "command", folder: Some("dir_path") },
         "read_file" => Tool::File { verb: Verb::Read, path: "file_path" },
         "read_many_files" => Tool::Other(Phrase::new(Verb::Read, "several files")),
         "list_directory" => Tool::File { verb: Verb::List, path: "dir_path" },

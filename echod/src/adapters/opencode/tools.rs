@@ -10,7 +10,7 @@ pub(super) const QUESTION: &str = "question";
 
 pub(super) fn kind(name: &str) -> Tool {
     match name {
-        "bash" => Tool::Run { command: "command" },
+        "bash" => Tool::Run { command: "command", folder: Some("workdir") },
         "read" => Tool::File { verb: Verb::Read, path: "filePath" },
         "list" => Tool::File { verb: Verb::List, path: "path" },
         "write" => Tool::Write { path: "filePath", content: "content" },

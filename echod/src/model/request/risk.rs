@@ -4,7 +4,10 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Dialog, FileFacts, Files, Target};
+use crate::model::{Dialog, FileFacts, Files, NoFiles, Target, Verb};
+
+/// Of a request's further files, only the names are looked at.
+const MAX_INSPECTED: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -12,6 +15,7 @@ pub(crate) enum Risk {
     LeavesSandbox,
     OpensNetwork,
     OutsideProject,
+    /// It has more paths than are looked up on disk.
     MayLeaveProject,
     /// The dialog shows one command or path, and the call's arguments hold another.
     OtherArguments,
@@ -72,9 +76,40 @@ pub(crate) struct Place {
     pub(crate) facts: FileFacts,
 }
 
+/// The files of a request that has several, by name.
+#[derive(Default)]
+pub(crate) struct SeveralFiles {
+    /// Those that are outside the project come first.
+    pub(super) all: Vec<String>,
+    pub(crate) outside: Vec<String>,
+    pub(crate) deleted: Vec<String>,
+    pub(crate) overwritten: Vec<String>,
+}
+
 impl Workspace<'_> {
     pub(crate) fn place_of(self, dialog: &Dialog) -> Option<Place> {
         let Some(Target::Path(named)) = &dialog.target else { return None };
+        Some(self.place(named))
+    }
+
+    pub(crate) fn several_files(self, dialog: &Dialog) -> SeveralFiles {
+        let mut several = SeveralFiles::default();
+        let Some(Target::Paths(paths)) = &dialog.target else { return several };
+        for (index, (verb, path)) in paths.iter().enumerate() {
+            let files = if index < MAX_INSPECTED { self.files } else { &NoFiles };
+            let Place { name, is_outside, facts, .. } = Self { files, ..self }.place(path);
+            match verb {
+                Verb::Delete => several.deleted.push(name.clone()),
+                Verb::Write if facts.exists => several.overwritten.push(name.clone()),
+                _ => {}
+            }
+            if is_outside { &mut several.outside } else { &mut several.all }.push(name);
+        }
+        several.all.splice(..0, several.outside.clone());
+        several
+    }
+
+    fn place(self, named: &str) -> Place {
         let mut path = self.locate(named);
         let project = self.project.map(Path::new);
         let inspect = |path: &Path| match path.is_absolute() {
@@ -97,12 +132,16 @@ impl Workspace<'_> {
             name = format!("{name}, which links to {real}");
         }
         let is_outside = self.is_outside(named) || facts.linked_to.is_some();
-        Some(Place { path, name, is_outside, facts })
+        Place { path, name, is_outside, facts }
     }
 
     /// The folder in which a command will run, if that is outside the project.
-    pub(crate) fn folder_outside(&self, dialog: &Dialog) -> Option<&str> {
-        self.cwd.filter(|cwd| dialog.target == Some(Target::Command) && self.is_outside(cwd))
+    pub(crate) fn folder_outside(&self, dialog: &Dialog) -> Option<String> {
+        match &dialog.folder {
+            _ if !dialog.is_command() => None,
+            Some(named) => Some(self.place(named)).filter(|it| it.is_outside).map(|it| it.name),
+            None => self.cwd.filter(|cwd| self.is_outside(cwd)).map(Into::into),
+        }
     }
 
     /// False where the project is unknown: paths are then named in full.
@@ -120,7 +159,9 @@ impl Dialog {
     pub(crate) fn all_risks(&self, place: Option<&Place>, hides_code: bool) -> Vec<Risk> {
         let outside = place.is_some_and(|place| place.is_outside).then_some(Risk::OutsideProject);
         let hidden = hides_code.then_some(Risk::HiddenCode);
-        self.risks.iter().copied().chain(outside).chain(hidden).collect()
+        let unchecked = matches!(&self.target, Some(Target::Paths(it)) if it.len() > MAX_INSPECTED)
+            .then_some(Risk::MayLeaveProject);
+        self.risks.iter().copied().chain(outside).chain(unchecked).chain(hidden).collect()
     }
 }
 

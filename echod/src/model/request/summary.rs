@@ -1,7 +1,8 @@
 //! A request in one sentence, for listings and alerts.
 //!
 //! Its risks come first, where no narrow screen can cut them off. Whatever it leaves out is marked
-//! with `…`, and is neither the end of a command, a path outside the project, nor an overwrite.
+//! with `…`, and is neither the end of a command, a path outside the project, a deletion nor an
+//! overwrite.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -9,7 +10,7 @@ use std::ops::Range;
 use echo_proto::BlockReason;
 use serde_json::Value;
 
-use super::Workspace;
+use super::{Risk, Workspace};
 use crate::model::{Call, Target, Verb, wording};
 
 /// All in characters.
@@ -33,6 +34,7 @@ pub(crate) fn summary(call: &Call, workspace: Workspace) -> String {
         }
     }
     let place = workspace.place_of(dialog);
+    let several = workspace.several_files(dialog);
     let arguments =
         call.input.as_ref().filter(|input| input.as_object().is_none_or(|all| !all.is_empty()));
     let object = match (&dialog.target, &place, phrase.verb()) {
@@ -42,6 +44,9 @@ pub(crate) fn summary(call: &Call, workspace: Workspace) -> String {
         (_, Some(place), _) => shorten(&place.name, workspace),
         (Some(Target::Command), ..) => {
             shorten(dialog.detail.as_deref().unwrap_or_default(), workspace)
+        }
+        (Some(Target::Paths(paths)), ..) => {
+            format!("{} files: {}", paths.len(), shorten(&several.all.join(", "), workspace))
         }
         (Some(Target::Url(url)), ..) => shorten(url, workspace),
         (.., Verb::Use) => match arguments {
@@ -55,12 +60,20 @@ pub(crate) fn summary(call: &Call, workspace: Workspace) -> String {
     let overwrites =
         phrase.verb() == Verb::Write && place.as_ref().is_some_and(|at| at.facts.exists);
     let verb = if overwrites { "overwrite" } else { phrase.verb().base_form() };
-    let risks = dialog.all_risks(place.as_ref(), call.marks.hides_code);
-    let folder = workspace
-        .folder_outside(dialog)
-        .map(|folder| format!("outside the project, in {}", shorten(folder, workspace)));
-    let notes: Vec<_> =
-        risks.into_iter().map(|risk| risk.note().to_owned()).chain(folder).collect();
+    let mut risks = dialog.all_risks(place.as_ref(), call.marks.hides_code);
+    risks.extend((!several.outside.is_empty()).then_some(Risk::OutsideProject));
+    let folder = workspace.folder_outside(dialog);
+    risks.retain(|&risk| risk != Risk::OutsideProject || folder.is_none());
+    let mut notes = Vec::from_iter(risks.into_iter().map(|risk| risk.note().to_owned()));
+    notes.extend(folder.map(|it| format!("outside the project, in {}", shorten(&it, workspace))));
+    let deleted = if phrase.verb() == Verb::Delete { &[][..] } else { &several.deleted };
+    for (doing, names) in [("deleting", deleted), ("overwriting", &several.overwritten)] {
+        match names {
+            [] => {}
+            [only] => notes.push(format!("{doing} {}", shorten(only, workspace))),
+            all => notes.push(format!("{doing} {} files", all.len())),
+        }
+    }
     match phrase.verb() {
         _ if !notes.is_empty() => format!("Wants to {verb} ({}): {object}", notes.join("; ")),
         Verb::Run | Verb::Delegate => format!("Wants to {verb}: {object}"),

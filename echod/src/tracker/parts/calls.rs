@@ -40,6 +40,16 @@ impl Calls {
         self.iter().rfind(|open| !open.is_abandoned())
     }
 
+    /// A transcript has all of a reply's calls at once, also those that must wait for their turn.
+    pub(in crate::tracker) fn running(&self) -> Option<&OpenCall> {
+        let has_begun =
+            |open: &OpenCall| open.started_by_hook || open.permission != Permission::NotAsked;
+        let newest = self.newest()?;
+        let is_beside_it =
+            |open: &OpenCall| !open.is_abandoned() && open.agent_id == newest.agent_id;
+        self.iter().rfind(|open| is_beside_it(open) && has_begun(open)).or(Some(newest))
+    }
+
     pub(in crate::tracker) fn with_id(&self, id: Option<&str>) -> Option<&OpenCall> {
         self.iter().find(|open| id.is_some() && open.call.id.as_deref() == id)
     }

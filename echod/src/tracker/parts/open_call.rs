@@ -97,6 +97,7 @@ impl OpenCall {
         event.call_id.clone_from(&call.id);
         event.action = Some(call.phrase.action());
         event.target = call.phrase.target().map(Into::into);
+        event.targets = call.phrase.targets().into();
         event.tool_name = Some(call.name.clone()).filter(|name| !name.is_empty());
         event.tool_input.clone_from(&call.input);
         event.truncated |= call.marks.truncated;

@@ -46,6 +46,10 @@ impl Turn {
         self.open
     }
 
+    pub(in crate::tracker) fn has_ended(&self) -> bool {
+        !self.open && self.last_end.is_some()
+    }
+
     pub(in crate::tracker) fn is_active(&self) -> bool {
         self.open && !self.paused
     }

@@ -4,6 +4,7 @@ mod other_agents;
 mod recordings;
 mod rules;
 mod steps;
+mod summaries;
 mod turn_ends;
 mod usage;
 mod waits;
