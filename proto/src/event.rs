@@ -122,7 +122,7 @@ pub struct Event {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     /// Every path, if the call changes several files. `target` is the first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
     /// The tool, as the agent names it.
     #[serde(skip_serializing_if = "Option::is_none")]
