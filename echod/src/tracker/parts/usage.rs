@@ -7,7 +7,7 @@ use echo_common::Time;
 use echo_proto::Usage;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ModelTotal, Origin, Totals, digest};
+use crate::model::{ModelTotal, Totals, digest};
 
 /// The tokens of any further model are counted under no model.
 const MAX_MODELS: usize = 16;
@@ -35,9 +35,6 @@ struct LastTotals {
     /// How much of that no message has accounted for.
     unexplained: Counts,
     read_at: Time,
-    /// Whether a prompt has followed them.
-    #[serde(default)]
-    is_resumed: bool,
     #[serde(default)]
     cost_by_model: BTreeMap<String, f64>,
 }
@@ -65,31 +62,25 @@ impl TokenUsage {
         self.report(None, self.unreported(), None)
     }
 
-    pub(in crate::tracker) fn note_prompt(&mut self) {
-        if let Some(last) = &mut self.last_totals {
-            last.is_resumed = true;
-        }
-    }
-
-    /// Replaces a message's `earlier` figure. It may be read after totals that include it: a subagent
-    /// has a file of its own, and an agent that exits can write its totals ahead of its last message.
+    /// Replaces a message's `earlier` figure. A subagent's message comes with its time, since its
+    /// file may be read after totals that include it.
     pub(in crate::tracker) fn count_message(
         &mut self,
         earlier: Counts,
         latest: Counts,
-        origin: &Origin,
+        model: Option<&str>,
+        by_subagent_at: Option<Time>,
     ) -> Increment {
         let mut total = Counts::from(self.total) + latest - earlier;
         if let Some(last) = &mut self.last_totals
-            && origin.at < last.read_at
-            && (origin.agent_id.is_some() || !last.is_resumed)
+            && by_subagent_at.is_some_and(|at| at < last.read_at)
         {
             let explained = (latest - earlier).min_each(last.unexplained);
             total = total - explained;
             last.unexplained = last.unexplained - explained;
         }
         self.total = total.into();
-        self.report(origin.model.as_deref(), self.unreported(), None)
+        self.report(model, self.unreported(), None)
     }
 
     /// `is_inherited` if the count carries on from another session's.
@@ -127,7 +118,6 @@ impl TokenUsage {
             ours,
             unexplained,
             read_at: now,
-            is_resumed: false,
             cost_by_model,
         });
         increments

@@ -16,7 +16,6 @@ pub(super) fn submit(step: &mut Step, text: Option<String>) {
     if is_repeat(step, text.as_deref().unwrap_or_default()) {
         return begin_queued_turn(step);
     }
-    step.session.usage.note_prompt();
     let Session { turn, quirks, .. } = &*step.session;
     let by_schedule = text.as_ref().map(|text| turn.prompts.is_in_schedule(text, quirks));
     if !step.predates(turn.ended_at()) {

@@ -33,7 +33,10 @@ pub(super) fn count_message(
     }
     let carried_over = step.session.usage.carry_over();
     report(step, carried_over, None);
-    let increment = step.session.usage.count_message(earlier, latest, step.origin);
+    let origin = step.origin;
+    let by_subagent_at = origin.agent_id.is_some().then_some(origin.at);
+    let model = origin.model.as_deref();
+    let increment = step.session.usage.count_message(earlier, latest, model, by_subagent_at);
     report(step, Increment { cost_usd, ..increment }, Some(tokens));
 }
 

@@ -66,23 +66,6 @@ fn the_clients_totals_add_what_left_no_message() {
 }
 
 #[test]
-fn totals_include_a_last_message_that_trails_them_but_not_one_of_the_next_run() {
-    let mut world = World::new();
-    let prompt = json!({"type": "user", "message": {"role": "user", "content": "Go on"}});
-    for (mut line, expected) in [
-        (reply("a", 10), 10),
-        (totals(1, 50), 50),
-        (reply("last", 10), 50),
-        (prompt, 50),
-        (reply("resumed", 10), 60),
-    ] {
-        line["timestamp"] = "1970-01-01T00:00:01Z".into();
-        world.line(line);
-        assert_eq!(counted(&world), expected);
-    }
-}
-
-#[test]
 fn a_fork_does_not_count_what_its_parent_spent() {
     let mut world = World::new();
     world.send("SessionStart", json!({"source": "fork"}));
