@@ -111,6 +111,26 @@ fn a_session_with_no_hooks_and_no_terminal_ends_when_the_server_lets_it_go() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_block_stays_answerable_through_a_full_disk() {
+    let sandbox = Sandbox::new();
+    allow_answers(&sandbox);
+    let (daemon, server) = followed(&sandbox);
+    ask(&sandbox, "make all");
+    server.set_request(request(json!({})));
+    sandbox.await_events("agent_blocked", 1);
+    sandbox.limit_file_size(&daemon, "1000");
+    for name in ["a", "b", "c"] {
+        let params = json!({"threadId": THREAD, "threadName": name});
+        server.tell_all(&json!({"method": "thread/name/updated", "params": params}));
+        assert_fails(&sandbox.ctl(&["deny"]), 1, &["could not be stored"]);
+    }
+    sandbox.limit_file_size(&daemon, "unlimited");
+    sandbox.ctl(&["deny"]).succeeded();
+    assert_eq!(server.take_answers(THREAD).len(), 1);
+}
+
+#[test]
 fn an_approval_is_sent_only_for_what_was_shown() {
     let sandbox = Sandbox::new();
     allow_answers(&sandbox);

@@ -26,6 +26,8 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(5);
 /// How often a connection checks that it is still wanted, and asks about what is in doubt.
 const CHECK: Duration = Duration::from_secs(2);
 const WARNING: &str = "agent's server";
+/// The kind of error for a message that the journal did not take.
+const NOT_STORED: ErrorKind = ErrorKind::StorageFull;
 
 pub(super) struct Follower {
     pub(super) dir: ConfigDir,
@@ -61,9 +63,15 @@ impl Follower {
     pub(super) async fn run(self: Arc<Self>) {
         loop {
             let mut pause = FIRST_RETRY;
+            let mut connection = None;
             while !self.sessions().is_empty() {
-                if let Err(error) = self.listen(&mut pause).await {
-                    self.report(&error);
+                let ended = self
+                    .listen(&mut pause, &mut connection)
+                    .await
+                    .inspect_err(|it| self.report(it));
+                // After a failure of our own, the server still takes decisions.
+                if !ended.is_err_and(|error| error.kind() == NOT_STORED) {
+                    connection = None;
                 }
                 withdraw_statuses(&self.engine, |session| self.serves(session));
                 tokio::select! {
@@ -91,19 +99,22 @@ impl Follower {
     }
 
     /// Until the server hangs up. Hearing from it resets the `pause` before the next attempt.
-    async fn listen(self: &Arc<Self>, pause: &mut Duration) -> io::Result<()> {
+    async fn listen(
+        self: &Arc<Self>,
+        pause: &mut Duration,
+        connection: &mut Option<Arc<()>>,
+    ) -> io::Result<()> {
         let mut link = Link::open(&self.path)?;
         let runs_sessions =
             |it: &Process| self.socket.runs_sessions(&echo_platform::arguments(it.pid));
         let server = link.server().filter(runs_sessions);
         let mut conversation = self.socket.begin();
-        let mut connection = None;
         // What happened while nobody listened comes before what holds now.
         for session in self.sessions() {
             let _ = timeout(SLOWEST_RETRY, self.inbox.flush(session)).await;
         }
         let answer_due = Instant::now() + SLOWEST_RETRY;
-        while self.follow_sessions(&mut *conversation, &mut connection) {
+        while self.follow_sessions(&mut *conversation, connection) {
             let check = Instant::now() + CHECK;
             loop {
                 link.send(&mut *conversation).await?;
@@ -119,7 +130,7 @@ impl Follower {
                 }
                 if !inputs.is_empty() {
                     let batch = Batch { inputs, ..Batch::default() };
-                    self.engine.commit(batch).map_err(io::Error::other)?;
+                    self.engine.commit(batch).map_err(|error| io::Error::new(NOT_STORED, error))?;
                     self.engine.set_warning(WARNING, None);
                     *pause = FIRST_RETRY;
                 }
