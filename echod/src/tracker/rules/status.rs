@@ -24,11 +24,11 @@ pub(super) fn update(step: &mut Step, value: AgentStatus) {
     }
     // A status from before the clock was set back ends no wait but one that we saw it begin.
     let is_undated = claimed_at.is_some() && !known.is_waiting();
-    // Nor does a server's first word end a request whose dialog it may be about to show.
-    let is_first = !known.is_known() && step.session.quirks.hidden_requests == HiddenRequests::All;
+    // Nor does a server end a request whose dialog it may be about to show.
+    let may_lag = !known.is_waiting() && step.session.quirks.hidden_requests == HiddenRequests::All;
     let session = &mut *step.session;
     let stays =
-        |&opened_at: &Time| is_undated || is_first && at < opened_at + session.quirks.status_lag;
+        |&opened_at: &Time| is_undated || may_lag && at < opened_at + session.quirks.status_lag;
     let since =
         session.blocks.blocking().map(|block| block.opened_at).filter(stays).fold(at, Ord::min);
     if *session.status.value() == AgentStatus::Shell && value == AgentStatus::Menu {

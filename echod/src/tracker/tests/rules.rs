@@ -275,15 +275,19 @@ fn turns_that_are_read_just_after_the_clock_is_set_back_each_end_once() {
 }
 
 #[test]
-fn a_servers_first_status_ends_only_a_request_whose_dialog_is_overdue() {
+fn a_server_that_has_shown_no_dialog_ends_only_a_request_whose_dialog_is_overdue() {
     for (age, state) in [(0.02, SessionState::Blocked), (5.0, SessionState::Working)] {
         let mut world = World { agent: crate::adapters::named("codex"), ..World::new() };
         let request = json!({"session_id": "s", "hook_event_name": "PermissionRequest",
                              "tool_name": "Bash", "tool_input": {"command": "make"}});
         world.deliver(world.now, &request.to_string(), Default::default());
         world.wait(age);
-        let origin = Origin { session_id: "s".into(), ..Origin::new(Source::Status, world.time()) };
-        world.observe(Observation { origin, facts: vec![Fact::Status(AgentStatus::Busy)] });
+        for status in [AgentStatus::Idle, AgentStatus::Busy] {
+            let origin =
+                Origin { session_id: "s".into(), ..Origin::new(Source::Status, world.time()) };
+            world.observe(Observation { origin, facts: vec![Fact::Status(status)] });
+            world.wait(0.01);
+        }
         assert_eq!(world.state(), state, "after {age} s");
     }
 }
