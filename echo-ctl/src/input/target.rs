@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use echo_proto::{Client, Error, Event, SessionStatus};
+use regex::Regex;
 
 use super::{selector, terminal};
 use crate::queries::query;
@@ -24,7 +25,9 @@ impl Target {
         match client.query(query(self.session.as_deref(), false)) {
             Err(refusal @ Error::Refused(_)) if self.block.is_none() => {
                 let all = client.status()?.sessions;
-                if !open_blocks(&all).iter().any(|row| row.block_id() == self.session.as_deref()) {
+                let named = self.session.as_deref();
+                let is_open = open_blocks(&all).iter().any(|row| row.block_id() == named);
+                if !is_open && !named.is_some_and(looks_like_block_id) {
                     return Err(refusal.into());
                 }
                 self.block = self.session.take();
@@ -92,6 +95,11 @@ impl Target {
         };
         Ok(row.block_id().unwrap_or_default().to_owned())
     }
+}
+
+/// Such as `b4-51f0`, or `build:b4-51f0`.
+fn looks_like_block_id(name: &str) -> bool {
+    Regex::new(r"(^|:)b\d+-[0-9a-f]{4}$").is_ok_and(|id| id.is_match(name))
 }
 
 fn ask_which<'a>(open: &[Row<'a>], sessions: &[SessionStatus], verb: &str) -> Result<Row<'a>> {

@@ -126,6 +126,18 @@ fn a_comment_is_no_plans_title_and_an_options_preview_is_shown() {
 }
 
 #[test]
+fn the_id_of_a_block_that_has_ended_is_not_taken_for_a_sessions_name() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.daemon();
+    for command in ["show", "approve", "deny"] {
+        let [as_flag, as_session] =
+            [&[command, "--block", "b4-51f0"][..], &[command, "b4-51f0"]].map(|it| sandbox.ctl(it));
+        assert_fails(&as_session, 1, &["block", "b4-51f0"]);
+        assert_eq!(as_session.stderr, as_flag.stderr);
+    }
+}
+
+#[test]
 fn every_view_gives_the_blocks_id_and_names_its_subagent() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();
