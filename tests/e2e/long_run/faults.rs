@@ -10,6 +10,7 @@ use nix::unistd::Pid;
 use super::machine::{FIRST_SKEW, Machine};
 use super::resources::Program;
 use super::{Run, Stop, pause};
+use crate::support::eventually;
 
 const KILLS_FOR_EACH_FULL_DISK: u64 = 50;
 /// A disk stays full until this many hooks are lost, and for a while after.
@@ -66,6 +67,16 @@ fn kill_one(run: &Run, program: Program) {
     if run.wait_for(&format!("a {program:?} to kill"), is_killed) {
         run.ledger.count(format!("Kills: {program:?}"), 1);
     }
+}
+
+/// Has the exporter fall this many events behind. Its memory is at its height only once it has sent
+/// a full request, and one that first came late in a run would pass for a leak.
+pub(super) fn stall_exporter(run: &Run, events: u64) {
+    let pid = eventually("the exporter to run", || Program::Exporter.pid(run));
+    let signal = |signal| kill(Pid::from_raw(pid as i32), signal).unwrap();
+    signal(Signal::SIGSTOP);
+    run.await_events(run.ledger.events() + events);
+    signal(Signal::SIGCONT);
 }
 
 /// As a service manager would, after a while.

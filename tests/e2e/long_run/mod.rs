@@ -74,6 +74,7 @@ fn nothing_is_lost_repeated_or_misdelivered_under_faults() {
             // A leak shows only within one process's life, so the last quarter has no kill.
             Samples::during(run, || faults::kill_and_fill(run, events / 4 * 3, kills, &mut rng))
                 .check(run, "across restarts", 0);
+            faults::stall_exporter(run, events / 100);
             let last = events.max(run.ledger.events() + events / 4);
             Samples::during(run, || run.await_events(last)).check(run, "with no kill", events / 4);
             run.wait_for("every way to end a block", || dialogs::has_tried_all(run));
