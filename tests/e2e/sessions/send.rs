@@ -167,6 +167,25 @@ fn a_paste_that_such_an_agents_prompt_does_not_show_is_not_entered() {
 }
 
 #[test]
+#[ignore = "needs tmux"]
+fn enter_is_pressed_again_only_if_it_did_no_more_than_start_a_line() {
+    for (after_enter, enters) in [(r" > y\r\n", "\r\r"), (" > yes", "\r")] {
+        let sandbox = Sandbox::new();
+        let _daemon = sandbox.daemon();
+        let draw = |prompt| format!(r"printf '\033[2J\033[H{prompt}\r\n footer'");
+        let [pasted, entered] = [" > y", after_enter].map(draw);
+        sandbox.script(
+            "reader",
+            &format!("head -c 13 > typed; {pasted}; head -c 1 >> typed; {entered}; cat >> typed"),
+        );
+        let pane = laid_out(&sandbox, r" >   Type your message\r\n footer", "sh bin/reader");
+        pane.tmux.await_text(&pane.id, "footer");
+        sandbox.ctl(&["send", "api", "y"]).succeeded();
+        pane.assert_has_only(&format!("\x1b[200~y\x1b[201~{enters}"));
+    }
+}
+
+#[test]
 fn a_session_outside_tmux_is_refused() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.daemon();

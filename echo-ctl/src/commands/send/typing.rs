@@ -123,11 +123,22 @@ pub(crate) fn send(client: &Client, name: &str, prompt: &Prompt, append: bool) -
     } else {
         poll(DRAW_TIME, || pane.screen().ok().filter(|now| *now != screen));
     }
+    // On a busy machine the pause can be too short.
+    let pasted = pane.screen().with_context(not_entered)?;
+    let has_only_broken_line = || {
+        layout.is_some_and(|it| !it.pause.is_zero())
+            && pane.screen().is_ok_and(|now| {
+                let [then, typed] = [&pasted, &now].map(|it| screen::input(it, layout));
+                now.text != pasted.text && matches!(typed, Input::Typed(_)) && typed == then
+            })
+    };
     check().with_context(not_entered)?;
-    pane.press_enter()?;
-    // It has been sent, whatever has become of the daemon.
-    let is_confirmed =
-        poll(REPORT_TIME, || has_begun(client, &session_id, head).ok()?.then_some(())).is_some();
+    let enter = || -> Result<bool> {
+        pane.press_enter()?;
+        // It has been sent, whatever has become of the daemon.
+        Ok(poll(REPORT_TIME, || has_begun(client, &session_id, head).ok()?.then_some(())).is_some())
+    };
+    let is_confirmed = enter()? || has_only_broken_line() && check().is_ok() && enter()?;
     Ok(Sent { session_id, label, head, is_confirmed })
 }
 
