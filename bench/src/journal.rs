@@ -49,11 +49,16 @@ impl Journal {
         self.ask(sql, params![session, after])
     }
 
-    /// Calls that went well, and whose source is `LIKE` this.
-    pub(crate) fn successes(&self, source: &str) -> Result<usize> {
-        let sql = "SELECT count(*) FROM events
-                   WHERE json ->> 'outcome' = 'ok' AND json ->> 'source' LIKE ?";
-        self.ask(sql, [source])
+    /// Calls that went well.
+    pub(crate) fn successes(&self) -> Result<usize> {
+        self.ask("SELECT count(*) FROM events WHERE json ->> 'outcome' = 'ok'", [])
+    }
+
+    /// Calls whose start or end was first reported by a hook.
+    pub(crate) fn hooked_calls(&self) -> Result<usize> {
+        let sql = "SELECT count(DISTINCT json ->> 'call_id') FROM events
+                   WHERE json ->> 'source' = 'hook'";
+        self.ask(sql, [])
     }
 
     pub(crate) fn has_session(&self, key: &str) -> Result<bool> {

@@ -14,7 +14,8 @@ use crate::samples::{Samples, race};
 use crate::sandbox::Sandbox;
 use crate::{process, wait};
 
-const CALLS: usize = 40;
+/// From the 30th on, Gemini stops to ask the model whether it is in a loop.
+const CALLS: usize = 25;
 const ROUNDS: usize = 5;
 /// The release that the rig pins. Naming it keeps the installer from looking for a client.
 pub(super) const CLIENT_VERSION: &str = "2.1.358";
@@ -109,12 +110,13 @@ impl Client {
 
         ensure!(!daemon.was_bypassed(), "a hook ran out of time and spooled; is the machine busy?");
         let (journal, calls) = (daemon.journal(), options.scaled(CALLS));
-        wait::until("every call to be stored", || Ok(journal.successes("%")? == calls))?;
-        let hooked = journal.successes("hook")?;
+        wait::until("every call to be stored", || Ok(journal.successes()? == calls))?;
+        let hooked = journal.hooked_calls()?;
         // The transcript may be first to report a call, but not of most.
         ensure!(
             !self.has_hook_for_calls || hooked * 2 > calls,
-            "hooks reported only {hooked} of {calls} calls"
+            "hooks of {} reported only {hooked} of {calls} calls",
+            self.program
         );
         Ok(time)
     }
