@@ -22,5 +22,5 @@ pub(crate) fn events(stored: &str, events: &[Event], status: &Status, now: Time)
     state.news.follow(status, now);
     let subjects = subject::all(status, &state.news, &Subjects::new(), &settings, now);
     state.forget_old(|id| subjects.contains_key(id), now);
-    plan::next(&subjects, &state.pushes, &settings, now);
+    plan::next(&subjects, &state.pushes, &settings, None, now);
 }

@@ -13,6 +13,9 @@ use super::subject::{About, Subject, Subjects};
 /// the 250 messages a day of a public server.
 const SPACING_DIVISOR: u32 = 4;
 const MIN_SPACING: Duration = Duration::from_secs(1);
+/// With more than this waiting, every other step is a withdrawal. Blocks that come as fast as the
+/// server takes them would otherwise leave ever more ended ones on the phone, and in memory.
+const MAX_WAITING_WITHDRAWALS: usize = 32;
 
 /// The most pressing first, for when the server takes only a few.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,18 +39,23 @@ pub(super) struct Due {
     pub(super) sequence_id: String,
 }
 
-/// The most pressing step of those that are due, or else the first that will be.
+/// The most pressing step of those that are due, or else the first that will be. `last` is the step
+/// that was taken before.
 pub(super) fn next(
     subjects: &Subjects,
     pushes: &BTreeMap<String, Push>,
     settings: &Settings,
+    last: Option<Step>,
     now: Time,
 ) -> Option<Due> {
     let steps = subjects.keys().chain(pushes.keys()).filter_map(|id| {
         let (at, step) = step_for(subjects.get(id), pushes.get(id), settings)?;
         Some((at, step, id))
     });
-    let (at, step, id) = steps.min_by_key(|&(at, step, _)| (at.max(now), step, at))?;
+    let mut withdrawals = steps.clone().filter(|&(_, step, _)| step == Step::Withdraw);
+    let surplus = withdrawals.nth(MAX_WAITING_WITHDRAWALS).filter(|_| last != Some(Step::Withdraw));
+    let (at, step, id) =
+        surplus.or_else(|| steps.min_by_key(|&(at, step, _)| (at.max(now), step, at)))?;
     Some(Due { at, step, sequence_id: id.clone() })
 }
 
@@ -129,8 +137,9 @@ mod tests {
     fn after_an_outage_blocks_go_first_and_the_oldest_of_them_first() {
         let subjects = [("a", subject(About::LostHost, 0.0)), ("b", block(9.0)), ("c", block(5.0))];
         let subjects = Subjects::from(subjects.map(|(id, subject)| (id.into(), subject)));
-        let first =
-            |now| next(&subjects, &BTreeMap::new(), &settings(), Time::from_unix(now)).unwrap();
+        let first = |now| {
+            next(&subjects, &BTreeMap::new(), &settings(), None, Time::from_unix(now)).unwrap()
+        };
         assert_eq!(
             first(10.0),
             Due { at: Time::from_unix(120.0), step: Step::Tell, sequence_id: "a".into() }
@@ -139,5 +148,24 @@ mod tests {
             first(999.0),
             Due { at: Time::from_unix(125.0), step: Step::Raise, sequence_id: "c".into() }
         );
+    }
+
+    #[test]
+    fn ended_blocks_do_not_pile_up_behind_new_ones_that_keep_coming() {
+        let (mut pushes, mut last, mut raised) = (BTreeMap::new(), None, 0);
+        for _ in 0..200 {
+            // Each ends once it is on the phone, and the next is due at once.
+            let subjects = Subjects::from([(raised.to_string(), block(0.0))]);
+            let due = next(&subjects, &pushes, &settings(), last, Time::from_unix(999.0)).unwrap();
+            if due.step == Step::Raise {
+                pushes.insert(due.sequence_id, Push::default());
+                raised += 1;
+            } else {
+                assert_eq!((last, due.step), (Some(Step::Raise), Step::Withdraw));
+                pushes.remove(&due.sequence_id).unwrap();
+            }
+            last = Some(due.step);
+        }
+        assert_eq!((raised, pushes.len()), (116, MAX_WAITING_WITHDRAWALS));
     }
 }

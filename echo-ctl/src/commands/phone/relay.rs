@@ -13,6 +13,7 @@ use echo_proto::{Client, Cursor, Error, Event, EventType, Filter, Home, Status, 
 
 use super::failure::{Failure, FailureKind};
 use super::ntfy::Ntfy;
+use super::plan::Step;
 use super::replies::{self, Reply};
 use super::retry::Retry;
 use super::send::Progress;
@@ -58,6 +59,7 @@ pub(super) struct Relay {
     saved: Option<State>,
     file: StateFile,
     status: Status,
+    last_step: Option<Step>,
     troubles: BTreeMap<Part, String>,
     health: Health,
 }
@@ -76,6 +78,7 @@ pub(super) fn run(settings: Settings, home: Home) -> Result<()> {
         ntfy,
         subjects: Subjects::new(),
         status: Status::default(),
+        last_step: None,
         retry: Retry::default(),
         troubles: BTreeMap::new(),
         health: Health::new(true),
@@ -173,10 +176,12 @@ impl Relay {
         // With nothing to push, nothing else would show that the server is well again. Only a push
         // can show that a token is right.
         let is_unwell = self.retry.last_kind().is_some_and(|kind| kind != FailureKind::Denied);
-        let due = plan::next(&self.subjects, &self.state.pushes, &self.settings, now);
+        let due =
+            plan::next(&self.subjects, &self.state.pushes, &self.settings, self.last_step, now);
         let (tried, sequence_id) = match (self.state.in_doubt.clone(), due) {
             (Some(doubt), _) => (self.settle_doubt(&doubt).map_err(Into::into), None),
             (None, Some(due)) if due.at <= now => {
+                self.last_step = Some(due.step);
                 (self.take(due.step, &due.sequence_id), Some(due.sequence_id))
             }
             _ if is_unwell => {
