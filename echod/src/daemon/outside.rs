@@ -34,9 +34,10 @@ impl Outside {
         home: &Home,
         caught_up: watch::Receiver<CatchUp>,
     ) -> Self {
-        let supervisor = |command, failure| {
+        let supervisor = |name, command, failure| {
             Supervisor::new(Job {
                 command,
+                name,
                 failure,
                 engine: Arc::clone(engine),
                 home: home.clone(),
@@ -48,8 +49,12 @@ impl Outside {
             home: home.clone(),
             caught_up,
             thread: None,
-            exporter: supervisor(&["export", "otlp", "--supervised"], "Cannot export traces"),
-            phone: supervisor(&["phone", "supervised"], "Trouble with the phone"),
+            exporter: supervisor(
+                "exporter",
+                &["export", "otlp", "--supervised"],
+                "Cannot export traces",
+            ),
+            phone: supervisor("phone", &["phone", "supervised"], "Trouble with the phone"),
         }
     }
 

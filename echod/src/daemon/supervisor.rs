@@ -28,6 +28,8 @@ type Trouble = Option<String>;
 pub(super) struct Job {
     /// The arguments of `echo-ctl`.
     pub(super) command: &'static [&'static str],
+    /// What the log calls it.
+    pub(super) name: &'static str,
     /// What its warnings begin with.
     pub(super) failure: &'static str,
     pub(super) engine: Arc<Engine>,
@@ -134,6 +136,6 @@ impl Job {
 
     fn warn(&self, trouble: Trouble) {
         let warning = trouble.map(|why| format!("{}: {}", self.failure, one_line(&why)));
-        self.engine.set_warning(self.failure, warning);
+        self.engine.set_warning(self.name, warning);
     }
 }
