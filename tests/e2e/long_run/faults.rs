@@ -38,9 +38,8 @@ pub(super) fn kill_and_fill(run: &Run, events: u64, kills: u64, rng: &mut Rng) {
         for moment in moments(kills, rng) {
             // While a full disk holds the events up, the kills go on.
             let overdue = Instant::now() + Duration::from_secs(1);
-            run.wait_for("the next kill", || {
-                run.ledger.events() >= moment
-                    || Instant::now() > overdue && run.machines.iter().any(Machine::is_full)
+            run.await_events_unless(moment, || {
+                Instant::now() > overdue && run.machines.iter().any(Machine::is_full)
             });
             run.let_overdue_users_go_first();
             pause(rng, 0..200);

@@ -16,7 +16,9 @@ use echo_proto::Decision;
 use serde_json::Value;
 
 /// All that was sent and read, the faults and the daemons' own logs. It is kept if the run fails.
-const LOG: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/long-run.log");
+fn log_path() -> String {
+    format!("{}/long-run-{}.log", env!("CARGO_TARGET_TMPDIR"), std::process::id())
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Mark(pub(super) u64);
@@ -77,7 +79,7 @@ pub(super) struct Ledger {
 }
 
 pub(super) fn log_file() -> File {
-    File::options().append(true).create(true).open(LOG).unwrap()
+    File::options().append(true).create(true).open(log_path()).unwrap()
 }
 
 impl Ledger {
@@ -198,8 +200,8 @@ impl Ledger {
         figures.iter().for_each(|(figure, count)| println!("{figure}: {count}"));
         failures.iter().for_each(|failure| self.log(format_args!("AT THE END {failure}")));
         let first = failures[..failures.len().min(20)].join("\n");
-        assert!(failures.is_empty(), "{} failures; see {LOG}\n{first}", failures.len());
-        fs::remove_file(LOG).unwrap();
+        assert!(failures.is_empty(), "{} failures; see {}\n{first}", failures.len(), log_path());
+        fs::remove_file(log_path()).unwrap();
     }
 }
 

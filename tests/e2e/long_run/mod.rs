@@ -151,10 +151,16 @@ impl Run {
     }
 
     fn await_events(&self, count: u64) {
+        self.await_events_unless(count, || false);
+    }
+
+    /// The deadline is for each event, since a busy machine may take any time for all of them.
+    fn await_events_unless(&self, count: u64, gives_up: impl Fn() -> bool) {
         while let events = self.ledger.events()
             && events < count
+            && !gives_up()
         {
-            assert!(self.wait_for("any event", || self.ledger.events() > events));
+            assert!(self.wait_for("any event", || self.ledger.events() > events || gives_up()));
         }
     }
 }
