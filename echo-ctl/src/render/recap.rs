@@ -85,6 +85,10 @@ pub(crate) fn body(
     }
     let message = last_message(session, width);
     lines.extend((!lines.is_empty() && !message.is_empty()).then(Line::default));
+    // It may be from before the task, and must not read as the answer to it.
+    if matches!(Outcome::of(session), Outcome::Blocked | Outcome::Working) && !message.is_empty() {
+        lines.push(Line::new(FAINT, "Said earlier:"));
+    }
     lines.extend(message);
     lines
 }

@@ -258,7 +258,7 @@ impl Session {
     }
 
     fn describe_conversation(&self, status: &mut SessionStatus) {
-        let Conversation { task, title, last_message } = &*self.conversation;
+        let Conversation { task, title, last_message, .. } = &*self.conversation;
         status.task.clone_from(task);
         status.title.clone_from(title);
         status.last_message = last_message.as_ref().map(|message| message.text.clone());

@@ -70,7 +70,11 @@ fn a_recap_has_the_work_since_the_last_prompt_or_since_a_time() {
     sandbox.ctl(&["deny", "-m", "Not yet"]).succeeded();
     asking.decision();
     agent.send("PermissionDenied", bash("git push"));
+    // As Codex takes the reason in.
+    agent.prompt("Not yet");
+    assert_has(&sandbox.ctl(&["recap"]).stdout, &["Add a quota", "Said earlier:\n  First."]);
     agent.finish("Second.");
+    assert!(!sandbox.ctl(&["recap"]).stdout.contains("Said earlier"));
 
     let [it] = recap(&sandbox, &[]).try_into().unwrap();
     let expected = json!({

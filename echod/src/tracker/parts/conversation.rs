@@ -9,6 +9,9 @@ pub(in crate::tracker) struct Conversation {
     pub(in crate::tracker) task: Option<String>,
     pub(in crate::tracker) title: Option<String>,
     pub(in crate::tracker) last_message: Option<LastMessage>,
+    /// A digest of the reason for the latest denial, which an agent may take in as a prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(in crate::tracker) denial_reason: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

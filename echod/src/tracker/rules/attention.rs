@@ -1,11 +1,11 @@
 //! What a returning user needs: the task, the last message, and whether they have seen it.
 
 use echo_common::Time;
-use echo_proto::{Event, EventType, Source, StopReason};
+use echo_proto::{Decision, Event, EventType, Source, StopReason};
 
 use super::lifecycle::CLEARED;
 use crate::model::limits::{self, ELLIPSIS, MAX_STRING_BYTES};
-use crate::model::{Fact, Observation, Origin, Quirks, wording};
+use crate::model::{Fact, Observation, Origin, Quirks, digest, wording};
 use crate::tracker::parts::LastMessage;
 use crate::tracker::step::Step;
 use crate::tracker::{Context, Session};
@@ -73,6 +73,10 @@ pub(in crate::tracker) fn note_event(step: &mut Step, event: &Event) {
     let seq = step.cx.next_seq;
     match event.kind {
         EventType::PromptSubmitted => note_task(step, event),
+        EventType::AgentUnblocked if event.decision == Some(Decision::Deny) => {
+            let reason = event.message.as_deref().map(|text| digest::of([text.trim()]));
+            step.session.conversation.denial_reason = reason;
+        }
         EventType::AgentMessage => note_message(step, event, event.text.as_deref()),
         EventType::AgentError if event.severity.as_deref() != Some("warning") => {
             note_message(step, event, event.message.as_deref());
@@ -114,9 +118,11 @@ pub(super) fn set_title(step: &mut Step, title: String) {
 
 fn note_task(step: &mut Step, prompt: &Event) {
     let Session { conversation, quirks, turn, .. } = &mut *step.session;
-    let task = task_in(prompt.text.as_deref().unwrap_or_default(), quirks);
+    let text = prompt.text.as_deref().unwrap_or_default();
+    let task = task_in(text, quirks);
     let is_bare = BARE_REPLIES.contains(&task.trim_end_matches(['.', '!']).to_lowercase().as_str());
-    let adds_nothing = is_bare || turn.prompts.is_scheduled();
+    let is_reason = conversation.denial_reason == Some(digest::of([text.trim()]));
+    let adds_nothing = is_bare || is_reason || turn.prompts.is_scheduled();
     if !task.is_empty() && (conversation.task.is_none() || !adds_nothing) {
         conversation.task = Some(task);
     }
