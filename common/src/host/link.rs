@@ -91,8 +91,12 @@ pub fn explain_exit(host: &Host, exit: Option<ExitStatus>, stderr: &str) -> Stri
     let code = exit.and_then(|exit| exit.code());
     let advice = if is_echo_missing(exit, stderr) {
         "echo-ctl was not found there; install Echo, or give its full path in the command".into()
-    } else if code == Some(USAGE) && stderr.contains("'bridge'") {
+    } else if code == Some(USAGE) && stderr.contains("unrecognized subcommand 'bridge'") {
         return format!("its Echo is too old to be followed; {UPGRADE}");
+    } else if code == Some(USAGE)
+        && let Some(mistake) = stderr.lines().find(|line| line.starts_with("error: "))
+    {
+        return format!("its command must end in `echo-ctl bridge` ({})", one_line(mistake));
     } else if code == Some(NOT_RUNNING) {
         return "echod is not running there; run `echo-ctl start` on it".into();
     } else if stderr.contains("Host key verification failed") {

@@ -65,6 +65,7 @@ fn what_is_missing_is_explained_and_nothing_is_saved() {
     for (script, why) in [
         (fails("sh: echo-ctl: not found", 127), "install Echo"),
         (fails("error: unrecognized subcommand 'bridge'", 2), "too old"),
+        ("exec echo-ctl brige".into(), "must end in `echo-ctl bridge` (error: unrecognized"),
         (old_daemon.into(), "another version"),
         (fails("me@build: Permission denied (publickey).", 255), "ssh-copy-id build"),
         (fails("Host key verification failed.", 255), "host key"),
@@ -88,11 +89,11 @@ fn what_is_missing_is_explained_and_nothing_is_saved() {
         assert_eq!(here.ctl(&["host", "add", name, "--force"]).code, Some(2), "{name}");
     }
     assert!(!here.echo_home().config().exists());
-    drop(daemon);
     assert_has(&said(&here, &["host", "list"]), &["No hosts"]);
+    drop(daemon);
 
     assert_has(&said(&here, &["host", "add", "build", "--force"]), &["is saved", "echo-ctl start"]);
-    assert_has(&said(&here, &["host", "list"]), &["build  unreachable", "not running"]);
+    assert_fails(&here.ctl(&["host", "list"]), 3, &["not running"]);
 }
 
 #[test]
@@ -120,7 +121,8 @@ fn adding_a_host_again_tries_its_failed_link_at_once() {
     let added = said(&pair.here, &["host", "add", "build", "--", "to-build", "echo-ctl", "bridge"]);
     assert_has(&added, &["Following build"]);
     let twice = pair.here.ctl(&["host", "add", "b2", "--", "to-build", "echo-ctl", "bridge"]);
-    assert_has(&twice.succeeded().stderr, &["b2 is the same machine as build"]);
+    assert_fails(&twice, 1, &["not saved", "the same machine as build"]);
+    assert!(!fs::read_to_string(pair.here.echo_home().config()).unwrap().contains("b2"));
 }
 
 #[test]

@@ -6,7 +6,6 @@ mod entries;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use echo_common::Time;
 use echo_common::config::Config;
 use echo_common::host::link::SILENCE;
 use echo_common::host::{self, Host};
@@ -16,7 +15,7 @@ use echo_proto::{Client, Error, Home, HostStatus, Status};
 use crate::process::poll;
 use crate::queries;
 use crate::render::units::{Clock, counted};
-use crate::render::{ColorFlag, Line, Output, hosts, note, say};
+use crate::render::{ColorFlag, Line, Output, hosts, say};
 use crate::setup::{edit_config, shown};
 
 /// How long the daemon may take to read the configuration again.
@@ -96,7 +95,8 @@ impl Add {
         let client = Client::new(home.clone());
         // The daemon would run any command for an agent, `echo-ctl approve` included.
         queries::check_caller(&client)?;
-        let hello = (!self.force).then(|| check::check(&host)).transpose();
+        let check = || refuse_second_name(name, check::check(&host)?, &client);
+        let hello = (!self.force).then(check).transpose();
         let hello =
             hello.map_err(|why| anyhow!("cannot follow {name}, so it is not saved: {why}"))?;
 
@@ -118,15 +118,19 @@ impl Add {
     }
 }
 
-fn report(name: &str, hello: &Hello, Status { sessions, hosts, .. }: Status) {
-    let is_the_same = |it: &&HostStatus| {
-        it.name != name && it.instance.is_some() && it.instance == hello.instance
-    };
-    if let Some(HostStatus { name: other, .. }) = hosts.iter().find(is_the_same) {
-        note(format_args!(
-            "{name} is the same machine as {other}, so all of it shows twice; remove one"
-        ));
+/// Its events would be stored twice, and counted so in `stats` even after one name is removed.
+fn refuse_second_name(name: &str, hello: Hello, client: &Client) -> Result<Hello, String> {
+    let hosts = client.status().map(|status| status.hosts).unwrap_or_default();
+    let mut same = hosts.iter().filter(|it| it.instance.is_some() && it.instance == hello.instance);
+    match same.find(|it| it.name != name) {
+        Some(HostStatus { name: other, .. }) => Err(format!(
+            "it is the same machine as {other}; use that name, or run `echo-ctl host remove {other}` first"
+        )),
+        None => Ok(hello),
     }
+}
+
+fn report(name: &str, hello: &Hello, Status { sessions, .. }: Status) {
     let count = sessions.iter().filter(|it| it.host.as_deref() == Some(name)).count();
     let live = if count > 0 {
         format!(", with {}", counted(count as u64, "live session"))
@@ -171,18 +175,7 @@ fn remove(name: &str, home: &Home) -> Result<()> {
 
 impl List {
     fn run(self, home: &Home) -> Result<()> {
-        let links = match Client::new(home.clone()).status() {
-            Ok(status) => status.hosts,
-            Err(error) => {
-                Vec::from_iter(Config::load(&home.config())?.hosts.into_iter().map(|host| {
-                    let mut link = HostStatus::default();
-                    link.name = host.name;
-                    link.since = Time::now().unix();
-                    link.error = Some(error.to_string());
-                    link
-                }))
-            }
-        };
+        let links = Client::new(home.clone()).status()?.hosts;
         let output = Output::new(self.color);
         if self.json {
             let lines: Result<Vec<_>, _> = links.iter().map(serde_json::to_string).collect();
