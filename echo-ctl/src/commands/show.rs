@@ -110,6 +110,9 @@ fn next_steps(review: &Review, label: &str, is_stale: bool, width: usize) -> Vec
         (true, true) => format!("echo-ctl approve {id}, or echo-ctl deny {id}"),
         (true, false) => format!("echo-ctl answer --block {id} CHOICE…"),
     });
+    if !review.answerable {
+        return lines;
+    }
     let mut offers =
         vec![("--always", &review.always_session), ("--always=project", &review.always_project)];
     offers.dedup_by_key(|(_, grants)| *grants);

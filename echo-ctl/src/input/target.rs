@@ -1,6 +1,6 @@
 //! Which open block a command is about.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use echo_proto::{Client, Error, Event, SessionStatus};
 use regex::Regex;
 
@@ -39,11 +39,18 @@ impl Target {
 
     /// The block that `--block` names. Whether it is open is otherwise for the daemon to say.
     pub(crate) fn named(&self, open: &[Row<'_>]) -> Result<Option<&str>> {
-        if let (Some(session), Some(named)) = (&self.session, &self.block) {
-            let is_open = open.iter().any(|row| row.block_id() == Some(named));
-            ensure!(is_open, "{session} has no open block {named}; see `echo-ctl status`");
+        let Some(named) = self.block.as_deref() else { return Ok(None) };
+        let mut ids = open.iter().filter_map(|row| row.block_id());
+        if !ids.clone().any(|id| id == named) {
+            // It is not taken for that one: an ended block of this machine may have had the same id.
+            if let Some(far) = ids.find(|id| id.split_once(':').is_some_and(|it| it.1 == named)) {
+                bail!("this machine has no open block {named}; did you mean {far}?");
+            }
+            if let Some(session) = &self.session {
+                bail!("{session} has no open block {named}; see `echo-ctl status`");
+            }
         }
-        Ok(self.block.as_deref())
+        Ok(Some(named))
     }
 
     pub(crate) fn nothing_to(&self, verb: &str) -> anyhow::Error {

@@ -65,6 +65,20 @@ fn the_whole_request_is_shown_and_the_decision_reaches_only_that_agent() {
 }
 
 #[test]
+fn a_far_block_s_id_without_its_host_decides_nothing_and_names_the_whole_id() {
+    let pair = Pair::new();
+    let _daemons = pair.start();
+    let asking = Agent::start(&pair.far, "s1", "api").ask(bash("make"));
+    pair.await_sync();
+    let id = sessions_on(&pair.far, None)[0]["answerable"][0].as_str().unwrap().to_owned();
+    for words in [&["approve", &id][..], &["show", &id], &["approve", "api", "--block", &id]] {
+        assert_fails(&pair.here.ctl(words), 1, &[&format!("did you mean build:{id}?")]);
+    }
+    said(&pair.here, &["deny", &format!("build:{id}")]);
+    assert_eq!(asking.decision()["behavior"], "deny");
+}
+
+#[test]
 fn a_diff_is_made_of_the_far_file_and_never_of_one_here() {
     let pair = Pair::new();
     let _daemons = pair.start();
@@ -91,8 +105,13 @@ fn a_read_only_bridge_or_answers_false_lets_no_decision_through() {
     {
         let pair = Pair::with(flags, config);
         let _daemons = pair.start();
-        let asking = Agent::start(&pair.far, "s1", "api").ask(bash(SECRET));
+        let mut request = bash(SECRET);
+        request["permission_suggestions"] =
+            json!([{"type": "setMode", "mode": "acceptEdits", "destination": "session"}]);
+        let asking = Agent::start(&pair.far, "s1", "api").ask(request);
         far_block(&pair);
+        assert_has(&said(&pair.far, &["show"]), &["With --always"]);
+        assert!(!said(&pair.here, &["show"]).contains("With --always"));
         assert!(sessions_on(&pair.here, Some("build"))[0]["answerable"].is_null());
         for command in [&["approve"][..], &["deny"], &["send", "build:api", "Hello"]] {
             assert_fails(&pair.here.ctl(command), 1, &[why]);

@@ -53,6 +53,11 @@ fn jump_opens_the_far_pane_here() {
     ];
     tmux.await_text(&tmux.run(&again), "in the window of build");
     assert_eq!(windows(), 3);
+
+    pair.cut();
+    assert_fails(&pair.here.ctl(&["jump", "build:api"]), 1, &["build cannot be reached"]);
+    let refused = tmux.open(80, 24, "echo-ctl jump build:api");
+    tmux.await_text(&refused, "build cannot be reached");
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod far;
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use echo_common::Time;
 use echo_common::state::State;
 use echo_proto::{Client, SessionState, SessionStatus};
@@ -79,7 +79,9 @@ pub(super) fn go_to<'a>(
     head: Option<u64>,
 ) -> Result<(String, Option<Pane<'a>>)> {
     let focus = || {
-        if session.host.is_some() {
+        if let Some(host) = &session.host {
+            // The window would close again, and take the reason with it.
+            ensure!(!session.stale, "{host} cannot be reached; `echo-ctl host list` says why");
             return Ok((far::Jump::to(session, name)?.beside_this_terminal(name)?, None));
         }
         if let Some(report) = terminals::focus(session, name)? {

@@ -52,7 +52,7 @@ pub(super) fn wait_for_end(client: &Client, sent: &Sent) -> Result<Status> {
         }
         has_worked |= session.state != SessionState::Idle;
     }
-    bail!("{label} is no longer known")
+    bail!("cannot go on waiting: {label} is no longer known, as when its host is removed")
 }
 
 /// Whether a turn ended between the paste and `status`.
