@@ -126,8 +126,7 @@ pub(super) fn reports_subagents(source: Source, session: &Session) -> bool {
 
 /// A turn's last message often reaches the transcript after the hook that ends the turn.
 pub(super) fn message_shows_work(source: Source, turn: &Turn) -> bool {
-    let was_ended_by_hook = !turn.is_open() && matches!(turn.last_end(), Some((Source::Hook, _)));
-    source != Source::Transcript || !was_ended_by_hook
+    source != Source::Transcript || !turn.was_ended_by_hook()
 }
 
 /// The same for the result of a call whose start was missed.

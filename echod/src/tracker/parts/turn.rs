@@ -50,6 +50,10 @@ impl Turn {
         !self.open && self.last_end.is_some()
     }
 
+    pub(in crate::tracker) fn was_ended_by_hook(&self) -> bool {
+        !self.open && matches!(self.last_end, Some((Source::Hook, _)))
+    }
+
     pub(in crate::tracker) fn is_active(&self) -> bool {
         self.open && !self.paused
     }

@@ -275,6 +275,44 @@ fn turns_that_are_read_just_after_the_clock_is_set_back_each_end_once() {
 }
 
 #[test]
+fn lines_that_a_turns_end_overtook_do_not_open_it_again_though_the_clock_was_set_back() {
+    for written_before_the_jump in 0..=2 {
+        let mut world = World::new();
+        world.send("UserPromptSubmit", json!({"prompt": "go"}));
+        let mut lines = Vec::new();
+        for number in 0..=2 {
+            world.now -= if number == written_before_the_jump { 600.0 } else { 0.0 };
+            world.wait(0.1);
+            lines.push(call_line(&number.to_string(), world.now));
+        }
+        world.send("Stop", json!({}));
+        lines.into_iter().for_each(|line| world.line(line));
+        world.wait(5.0);
+        assert_eq!(world.state(), SessionState::Idle, "{written_before_the_jump}");
+        assert_eq!(world.count(EventType::AgentStopped), 1);
+    }
+}
+
+#[test]
+fn work_after_a_turn_that_ended_before_the_clock_was_set_back_opens_another() {
+    for stamp in [1000.5, 399.5] {
+        let mut world = World::new();
+        world.send("UserPromptSubmit", json!({"prompt": "go"}));
+        world.send("Stop", json!({}));
+        world.now -= 600.0;
+        world.line(call_line("c", stamp));
+        world.wait(5.0);
+        assert_eq!(world.state(), SessionState::Working, "{stamp}");
+    }
+}
+
+fn call_line(id: &str, stamp: f64) -> serde_json::Value {
+    let stamp = jiff::Timestamp::from_millisecond((stamp * 1e3) as i64).unwrap();
+    let message = json!({"id": id, "content": [{"type": "tool_use", "id": id, "name": "Read"}]});
+    json!({"type": "assistant", "message": message, "timestamp": stamp.to_string()})
+}
+
+#[test]
 fn a_server_that_has_shown_no_dialog_ends_only_a_request_whose_dialog_is_overdue() {
     for (age, state) in [(0.02, SessionState::Blocked), (5.0, SessionState::Working)] {
         let mut world = World { agent: crate::adapters::named("codex"), ..World::new() };
