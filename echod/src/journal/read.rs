@@ -135,6 +135,12 @@ impl Feed {
         Ok(self.note(UNBROKEN_FROM)?.is_none_or(|first: u64| first <= cursor + 1))
     }
 
+    /// When the newest event was stored. `None` also if it is damaged.
+    pub(crate) fn last_stored_at(&self) -> Option<Time> {
+        let sql = "SELECT stored_at FROM events ORDER BY seq DESC LIMIT 1";
+        self.db().query_one(sql, [], |row| row.get(0)).ok().map(Time::from_unix)
+    }
+
     /// When the newest pruned event was stored. Ids from before then are forgotten.
     pub(crate) fn pruned_at(&self) -> Result<Time> {
         Ok(Pruned::read(&self.db())?.at)

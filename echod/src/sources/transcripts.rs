@@ -58,7 +58,10 @@ impl TranscriptReader {
     /// Takes up the positions that the journal holds.
     pub(super) fn load(&mut self, oldest_spooled: Option<Time>) -> Result<()> {
         self.dirs = ConfigDirs::load(self.engine.feed(), &self.usual_dirs, self.started_at)?;
-        oldest_spooled.into_iter().for_each(|time| self.dirs.note_unread(time));
+        // On a full disk, nothing is spooled of what has happened since the last event.
+        for time in [oldest_spooled, self.engine.feed().last_stored_at()].into_iter().flatten() {
+            self.dirs.note_unread(time);
+        }
         self.positions = Positions(self.engine.feed().positions()?);
         self.unread = Unread::default();
         Ok(())

@@ -120,26 +120,40 @@ fn lines_that_are_unread_at_a_restart_are_reported_whatever_was_pruned_meanwhile
 #[test]
 #[ignore = "needs faketime"]
 fn a_session_that_began_unseen_while_the_clock_was_behind_is_no_history() {
-    let sandbox = Sandbox::new();
-    let earlier = |offset: &str, program: &str| {
-        let mut command = sandbox.command(program);
-        command.env("LD_PRELOAD", sandbox.libfaketime()).env("FAKETIME", offset);
-        Running::spawn(command.env("DONT_FAKE_MONOTONIC", "1"))
-    };
-    let first_run = sandbox.await_daemon(earlier("-2h", "echod"));
-    let journal = rusqlite::Connection::open(sandbox.path(".echo-copilot/journal.db")).unwrap();
-    let roots = "SELECT 1 FROM notes WHERE name = 'roots'";
-    until("the end of history to be stored", || journal.query_row(roots, [], |_| Ok(())).is_ok());
-    stop(first_run);
-    let pruned = json!({"seq": 0, "at": jiff::Timestamp::now().as_second() - 10});
-    journal.execute("INSERT INTO notes VALUES ('pruned', ?)", [pruned.to_string()]).unwrap();
+    // What shows that it was behind is a hook in the spool, or else the last event.
+    for is_spooled in [true, false] {
+        let sandbox = Sandbox::new();
+        let earlier = |offset: &str, program: &str| {
+            let mut command = sandbox.command(program);
+            command.env("LD_PRELOAD", sandbox.libfaketime()).env("FAKETIME", offset);
+            Running::spawn(command.env("DONT_FAKE_MONOTONIC", "1"))
+        };
+        let hook = |offset, id| {
+            earlier(offset, "echo-hook").finish(ran(id, "make").to_string().as_bytes()).succeeded()
+        };
+        let first_run = sandbox.await_daemon(earlier("-2h", "echod"));
+        let journal = rusqlite::Connection::open(sandbox.path(".echo-copilot/journal.db")).unwrap();
+        let roots = "SELECT 1 FROM notes WHERE name = 'roots'";
+        until("the end of history to be stored", || {
+            journal.query_row(roots, [], |_| Ok(())).is_ok()
+        });
+        if !is_spooled {
+            hook("-2h", "other");
+            sandbox.await_events("tool_executed", 1);
+        }
+        stop(first_run);
+        let pruned = json!({"seq": 0, "at": jiff::Timestamp::now().as_second() - 10});
+        journal.execute("INSERT INTO notes VALUES ('pruned', ?)", [pruned.to_string()]).unwrap();
 
-    let client = FakeClient::new(&sandbox, "s");
-    earlier("-1h", "echo-hook").finish(ran("s", "make").to_string().as_bytes()).succeeded();
-    let stamp = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(1);
-    client.write(&with(client.saying("unseen"), json!({"timestamp": stamp.to_string()})));
-    let _daemon = sandbox.daemon();
-    assert_eq!(sandbox.await_events("agent_message", 1)[0]["text"], "unseen");
+        let client = FakeClient::new(&sandbox, "s");
+        if is_spooled {
+            hook("-1h", "s");
+        }
+        let stamp = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(1);
+        client.write(&with(client.saying("unseen"), json!({"timestamp": stamp.to_string()})));
+        let _daemon = sandbox.daemon();
+        assert_eq!(sandbox.await_events("agent_message", 1)[0]["text"], "unseen");
+    }
 }
 
 #[test]
