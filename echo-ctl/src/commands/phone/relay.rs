@@ -158,7 +158,7 @@ impl Relay {
             Input::Following(failure) => {
                 self.set_trouble(Part::Replies, failure.map(|it| format!("for answers, {it}")));
             }
-            Input::Reply(reply) => self.handle(reply),
+            Input::Reply(reply) => self.handle(reply)?,
         }
         Ok(())
     }
