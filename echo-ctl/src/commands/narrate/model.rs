@@ -79,8 +79,8 @@ impl Model {
         Ok(Self { server, inputs, is_verbose, requests: 0, has_failed: false })
     }
 
-    /// Whether it was asked. Its reply then comes as an input.
-    pub(super) fn ask(&mut self, id: u64, input: String) -> bool {
+    /// Whether it was asked. Its reply then comes as an input, and its time counts from `began`.
+    pub(super) fn ask(&mut self, id: u64, input: String, began: Instant) -> bool {
         let gives_orders = guard::gives_orders(&input);
         if gives_orders || self.requests == MAX_REQUESTS {
             let why = if gives_orders { "the message gives orders" } else { "it is still busy" };
@@ -90,7 +90,6 @@ impl Model {
         self.requests += 1;
         let (server, inputs) = (self.server.clone(), self.inputs.clone());
         thread::spawn(move || {
-            let began = Instant::now();
             let text = server.shorten(&input);
             inputs.send(Input::Reply(Reply { id, input, text, took: began.elapsed() }))
         });

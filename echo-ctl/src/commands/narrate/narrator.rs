@@ -69,7 +69,7 @@ impl Narrator {
                 self.story.flush(false, now, &mut self.queue);
             }
             if let Some(model) = &mut self.model {
-                self.queue.offer(now, |id, text| model.ask(id, text));
+                self.queue.offer(now, |id, text| model.ask(id, text, now));
             }
             let Some(utterance) = self.queue.next(now) else { continue };
             if !utterance.is_repeat {
